@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(kparlua VERSION 0.1.0 LANGUAGES C DESCRIPTION "Hierarchical parallelism for Lua scripts")
+project(kparlua VERSION 0.2.0 LANGUAGES C DESCRIPTION "Hierarchical parallelism for Lua scripts")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)

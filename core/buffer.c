@@ -33,13 +33,30 @@ static kpar_buffer *create_large(size_t bytes) {
     return NULL;
   }
   buffer->host = (char *)buffer->pages + atomic_fetch_add(&turn, 1) % STARTS * STAGGER;
+  buffer->unclaimed = !kpar_pages_claim(bytes);
   return buffer;
+}
+
+static bool refuse(size_t bytes, kpar_error *error) {
+  return kpar_fail(error, "out of memory: no room for a view of %zu bytes", bytes);
+}
+
+bool kpar_buffer_claim(kpar_buffer *buffer, kpar_error *error) {
+  if (buffer->unclaimed && !kpar_pages_claim(buffer->bytes)) return refuse(buffer->bytes, error);
+  buffer->unclaimed = false;
+  return true;
+}
+
+static void unclaim(kpar_buffer *buffer) {
+  if (!buffer->pages || buffer->unclaimed) return;
+  kpar_pages_unclaim(buffer->bytes);
+  buffer->unclaimed = true;
 }
 
 kpar_buffer *kpar_buffer_create(size_t bytes, kpar_error *error) {
   kpar_buffer *buffer = bytes < LARGE ? create_small(bytes) : create_large(bytes);
   if (!buffer) {
-    kpar_error_set(error, "out of memory: no room for a view of %zu bytes", bytes);
+    refuse(bytes, error);
     return NULL;
   }
   buffer->bytes = bytes;
@@ -64,6 +81,7 @@ void kpar_buffer_release(kpar_buffer *buffer) {
     return;
   }
   leave_device(buffer);
+  unclaim(buffer);
   if (buffer->pages) kpar_pages_unmap(buffer->pages, buffer->bytes + SLACK);
   free(buffer);
 }
@@ -96,7 +114,7 @@ bool kpar_buffer_transfer(kpar_space *device, void *to, const void *from, size_t
 }
 
 static bool download(kpar_buffer *buffer, kpar_error *error) {
-  if (!buffer->host_valid)
+  if (!buffer->host_valid && kpar_buffer_claim(buffer, error))
     buffer->host_valid =
         kpar_buffer_transfer(buffer->space, buffer->host, buffer->device, buffer->bytes, KPAR_TO_HOST, error);
   return buffer->host_valid;
@@ -119,11 +137,12 @@ static bool enter_device(kpar_buffer *buffer, kpar_space *device, kpar_access ac
   leave_device(buffer);
   buffer->device = memory;
   buffer->space = device;
+  if (buffer->blank) unclaim(buffer);
   return true;
 }
 
 static bool validate(kpar_buffer *buffer, kpar_space *device, kpar_access access, kpar_error *error) {
-  if (!device) return access == KPAR_OVERWRITE || download(buffer, error);
+  if (!device) return kpar_buffer_claim(buffer, error) && (access == KPAR_OVERWRITE || download(buffer, error));
   if (buffer->space != device && !enter_device(buffer, device, access, error)) return false;
   buffer->device_valid = access == KPAR_OVERWRITE || upload(buffer, error);
   return buffer->device_valid;

@@ -17,6 +17,7 @@ typedef struct kpar_buffer {
   kpar_space *space;
   bool host_valid, device_valid; // at least one is true
   bool blank;                    // never written, so all zeros
+  bool unclaimed;                // `host` is untouched, and does not count against the host's memory
   bool lent;                     // a loan keeps its copies: see loan.h. Then both are marked invalid here
   size_t pins;                   // users of `device` outside the runtime, which keep it from moving
   size_t bytes;
@@ -24,8 +25,10 @@ typedef struct kpar_buffer {
   void *pages; // what holds `host`, unless that lies in the buffer's own allocation
 } kpar_buffer;
 
-// Zero-filled, with one reference.
+// Zero-filled, with one reference. It is left unclaimed if the host has no room, since a device may have.
 kpar_buffer *kpar_buffer_create(size_t bytes, kpar_error *error);
+// Makes the host's copy count against its memory, as any use of that copy does.
+bool kpar_buffer_claim(kpar_buffer *buffer, kpar_error *error);
 void kpar_buffer_retain(kpar_buffer *buffer);
 void kpar_buffer_release(kpar_buffer *buffer);
 
@@ -49,7 +52,7 @@ char *kpar_buffer_bring(kpar_buffer *buffer, kpar_space *device, kpar_access acc
 // Makes the copy on a device (NULL: the host) valid, and after a write the only valid one. Gives its address, or NULL.
 static inline char *kpar_buffer_acquire(kpar_buffer *buffer, kpar_space *device, kpar_access access,
                                         kpar_error *error) {
-  bool valid = device ? buffer->device_valid && buffer->space == device : buffer->host_valid;
+  bool valid = device ? buffer->device_valid && buffer->space == device : buffer->host_valid && !buffer->unclaimed;
   return valid ? kpar_buffer_use(buffer, device, access) : kpar_buffer_bring(buffer, device, access, error);
 }
 

@@ -2,9 +2,14 @@
 // the thread that first writes it.
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
-// NULL if the system refuses, or if the blocks would add up to more than this process may ever use: the system grants
-// such memory and kills the process that touches it.
+// Addresses only, or NULL.
 void *kpar_pages_map(size_t bytes);
 void kpar_pages_unmap(void *pages, size_t bytes);
+
+// The system grants more than it has, and kills the process that touches it. So a block is claimed before it is used,
+// which fails if the claims would add up to more than this process may ever use.
+bool kpar_pages_claim(size_t bytes);
+void kpar_pages_unclaim(size_t bytes);

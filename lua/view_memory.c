@@ -57,13 +57,24 @@ kpar_view *kpar_lua_push_view(lua_State *L) {
   return view;
 }
 
+// A view that the host has no room for is refused at once, unless launches go to a GPU, where it may spend its life.
+static bool has_home(lua_State *L, kpar_view *view, kpar_error *error) {
+  if (kpar_buffer_claim(view->buffer, error)) return true;
+  kpar_error ignored;
+  const kpar_space *space = kpar_runtime_space(kpar_lua_runtime(L), NULL, &ignored);
+  if (space && space->backend->memory) return true;
+  kpar_view_release(view);
+  return false;
+}
+
 static void allocate(lua_State *L, kpar_view *view, kpar_type type, int rank, const int64_t *extent,
                      kpar_layout layout) {
   kpar_error error;
   size_t bytes;
   if (!kpar_shape_bytes(type, rank, extent, &bytes, &error)) kpar_lua_raise(L, &error);
   kpar_lua_charge(L, bytes);
-  for (int tries = 0; !kpar_view_create(view, type, rank, extent, layout, &error); tries++)
+  for (int tries = 0; !kpar_view_create(view, type, rank, extent, layout, &error) || !has_home(L, view, &error);
+       tries++)
     kpar_lua_recover(L, tries, &error);
 }
 

@@ -68,7 +68,7 @@ static bool check_bounds(kpar_cpu *cpu, kpar_cpu_program *program, kpar_job *job
   watched.run = run_watched;
   watched.survey = survey_watched;
   job->words[VERDICT_WORD].pointer = verdict;
-  bool ran = kpar_cpu_launch(cpu, &watched, job, cpu->space.backend->concurrency, verdict->error);
+  bool ran = kpar_cpu_launch(cpu, &watched, job, verdict->error);
   program->seconds_for_one = watched.seconds_for_one;
   return ran && !verdict->has_failed;
 }

@@ -1,21 +1,13 @@
 // The two CPU spaces, which share their compiled code.
 #include "backends/check/check.h"
+#include "backends/cpu/threads.h"
 
-#include <omp.h>
-#include <pthread.h>
 #include <stdlib.h>
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-// OpenMP's threads do not survive a fork, though it believes that they do.
-static bool is_forked;
-static void note_fork(void) { is_forked = true; }
-static void watch_forks(void) { pthread_atfork(NULL, NULL, note_fork); }
-
 static kpar_space *open_cpu(kpar_runtime *runtime, int device, kpar_error *error) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
   (void)runtime, (void)device;
-  pthread_once(&once, watch_forks);
   kpar_cpu *cpu = calloc(1, sizeof *cpu);
   if (!cpu) {
     kpar_error_set(error, "out of memory");
@@ -30,13 +22,8 @@ static void close_cpu(kpar_space *space) {
   free(space);
 }
 
-static int count_threads(kpar_space *space) {
-  if (space->backend == &kpar_backend_serial || is_forked) return 1;
-  return space->runtime->threads ? space->runtime->threads : omp_get_max_threads();
-}
-
 static void describe(kpar_space *space, kpar_text *text) {
-  kpar_text_printf(text, "threads: %d\n", count_threads(space));
+  kpar_text_printf(text, "threads: %d\n", kpar_cpu_count_threads(space));
   kpar_jit_describe(space->runtime, false, text);
 }
 
@@ -56,12 +43,12 @@ static kpar_module *load(kpar_runtime *runtime, const kpar_plan *plan, const cha
   const kpar_build build = {
     .source = source,
     // Without the usual start files, fast_math cannot change the host's floating-point mode. Infinities stay, since
-    // they are the identities of min and max.
+    // they are the identities of min and max. A large frame is probed, or it could reach past the stack's guard.
     .flags = WORDS("-std=gnu11", "-O3", "-nostdlib", "-fopenmp-simd", "-fvisibility=hidden", "-fno-plt",
-                   "-fno-stack-protector", "-fno-asynchronous-unwind-tables", "-Ulinux", "-Uunix", "-ffp-contract=fast",
-                   plan->nest->fast_math ? "-ffast-math" : "-fno-math-errno", "-fno-trapping-math",
-                   "-fno-finite-math-only", "-Werror=implicit-function-declaration", "-Werror=implicit-int",
-                   "-Werror=int-conversion", "-Werror=incompatible-pointer-types"),
+                   "-fno-stack-protector", "-fstack-clash-protection", "-fno-asynchronous-unwind-tables", "-Ulinux",
+                   "-Uunix", "-ffp-contract=fast", plan->nest->fast_math ? "-ffast-math" : "-fno-math-errno",
+                   "-fno-trapping-math", "-fno-finite-math-only", "-Werror=implicit-function-declaration",
+                   "-Werror=implicit-int", "-Werror=int-conversion", "-Werror=incompatible-pointer-types"),
     // gcc would merge sin and cos into one call, which has no SIMD version. Jamming two rounds of a reduction's lanes
     // leaves the lanes in memory.
     .gcc_flags = WORDS("-Werror=discarded-qualifiers", "-ftrack-macro-expansion=0", "-fsimd-cost-model=dynamic",
@@ -136,7 +123,7 @@ static void unload(kpar_space *space, kpar_program *compiled) {
 
 static bool launch(kpar_space *space, kpar_program *program, kpar_job *job, kpar_error *error) {
   if (job->plan->check) return kpar_check_launch((kpar_cpu *)space, (kpar_cpu_program *)program, job, error);
-  return kpar_cpu_launch((kpar_cpu *)space, (kpar_cpu_program *)program, job, count_threads, error);
+  return kpar_cpu_launch((kpar_cpu *)space, (kpar_cpu_program *)program, job, error);
 }
 
 static void emit(const kpar_plan *plan, kpar_text *source) {
@@ -144,7 +131,7 @@ static void emit(const kpar_plan *plan, kpar_text *source) {
 }
 
 #define SLOTS                                                                                                          \
-  .open = open_cpu, .close = close_cpu, .describe = describe, .concurrency = count_threads, .emit = emit,              \
+  .open = open_cpu, .close = close_cpu, .describe = describe, .concurrency = kpar_cpu_count_threads, .emit = emit,     \
   .compile = compile, .unload = unload, .launch = launch
 
 const kpar_backend kpar_backend_serial = {.name = "serial", SLOTS};

@@ -47,6 +47,7 @@ typedef struct {
   char *memory; // kept from one launch to the next
   size_t memory_bytes;
   kpar_pace pace;
+  int cores, allowed_cores; // 0 until the default number of threads is first needed
 } kpar_cpu;
 
 // How a launch is cut up: into tiles, each one call, and runs of those, called blocks, each with its own results.
@@ -81,8 +82,7 @@ void kpar_cut_make(kpar_cut *cut, const kpar_cpu_program *program, const kpar_jo
 void kpar_cut_tile(const kpar_cut *cut, int64_t tile, kpar_box *box);
 
 // launch.c
-bool kpar_cpu_launch(kpar_cpu *cpu, kpar_cpu_program *program, kpar_job *job, int (*count_threads)(kpar_space *),
-                     kpar_error *error);
+bool kpar_cpu_launch(kpar_cpu *cpu, kpar_cpu_program *program, kpar_job *job, kpar_error *error);
 _Noreturn void kpar_cpu_abandon(int assertion);
 
 // What a list of the linker's words is kept in. Start from {0}; the caller frees both.

@@ -1,5 +1,6 @@
 // Runs a launch's blocks, on the calling thread or on OpenMP's, and joins their results in order.
 #include "backends/cpu/cpu.h"
+#include "backends/cpu/threads.h"
 
 #include <omp.h>
 #include <setjmp.h>
@@ -126,6 +127,7 @@ static int64_t run_while_short(kpar_cpu *cpu, launch *l) {
 }
 
 static void run_forked(kpar_cpu *cpu, launch *l, int64_t first, int threads) {
+  threads = kpar_cpu_secure_threads(cpu->space.runtime, threads);
   double start = kpar_now();
   int granted = 1;
 #pragma omp parallel num_threads(threads)
@@ -174,8 +176,9 @@ static void scan_share(launch *l, int thread, int threads, int64_t *stop) {
   }
 }
 
-static void scan(launch *l, int threads) {
+static void scan(kpar_cpu *cpu, launch *l, int threads) {
   int64_t stop[2] = {0};
+  if (threads > 1) threads = kpar_cpu_secure_threads(cpu->space.runtime, threads);
   if (threads == 1) {
     scan_share(l, 0, 1, stop);
     return;
@@ -247,17 +250,16 @@ static bool run_small(const kpar_cpu_program *program, const kpar_job *job) {
   return true;
 }
 
-bool kpar_cpu_launch(kpar_cpu *cpu, kpar_cpu_program *program, kpar_job *job, int (*count_threads)(kpar_space *),
-                     kpar_error *error) {
+bool kpar_cpu_launch(kpar_cpu *cpu, kpar_cpu_program *program, kpar_job *job, kpar_error *error) {
   if (run_small(program, job)) return true;
   launch l = {.job = job, .program = program, .interrupted = &cpu->space.runtime->interrupted};
   if (job->count > 0) kpar_cut_make(&l.cut, program, job);
   l.run = choose_version(cpu, &l);
-  int threads = l.cut.blocks > 1 ? count_threads(&cpu->space) : 1;
+  int threads = l.cut.blocks > 1 ? kpar_cpu_count_threads(&cpu->space) : 1;
   if (!find_memory(cpu, &l, threads, error)) return false;
   if (program->start) program->start(slot(&l, 0));
   if (program->start && job->plan->kind == KPAR_LAUNCH_SCAN)
-    scan(&l, threads);
+    scan(cpu, &l, threads);
   else
     reduce(cpu, &l, threads);
   return finish(cpu, &l, error);

@@ -37,6 +37,30 @@ describe("the runner", function()
     prints("true\ttrue\n", { "-l", "lfs", "-lk=kpar", "-e", "print(lfs.mkdir ~= nil, k == kp)" })
   end)
 
+  it("finds modules beside the script, after every other place", function()
+    local work = support.temp_dir()
+    local app = work .. "/a;b?c"
+    support.run { "mkdir", "-p", app .. "/deep/er" }
+    support.run { "cp", package.searchpath("lfs", package.cpath), app .. "/lfs-copy.so" }
+    support.run { "ln", "-s", app .. "/main.lua", work .. "/link.lua" }
+    for path, text in pairs {
+      ["/near.lua"] = "return ...", ["/deep/er/init.lua"] = "return 'deep'", ["/broken.lua"] = "return +",
+      ["/both.lua"] = "return 'beside'", ["/../both.lua"] = "return 'here'", ["/lfs.lua"] = "error 'hides a C module'",
+      ["/main.lua"] = [[
+        local both = require "both"
+        require("lfs").chdir "/"
+        print(both, require "near", require "deep.er", require("lfs-copy").currentdir())
+        if ... then require(...) end]],
+    } do
+      support.write(app .. path, text)
+    end
+    for _, script in ipairs { "a;b?c/main.lua", "link.lua" } do
+      prints("here\tnear\tdeep\t/\n", { script }, { cwd = work, env = { LUA_PATH_5_4 = "./?.lua" } })
+    end
+    fails({ app .. "/main.lua", "absent" }, "module 'absent' not found", "a;b?c/absent.lua'\n\tno file")
+    fails({ app .. "/main.lua", "broken" }, "error loading module 'broken'", "broken.lua:1:")
+  end)
+
   it("runs LUA_INIT, unless -E is given", function()
     local show = "print(x, package.path == 'mine')"
     prints("1\ttrue\n", { "-e", show }, { env = { LUA_INIT = "x = 1", LUA_PATH = "mine" } })

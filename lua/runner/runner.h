@@ -51,6 +51,9 @@ bool kpar_runner_end_profile(kpar_runtime *runtime, kpar_error *error);
 // Adds a loader of kpar.mpi to the table on top of the stack.
 void kpar_runner_offer_mpi(lua_State *L);
 
+// Makes the script's folder the last place where `require` looks.
+void kpar_runner_search_beside(lua_State *L, const char *script);
+
 // Sets the global `kp`.
 void kpar_runner_define_kp(lua_State *L);
 kpar_runtime *kpar_runner_runtime(lua_State *L);

@@ -7,6 +7,10 @@
 #include <lauxlib.h>
 #include <lua.h>
 
+#if LUA_VERSION_NUM != 504
+#error "kparlua needs Lua 5.4, and this lua.h is another version's: set LUA_INCLUDE_DIR and LUA_LIBRARY to those of 5.4"
+#endif
+
 typedef enum {
   KPAR_CLASS_VIEW, // the userdata starts with a kpar_view
   KPAR_CLASS_SCALAR,

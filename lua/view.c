@@ -90,8 +90,20 @@ static int field(lua_State *L) {
   return 1;
 }
 
+static int refuse_iteration(lua_State *L) {
+  kpar_lua_fail(L,
+                "ipairs and pairs do not take a view, whose indices start at 0: use view:totable(), or count from 0");
+}
+
+// ipairs has no metamethod. It shows as a loop's iterator, written in C, that asks for element 1.
+static bool is_asked_by_ipairs(lua_State *L) {
+  lua_Debug caller;
+  return lua_tointeger(L, 2) == 1 && lua_getstack(L, 1, &caller) && lua_getinfo(L, "Sn", &caller) &&
+         *caller.what == 'C' && strcmp(caller.namewhat, "for iterator") == 0;
+}
+
 static int look_up(lua_State *L) {
-  if (lua_type(L, 2) != LUA_TSTRING) return get(L);
+  if (lua_type(L, 2) != LUA_TSTRING) return is_asked_by_ipairs(L) ? refuse_iteration(L) : get(L);
   lua_pushvalue(L, 2);
   return lua_rawget(L, lua_upvalueindex(2)) != LUA_TNIL ? 1 : field(L);
 }
@@ -234,10 +246,10 @@ static int release(lua_State *L) {
 }
 
 void kpar_lua_open_views(lua_State *L) {
-  static const luaL_Reg metamethods[] = {{"__index", look_up}, {"__newindex", set},
-                                         {"__len", length},    {"__close", release},
-                                         {"__gc", release},    {"__tostring", kpar_lua_view_tostring},
-                                         {NULL, NULL}};
+  static const luaL_Reg metamethods[] = {
+      {"__index", look_up},          {"__newindex", set}, {"__len", length},
+      {"__close", release},          {"__gc", release},   {"__tostring", kpar_lua_view_tostring},
+      {"__pairs", refuse_iteration}, {NULL, NULL}};
   static const luaL_Reg methods[] = {{"get", get},
                                      {"set", set},
                                      {"fill", fill},

@@ -33,6 +33,36 @@ describe("a view", function()
     assert.equal(-math.huge, 1 / kp.view("f64", 1):fill(-0.0)[0])
   end)
 
+  it("of u64 takes floats up to 2^64, as scalars and constants do", function()
+    for float, wrapped in pairs { [2.0 ^ 63] = math.mininteger, [2.0 ^ 64 - 2048] = -2048 } do
+      local v = kp.from("u64", { float, 0, 0, 0, 0, 0, 0 })
+      v[1] = float
+      v:set(2, float)
+      v:sub { 3, 4 }:fill(float)
+      kp.parallel_for(1, { v = v, s = kp.u64(float), c = kp.const(kp.u64(float)) },
+        { kp.var("w", "u64", float), "v(4) = s; v(5) = c; v(6) = w;" })
+      for i = 0, 6 do assert.equal(wrapped, v[i]) end
+    end
+    support.refused(function() kp.from("u64", { 2.0 ^ 64 }) end, "list[1] must be an integer that fits u64")
+    support.refused(function() kp.i64(2.0 ^ 63) end, "fits i64")
+    for _, wrong in ipairs { math.huge, 0 / 0, -2.0 ^ 64, "1e19" } do
+      support.refused(function() kp.u64(wrong) end, "must be an integer")
+    end
+  end)
+
+  it("refuses ipairs and pairs, and points to totable", function()
+    for _, shape in ipairs { 0, 3, { 2, 2 } } do
+      for _, iterate in ipairs { ipairs, pairs } do
+        support.refused(function()
+          for _ in iterate(kp.view("f64", shape)) do error "began" end
+        end, "view_spec.lua:", "totable")
+      end
+    end
+    local v = kp.from("i32", { 7, 8 })
+    assert.same({ 7, 8 }, { table.unpack(v, 0, 1) })
+    assert.equal(8, (function() for second in function() return v[1] end do return second end end)()) -- luacheck: ignore 512
+  end)
+
   it("is filled to its last element and no further", function()
     for _, type in ipairs(views.types) do
       local v = kp.view(type, 50003)

@@ -1,8 +1,9 @@
 #include "core/loan.h"
 
+#include "core/list.h"
+
 #include <search.h>
 #include <stdlib.h>
-#include <sys/queue.h>
 
 enum { ALIGNMENT = 16 }; // an element has the same address in the mirror as at home, modulo this
 
@@ -10,19 +11,20 @@ typedef struct loan {
   kpar_buffer buffer; // first, so that a buffer leads to its loan. Its `host` is the lowest address at home
   kpar_view view;
   kpar_loan_terms terms;
-  struct region *region;
+  struct kpar_region *region;
   bool written; // in the mirror, since it was last copied home
-  LIST_ENTRY(loan) link;
+  KPAR_LIST_LINKS(struct loan);
 } loan;
 
 // A range of addresses that covers overlapping loans. It never shrinks, so only the loans' own parts may be touched.
-typedef struct region {
+typedef struct kpar_region {
   uintptr_t begin, end;
   kpar_lender *lender;
   kpar_space *home, *away; // `away` has the mirror; for both, NULL is the host
   char *mirror;
   bool home_valid, mirror_valid; // at least one is true
-  LIST_HEAD(, loan) loans;
+  loan *loans;
+  KPAR_LIST_LINKS(struct kpar_region);
 } region;
 
 static region *region_of(const kpar_buffer *buffer) { return ((const loan *)buffer)->region; }
@@ -60,8 +62,7 @@ static bool return_loan(const loan *each, kpar_error *error) {
 
 static bool bring_home(region *r, kpar_error *error) {
   if (r->home_valid) return true;
-  loan *each;
-  LIST_FOREACH(each, &r->loans, link) {
+  for (loan *each = r->loans; each; each = each->next) {
     if (each->written && !return_loan(each, error)) return false;
     each->written = false;
   }
@@ -101,8 +102,8 @@ static bool lies_within(const kpar_buffer *inner, const kpar_buffer *outer) {
 static bool bring_away(region *r, kpar_space *away, kpar_error *error) {
   if (!place_mirror(r, away, error)) return false;
   if (r->mirror_valid) return true;
-  const loan *each, *copied = NULL;
-  LIST_FOREACH(each, &r->loans, link) {
+  const loan *copied = NULL;
+  for (const loan *each = r->loans; each; each = each->next) {
     if (copied && lies_within(&each->buffer, &copied->buffer)) continue;
     if (!copy_across(r, mirrored(each), each->buffer.host, each->buffer.bytes, false, error)) return false;
     copied = each;
@@ -166,13 +167,14 @@ static void settle(region *r) {
 
 static void remove_region(region *r) {
   tdelete(r, &r->lender->regions, compare_regions);
+  KPAR_LIST_REMOVE(r);
   drop_mirror(r);
   free(r);
 }
 
 static void enter_region(loan *each, region *r) {
   each->region = r;
-  LIST_INSERT_HEAD(&r->loans, each, link);
+  KPAR_LIST_ADD(r->loans, each);
 }
 
 // Takes in the other regions that overlap a range beside this one, and grows over them and the range.
@@ -184,8 +186,8 @@ static void grow(region *r, uintptr_t begin, uintptr_t end) {
     settle(other);
     if (other->begin < begin) begin = other->begin;
     if (other->end > end) end = other->end;
-    for (loan *each; (each = LIST_FIRST(&other->loans));) {
-      LIST_REMOVE(each, link);
+    for (loan *each; (each = other->loans);) {
+      KPAR_LIST_REMOVE(each);
       enter_region(each, r);
     }
     remove_region(other);
@@ -200,7 +202,10 @@ static region *cover(kpar_lender *lender, kpar_space *home, uintptr_t begin, uin
   if (!fresh) return NULL;
   *fresh = (region){begin, end, lender, home, .home_valid = true};
   region **node = tsearch(fresh, &lender->regions, compare_regions), *r = node ? *node : NULL;
-  if (r != fresh) free(fresh);
+  if (r == fresh)
+    KPAR_LIST_ADD(lender->listed, r);
+  else
+    free(fresh);
   if (!r) return NULL;
   settle(r);
   r->mirror_valid = false;
@@ -234,31 +239,31 @@ void kpar_loan_end(kpar_buffer *buffer) {
   kpar_loan_terms terms = self->terms;
   if (self->written) settle(r);
   wait_for(r->lender, r->home);
-  LIST_REMOVE(self, link);
-  if (LIST_EMPTY(&r->loans)) remove_region(r);
+  KPAR_LIST_REMOVE(self);
+  if (!r->loans) remove_region(r);
   free(self);
   if (terms.release) terms.release(terms.context);
 }
 
-typedef struct {
-  bool (*action)(region *r, kpar_error *error);
-  uintptr_t address;
-  kpar_error *error;
-  bool succeeded;
-} visit;
+static bool holds(const region *r, uintptr_t address) {
+  if (address < r->begin || address >= r->end) return false;
+  for (const loan *each = r->loans; each; each = each->next)
+    if (address - (uintptr_t)each->buffer.host < each->buffer.bytes) return true;
+  return false;
+}
 
-static void visit_region(const void *node, VISIT order, void *context) {
-  visit *v = context;
-  region *r = *(region *const *)node;
-  bool chosen = !v->address || (r->begin <= v->address && v->address < r->end);
-  if ((order == postorder || order == leaf) && chosen && !v->action(r, v->error)) v->succeeded = false;
+bool kpar_lender_holds(const kpar_lender *lender, const void *address) {
+  for (const region *r = lender->listed; r; r = r->next)
+    if (holds(r, (uintptr_t)address)) return true;
+  return false;
 }
 
 static bool visit_regions(kpar_lender *lender, const void *address, bool (*action)(region *, kpar_error *),
                           kpar_error *error) {
-  visit v = {action, (uintptr_t)address, error, true};
-  twalk_r(lender->regions, visit_region, &v);
-  return v.succeeded;
+  bool succeeded = true;
+  for (region *r = lender->listed; r; r = r->next)
+    if ((!address || holds(r, (uintptr_t)address)) && !action(r, error)) succeeded = false;
+  return succeeded;
 }
 
 bool kpar_lender_sync(kpar_lender *lender, const void *address, kpar_error *error) {

@@ -6,8 +6,9 @@
 
 // The loans to one runtime. Start from {0}; it holds nothing once they have all ended.
 typedef struct {
-  void *regions; // a tree of <search.h>
-  bool failed;   // a copy home failed where nobody could be told, and kpar_lender_sync has yet to report it
+  void *regions;              // a tree of <search.h>
+  struct kpar_region *listed; // the same regions
+  bool failed; // a copy home failed where nobody could be told, and kpar_lender_sync has yet to report it
   kpar_error failure;
 } kpar_lender;
 
@@ -21,6 +22,8 @@ typedef struct {
 // Gives the memory to a view that has a shape, some elements and no buffer. On failure `release` is not called.
 bool kpar_lender_lend(kpar_lender *lender, kpar_view *view, const kpar_loan_terms *terms, kpar_error *error);
 
+// Whether an address lies between the first and the last byte of some loan.
+bool kpar_lender_holds(const kpar_lender *lender, const void *address);
 // These act on the loans around an address, or with NULL on all.
 bool kpar_lender_sync(kpar_lender *lender, const void *address, kpar_error *error);
 bool kpar_lender_modified(kpar_lender *lender, const void *address, kpar_error *error);

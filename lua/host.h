@@ -6,7 +6,6 @@
 #include "lua/view.h"
 
 #include <pthread.h>
-#include <sys/queue.h>
 
 // Made on first use. It outlives its Lua state, and keeps the runtime open, while any exported tensor does.
 typedef struct kpar_host {
@@ -14,7 +13,7 @@ typedef struct kpar_host {
   kpar_lender lender;
   pthread_mutex_t lock; // guards the rest, since deleters run on any thread
   bool owned;           // by the Lua state or, after its close, by a deleter: the one thread that may use the runtime
-  LIST_HEAD(, kpar_export) exported, deleted;
+  struct kpar_export *exported, *deleted;
 } kpar_host;
 
 // The work of a public function. It runs as a registered function would, and leaves its results on the stack.
@@ -30,6 +29,8 @@ bool kpar_host_acquire(const kpar_view *view, kpar_space *device, int flags, voi
 
 // Lets go of the tensors that have been deleted.
 void kpar_host_sweep(kpar_host *host);
+// Whether an address lies between the first and the last byte of some exported tensor.
+bool kpar_host_exports(kpar_host *host, const void *address);
 // The exported tensors' halves of kpar_sync and kpar_modified.
 bool kpar_host_sync_exports(kpar_host *host, const void *data, kpar_access access, kpar_error *error);
 // Closes the runtime, now or when the last exported tensor is deleted.

@@ -99,9 +99,16 @@ const char *kpar_get(lua_State *L, int index, int flags, kpar_array *array) {
   return kpar_host_call(L, index, 0, get, &(getting){flags, array});
 }
 
+// No error, since the last view of an array may be collected at any time.
+static void log_unknown(kpar_host *host, const char *function, const void *data) {
+  if (data && !kpar_lender_holds(&host->lender, data) && !kpar_host_exports(host, data))
+    kpar_runtime_log(host->runtime, "%s: %p is in no wrapped array or exported tensor", function, data);
+}
+
 // The second wait is for the copies to a device, which may still be on their way when their calls return.
 static bool synchronize(lua_State *L, kpar_host *host, void *data, kpar_error *error) {
   (void)L;
+  log_unknown(host, "kpar_sync", data);
   return kpar_runtime_fence(host->runtime, error) && kpar_lender_sync(&host->lender, data, error) &&
          kpar_host_sync_exports(host, data, KPAR_READ, error) && kpar_runtime_fence(host->runtime, error);
 }
@@ -110,6 +117,7 @@ const char *kpar_sync(lua_State *L, const void *data) { return kpar_host_call(L,
 
 static bool note_change(lua_State *L, kpar_host *host, void *data, kpar_error *error) {
   (void)L;
+  log_unknown(host, "kpar_modified", data);
   bool noted = kpar_lender_modified(&host->lender, data, error);
   return kpar_host_sync_exports(host, data, KPAR_WRITE, error) && noted;
 }

@@ -1,4 +1,5 @@
 // DLPack tensors, in and out. An exported tensor's deleter only queues it, for whichever thread owns the runtime.
+#include "core/list.h"
 #include "lua/host.h"
 
 #include <dlpack/dlpack.h>
@@ -48,13 +49,13 @@ typedef struct kpar_export {
   kpar_view view;
   kpar_space *device; // NULL: the host
   kpar_host *host;
-  LIST_ENTRY(kpar_export) link;
+  KPAR_LIST_LINKS(struct kpar_export);
 } kpar_export;
 
 // With the lock held, but not while releasing: a view's memory may itself be another of these tensors.
 static void release_deleted(kpar_host *host) {
-  for (kpar_export *each; (each = LIST_FIRST(&host->deleted));) {
-    LIST_REMOVE(each, link);
+  for (kpar_export *each; (each = host->deleted);) {
+    KPAR_LIST_REMOVE(each);
     pthread_mutex_unlock(&host->lock);
     if (each->device) each->view.buffer->pins--;
     kpar_view_release(&each->view);
@@ -73,7 +74,7 @@ static void disown(kpar_host *host) {
   pthread_mutex_lock(&host->lock);
   release_deleted(host);
   host->owned = false;
-  bool finished = LIST_EMPTY(&host->exported);
+  bool finished = !host->exported;
   pthread_mutex_unlock(&host->lock);
   if (!finished) return;
   kpar_runtime_close(host->runtime);
@@ -93,12 +94,27 @@ static void delete_exported(DLManagedTensor *tensor) {
   kpar_export *self = tensor->manager_ctx;
   kpar_host *host = self->host;
   pthread_mutex_lock(&host->lock);
-  LIST_REMOVE(self, link);
-  LIST_INSERT_HEAD(&host->deleted, self, link);
+  KPAR_LIST_REMOVE(self);
+  KPAR_LIST_ADD(host->deleted, self);
   bool orphaned = !host->owned;
   host->owned = true;
   pthread_mutex_unlock(&host->lock);
   if (orphaned) disown(host);
+}
+
+static bool holds(const kpar_export *each, const void *address) {
+  const void *data = each->tensor.dl_tensor.data;
+  uintptr_t begin, end;
+  kpar_view_span_from(&each->view, data, &begin, &end);
+  return address == data || (begin <= (uintptr_t)address && (uintptr_t)address < end); // an empty one has no inside
+}
+
+bool kpar_host_exports(kpar_host *host, const void *address) {
+  pthread_mutex_lock(&host->lock);
+  const kpar_export *each = host->exported;
+  while (each && !holds(each, address)) each = each->next;
+  pthread_mutex_unlock(&host->lock);
+  return each != NULL;
 }
 
 static bool sync_export(const kpar_export *each, kpar_access access, kpar_error *error) {
@@ -110,11 +126,9 @@ static bool sync_export(const kpar_export *each, kpar_access access, kpar_error 
 
 bool kpar_host_sync_exports(kpar_host *host, const void *data, kpar_access access, kpar_error *error) {
   bool succeeded = true;
-  kpar_export *each;
   pthread_mutex_lock(&host->lock);
-  LIST_FOREACH(each, &host->exported, link) {
-    if ((!data || data == each->tensor.dl_tensor.data) && !sync_export(each, access, error)) succeeded = false;
-  }
+  for (const kpar_export *each = host->exported; each; each = each->next)
+    if ((!data || holds(each, data)) && !sync_export(each, access, error)) succeeded = false;
   pthread_mutex_unlock(&host->lock);
   return succeeded;
 }
@@ -132,7 +146,7 @@ static DLManagedTensor *add_export(kpar_host *host, const kpar_view *view, kpar_
                                       .shape = self->view.extent,
                                       .strides = self->view.stride};
   pthread_mutex_lock(&host->lock);
-  LIST_INSERT_HEAD(&host->exported, self, link);
+  KPAR_LIST_ADD(host->exported, self);
   pthread_mutex_unlock(&host->lock);
   return &self->tensor;
 }

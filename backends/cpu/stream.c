@@ -23,6 +23,14 @@ static bool is_streamed(const kpar_plan *plan, const kpar_symbol *view) {
   for (const kpar_symbol *(view) = (plan)->arguments; view; (view) = (view)->next)                                     \
     if (is_streamed(plan, view))
 
+static int64_t last_cache_bytes(void) {
+#ifdef _SC_LEVEL3_CACHE_SIZE
+  return sysconf(_SC_LEVEL3_CACHE_SIZE);
+#else
+  return INT64_MAX; // musl does not say
+#endif
+}
+
 int64_t kpar_cpu_least_streamed(const kpar_plan *plan) {
   // Heavy iterations do not wait for memory, and where a stretch starts would change how mathematics is rounded.
   unsigned heavy = KPAR_TRAIT_ORDERED | KPAR_TRAIT_LOOPS | KPAR_TRAIT_MATH | KPAR_TRAIT_LIBRARY;
@@ -36,7 +44,7 @@ int64_t kpar_cpu_least_streamed(const kpar_plan *plan) {
   }
   if (!streamed || mentions > MOST_MENTIONS) return INT64_MAX;
   // The C library gives the whole chip's cache, even to a process that has two of its cores.
-  int64_t cache = kpar_least(sysconf(_SC_LEVEL3_CACHE_SIZE), (int64_t)omp_get_num_procs() * MOST_CACHE_BYTES_A_CORE);
+  int64_t cache = kpar_least(last_cache_bytes(), (int64_t)omp_get_num_procs() * MOST_CACHE_BYTES_A_CORE);
   return kpar_most(2 * cache, LEAST_BYTES) / kpar_most(bytes, 1);
 }
 

@@ -23,6 +23,7 @@ static bool already_loaded(const char *name, char *path) {
   return found;
 }
 
+#ifdef __GLIBC__
 static bool in_search_list(void *program, const char *name, char *path) {
   Dl_serinfo size;
   if (dlinfo(program, RTLD_DI_SERINFOSIZE, &size) != 0) return false;
@@ -37,6 +38,9 @@ static bool in_search_list(void *program, const char *name, char *path) {
   free(list);
   return found;
 }
+#else // only glibc tells where its loader looks, and NVIDIA's libraries load with no other
+#define in_search_list(program, name, path) false
+#endif
 
 // The program's run path, LD_LIBRARY_PATH and the system's folders.
 static bool on_search_path(const char *name, char *path) {

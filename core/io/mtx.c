@@ -68,9 +68,11 @@ static bool refill(reader *in) {
 
 static bool at_end(const reader *in) { return in->next == in->whole; }
 
+static char *line_end(const reader *in) { return memchr(in->next, '\n', (size_t)(in->whole - in->next)); }
+
 // From the start of a line, moves to the next word that is no comment (or is one, if `comments`), or to the file's end.
 static bool find_line(reader *in, bool comments) {
-  for (;; in->next = (char *)rawmemchr(in->next, '\n') + 1) {
+  for (;; in->next = line_end(in) + 1) {
     in->line++;
     if (at_end(in) && !refill(in)) return false;
     if (at_end(in)) {
@@ -84,7 +86,7 @@ static bool find_line(reader *in, bool comments) {
 
 static bool end_line(reader *in) {
   skip_blanks(in);
-  if (*in->next == '%') in->next = rawmemchr(in->next, '\n');
+  if (*in->next == '%') in->next = line_end(in);
   if (*in->next != '\n') return fail_expecting(in, "the end of the line");
   in->next++;
   return true;
@@ -129,7 +131,7 @@ static bool read_banner(reader *in) {
   if (skip_prefix(in, "\x1f\x8b")) return kpar_fail(in->error, "the file is compressed: gunzip it first");
   if (skip_prefix(in, "\xff\xfe") || skip_prefix(in, "\xfe\xff"))
     return kpar_fail(in->error, "the file is in UTF-16: save it as ASCII or UTF-8");
-  const char *cr = memchr(in->next, '\r', (size_t)((char *)rawmemchr(in->next, '\n') - in->next));
+  const char *cr = memchr(in->next, '\r', (size_t)(line_end(in) - in->next));
   if (cr && !ends_word(cr[1])) return kpar_fail(in->error, "lines end in CR alone: save the file with LF or CRLF");
   skip_prefix(in, "\xef\xbb\xbf");
   return read_choice(in, "%%MatrixMarket", (const char *[]){"%%MatrixMarket", "%MatrixMarket", NULL}) >= 0 &&

@@ -10,6 +10,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#if defined(LUA_VERSION_NUM) && LUA_VERSION_NUM != 504
+#error "kparlua needs Lua 5.4, and this lua.h is another version's"
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -25,8 +29,9 @@ KPAR_API int luaopen_kpar(struct lua_State *L);
 // "cache_size", "cc", "cxx", "cpu_level", "gpu_archs", "pack" or "pack_into". NULL gives the built-in default.
 KPAR_API const char *kpar_set(struct lua_State *L, const char *name, const char *value);
 
-// From now on `log` gets a line, with no newline, for each kernel that is compiled or loaded, and for each time that a
-// pack or the cache does not serve. It runs on the script's thread and must not use the Lua state. NULL ends the log.
+// From now on `log` gets a line, with no newline, for each kernel that is compiled or loaded, for each time that a pack
+// or the cache does not serve, and for a pointer that kpar_sync or kpar_modified does not know. It runs on the script's
+// thread and must not use the Lua state. NULL ends the log.
 KPAR_API const char *kpar_set_log(struct lua_State *L, void (*log)(void *context, const char *line), void *context);
 
 typedef struct kpar_array {
@@ -61,7 +66,8 @@ KPAR_API const char *kpar_wrap_dlpack(struct lua_State *L, struct DLManagedTenso
 // any thread and after lua_close.
 KPAR_API const char *kpar_get_dlpack(struct lua_State *L, int index, int flags, struct DLManagedTensor **tensor);
 
-// These two act on the wrapped array or exported tensor whose `data` is given, or with NULL on all of them.
+// These two act on the wrapped array or exported tensor that `data` points into, or with NULL on all of them.
+// Any other pointer gets a line in the log.
 // Waits for the launches and makes the memory hold what scripts have written. Call it before reading or writing there.
 KPAR_API const char *kpar_sync(struct lua_State *L, const void *data);
 // Says that the host has written the memory, so that copies of it elsewhere are out of date.

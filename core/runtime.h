@@ -35,6 +35,8 @@ struct kpar_runtime {
   const struct kpar_nest *volatile running; // for the handler of a crash to name; NULL between launches
   kpar_stats stats;
   char *settings[KPAR_SETTING_COUNT];
+  bool defers_pack_upgrade; // the owner calls kpar_pack_upgrade itself, once its run has succeeded
+  bool pack_awaits_upgrade;
   // Set from a signal handler or another thread, it makes a launch or a compile in progress fail with "interrupted".
   // Whoever reports that failure clears it.
   atomic_bool interrupted;

@@ -255,6 +255,23 @@ describe("a DLPack tensor", function()
     host.delete(tensor)
   end)
 
+  it("is named by any pointer into it, as a wrapped array is, and by none outside", function()
+    local exported, address = kp.view("f64", 3), memory(3)
+    local tensor, fields = host.get_dlpack(exported)
+    for data, x in pairs { [fields.data] = exported, [address] = wrap(address + 16, { 3 }, { -1 }):fill(0) } do
+      add(device, x, 5)
+      host.sync(data - 1)
+      host.sync(data + 24)
+      assert.same({ 0, 0, 0 }, numbers(data, 3))
+      host.sync(data + 23)
+      assert.same({ 5, 5, 5 }, numbers(data, 3))
+      host.poke(data, 1, 1)
+      host.modified(data + 8)
+      assert.equal(11, sum(device, x))
+    end
+    host.delete(tensor)
+  end)
+
   it("stays on the GPU that has it, under a mock driver", function()
     local output = run({ LD_LIBRARY_PATH = support.build .. "/mock_cuda", KPAR_PACK = "." }, [[
       local x = kp.view("f64", 2):to "cuda:1":fill(0)
@@ -263,6 +280,24 @@ describe("a DLPack tensor", function()
       local array = host.get(host.wrap_dlpack(tensor), 2)
       print(fields.device, array.space, array.data == fields.data, kp.stats().bytes_moved)]])
     support.contains(output, "cannot leave 'cuda:1' while a DLPack tensor shares it", "\n2\tcuda:1\ttrue\t0\n")
+  end)
+end)
+
+describe("the log", function()
+  it("names a pointer that kpar_sync or kpar_modified does not know", function()
+    local output = run({}, "host.log() local at, kept = host.allocate(4)",
+      "local x = host.wrap { data = at, type = 'f64', extent = { 2 } }",
+      "local tensor, fields = host.get_dlpack(kp.view('f64', 2))",
+      "host.sync(at + 8) host.modified(at + 8) host.sync(fields.data + 8) host.sync() print 'known'",
+      "host.sync(at + 16) x:free() host.modified(at) host.delete(tensor)")
+    assert.matches("^known\nlog: kpar_sync: 0x%x+ is in no wrapped array.*\nlog: kpar_modified: 0x%x+ is in no", output)
+  end)
+
+  it("says why another version's pack does not serve, and that pack_into upgrades it", function()
+    local pack = support.temp_file("kparlua-pack.txt", "format 1\nkparlua 0.1.0\n"):match "(.*)/"
+    local output = run({ KPAR_PACK = pack }, ("host.log() host.set('pack_into', %q)"):format(pack), jit.script(1))
+    support.contains(output, "was made by kparlua 0.1.0", "compiled a kernel", "upgraded the pack")
+    jit.counts(0, 1, jit.environment { KPAR_PACK = pack }, { 1 })
   end)
 end)
 

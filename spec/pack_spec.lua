@@ -105,10 +105,9 @@ describe("a pack", function()
     falls_back "is damaged"
   end)
 
-  it("of another version or format falls back, and is not added to", function()
+  it("of another format falls back, and is not added to", function()
     make("native", 1)
     for text, reason in pairs {
-      ["format 1\nkparlua 0.0.1\n"] = "was made by kparlua 0.0.1",
       ["format 2\n"] = "has format 2",
       [""] = "has a damaged kparlua-pack.txt",
     } do
@@ -118,6 +117,35 @@ describe("a pack", function()
       assert.equal(text, support.read(manifest))
     end
   end)
+
+  for _, version in ipairs { "0.1.0", "12.0.1" } do
+    local old = "format 1\r\nkparlua " .. version .. "\r\nmade for the cluster\r\n"
+
+    it("of version " .. version .. " falls back, and is upgraded in place", function()
+      local folder = make("native", 2)
+      local current, entry = support.read(manifest), folder .. "/" .. support.list(folder)[1]
+      support.write(manifest, old)
+      falls_back("was made by kparlua " .. version)
+      make("native", 1, 3)
+      jit.counts(0, 2, bare, { 1, 3 })
+      assert.equal(current:gsub("\n$", "\r\nmade for the cluster\r\n"), support.read(manifest))
+      assert.is_true(support.exists(entry))
+    end)
+
+    it("of version " .. version .. " stays that version's until a run has packed and succeeded", function()
+      make("native", 2)
+      support.write(manifest, old)
+      for _, ending in ipairs { "error 'late'", "os.exit(3)", "os.execute 'kill -KILL $PPID'" } do
+        support.contains(support.kparlua({ "--pack", pack, "-e", jit.script(1) .. "io.stdout:flush() " .. ending },
+          { env = warm }), "compiles")
+        assert.equal(old, support.read(manifest))
+      end
+      make "native"
+      assert.equal(old, support.read(manifest))
+      support.kparlua({ "--pack", pack, "-e", jit.script(1) .. "os.exit(true)" }, { env = warm })
+      jit.counts(0, 1, bare, { 1 })
+    end)
+  end
 
   it("may have its manifest saved with CRLF and further lines", function()
     make("native", 1)

@@ -44,7 +44,6 @@ static bool build_and_store(kpar_runtime *runtime, const kpar_recipe *recipe, co
 static bool from_cache_or_build(kpar_runtime *runtime, const kpar_recipe *recipe, fetched *found, kpar_error *error) {
   found->target = recipe->target;
   found->key = recipe->content;
-  kpar_hash_add_string(&found->key, KPAR_VERSION);
   kpar_hash_add_string(&found->key, recipe->target);
   kpar_store store;
   if (!recipe->identify(recipe->context, &found->key, error) || !kpar_store_open(&store, runtime, error)) return false;
@@ -65,10 +64,13 @@ static bool find(kpar_runtime *runtime, const kpar_recipe *recipe, fetched *foun
 
 bool kpar_cache_fetch_file(kpar_runtime *runtime, const kpar_recipe *recipe, kpar_text *object, kpar_text *path,
                            kpar_error *error) {
-  const char *pack = runtime->settings[KPAR_SETTING_PACK_INTO];
+  // So no version loads or overwrites another's object for the same source, even in a pack that has been upgraded.
+  kpar_recipe own = *recipe;
+  kpar_hash_add_string(&own.content, KPAR_VERSION);
+  bool packs = runtime->settings[KPAR_SETTING_PACK_INTO];
   fetched found = {0};
-  bool done = find(runtime, recipe, &found, error) &&
-              (!pack || kpar_pack_put(pack, found.target, recipe->content, &found.bytes, error));
+  bool done = find(runtime, &own, &found, error) &&
+              (!packs || kpar_pack_put(runtime, found.target, own.content, &found.bytes, error));
   if (done) kpar_text_add(object, found.bytes.data, found.bytes.length);
   kpar_text_free(&found.bytes);
   if (!done) return false;

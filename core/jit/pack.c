@@ -11,26 +11,38 @@
 #define FORMAT "1"
 enum { MAX_MANIFEST_BYTES = 1 << 16 };
 
-static bool check_manifest_text(const char *pack, const char *text, kpar_error *error) {
-  char format[16], version[32];
-  int fields = sscanf(text, " format %15s kparlua %31s", format, version);
+typedef struct {
+  kpar_text text;
+  char version[32];
+  int version_end; // an offset in the text
+} manifest;
+
+static bool parse_manifest(const char *pack, manifest *m, kpar_error *error) {
+  char format[16];
+  int fields = sscanf(kpar_text_string(&m->text), " format %15s kparlua %31s%n", format, m->version, &m->version_end);
   if (fields >= 1 && strcmp(format, FORMAT) != 0)
     return kpar_fail(error, "the pack %s has format %s, and this kparlua reads format " FORMAT, pack, format);
-  if (fields != 2) return kpar_fail(error, "the pack %s has a damaged " MANIFEST, pack);
-  if (strcmp(version, KPAR_VERSION) != 0)
-    return kpar_fail(error, "the pack %s was made by kparlua %s, and this is " KPAR_VERSION, pack, version);
-  return true;
+  return fields == 2 || kpar_fail(error, "the pack %s has a damaged " MANIFEST, pack);
 }
 
-static bool check_manifest(const char *pack, kpar_error *error) {
+// The caller frees the text, even after a failure.
+static bool read_manifest(const char *pack, manifest *m, kpar_error *error) {
   kpar_path path;
-  kpar_text text = {0};
-  bool good =
-      kpar_path_format(&path, "%s/" MANIFEST, pack) && kpar_text_read_file(&text, path.text, MAX_MANIFEST_BYTES, error)
-          ? check_manifest_text(pack, kpar_text_string(&text), error)
-          : kpar_fail(error, "%s is not a pack (" MANIFEST ": %s)", pack, strerror(errno));
-  kpar_text_free(&text);
-  return good;
+  if (kpar_path_format(&path, "%s/" MANIFEST, pack) &&
+      kpar_text_read_file(&m->text, path.text, MAX_MANIFEST_BYTES, error))
+    return parse_manifest(pack, m, error);
+  return kpar_fail(error, "%s is not a pack (" MANIFEST ": %s)", pack, strerror(errno));
+}
+
+static bool is_current(const manifest *m) { return strcmp(m->version, KPAR_VERSION) == 0; }
+
+static bool check_manifest(const char *pack, kpar_error *error) {
+  manifest m = {0};
+  bool read = read_manifest(pack, &m, error);
+  kpar_text_free(&m.text);
+  if (!read || is_current(&m)) return read;
+  return kpar_fail(error, "the pack %s was made by kparlua %s, and this is " KPAR_VERSION " (--pack upgrades it)", pack,
+                   m.version);
 }
 
 typedef struct {
@@ -99,21 +111,47 @@ static bool fail_to_write(const char *pack, kpar_error *error) {
   return kpar_fail(error, "cannot write the pack %s: %s", pack, strerror(errno));
 }
 
-static bool start_pack(const char *pack, kpar_error *error) {
-  kpar_path path;
-  if (!kpar_path_format(&path, "%s/" MANIFEST, pack)) return fail_to_write(pack, error);
-  if (access(path.text, F_OK) == 0)
-    return check_manifest(pack, error) || kpar_fail(error, "%s: pack into a new folder", error->message);
-  char lines[] = "format " FORMAT "\nkparlua " KPAR_VERSION "\n";
-  const kpar_text manifest = {.data = lines, .length = strlen(lines)};
-  return (kpar_folder_make(pack, 0777) && kpar_file_publish(pack, MANIFEST, &manifest)) || fail_to_write(pack, error);
+// Keeps the lines that follow the version, which are the user's.
+static bool write_manifest(const char *pack, const char *rest, kpar_error *error) {
+  kpar_text text = {0};
+  kpar_text_printf(&text, "format " FORMAT "\nkparlua " KPAR_VERSION "%s", rest);
+  bool written =
+      (kpar_folder_make(pack, 0777) && kpar_file_publish(pack, MANIFEST, &text)) || fail_to_write(pack, error);
+  kpar_text_free(&text);
+  return written;
 }
 
-bool kpar_pack_put(const char *pack, const char *target, kpar_hash content, const kpar_text *object,
+static bool start_pack(const char *pack, bool *outdated, kpar_error *error) {
+  kpar_path path;
+  if (!kpar_path_format(&path, "%s/" MANIFEST, pack)) return fail_to_write(pack, error);
+  if (access(path.text, F_OK) != 0) return write_manifest(pack, "\n", error);
+  manifest m = {0};
+  bool read = read_manifest(pack, &m, error);
+  kpar_text_free(&m.text);
+  *outdated = read && !is_current(&m);
+  return read || kpar_fail(error, "%s: pack into a new folder", error->message);
+}
+
+bool kpar_pack_put(kpar_runtime *runtime, const char *target, kpar_hash content, const kpar_text *object,
                    kpar_error *error) {
-  if (!start_pack(pack, error)) return false;
+  const char *pack = runtime->settings[KPAR_SETTING_PACK_INTO];
+  bool outdated = false;
+  if (!start_pack(pack, &outdated, error)) return false;
   kpar_path folder;
-  return (kpar_path_format(&folder, "%s/%s", pack, target) && kpar_folder_make(folder.text, 0777) &&
-          kpar_entry_write(folder.text, content, object)) ||
-         fail_to_write(pack, error);
+  if (!kpar_path_format(&folder, "%s/%s", pack, target) || !kpar_folder_make(folder.text, 0777) ||
+      !kpar_entry_write(folder.text, content, object))
+    return fail_to_write(pack, error);
+  runtime->pack_awaits_upgrade = outdated;
+  return runtime->defers_pack_upgrade || kpar_pack_upgrade(runtime, error);
+}
+
+bool kpar_pack_upgrade(kpar_runtime *runtime, kpar_error *error) {
+  const char *pack = runtime->settings[KPAR_SETTING_PACK_INTO];
+  if (!pack || !runtime->pack_awaits_upgrade) return true;
+  runtime->pack_awaits_upgrade = false;
+  manifest m = {0};
+  bool done = read_manifest(pack, &m, error) && write_manifest(pack, m.text.data + m.version_end, error);
+  kpar_text_free(&m.text);
+  if (done) kpar_runtime_log(runtime, "upgraded the pack %s from kparlua %s to " KPAR_VERSION, pack, m.version);
+  return done;
 }

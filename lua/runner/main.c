@@ -1,4 +1,5 @@
 // The `kparlua` program: the stock interpreter's behaviour, with the module built in.
+#include "core/jit/pack.h"
 #include "lua/include/kpar.h"
 #include "lua/runner/runner.h"
 
@@ -13,21 +14,23 @@ static void report(const char *message) {
 }
 
 // The end of every run. Waits for the launches, since one of them may yet fail.
-static bool finish(kpar_runtime *runtime) {
+static bool finish(kpar_runtime *runtime, bool succeeded) {
   kpar_error error;
   if (!runtime) return true;
   bool fenced = kpar_runtime_fence(runtime, &error);
   if (!fenced) report(error.message);
   bool ended = kpar_runner_end_profile(runtime, &error);
   if (!ended) report(error.message);
-  return fenced && ended;
+  bool upgraded = !succeeded || !fenced || kpar_pack_upgrade(runtime, &error);
+  if (!upgraded) report(error.message);
+  return fenced && ended && upgraded;
 }
 
 // Stands in for os.exit, which is its upvalue.
 static int finish_and_exit(lua_State *L) {
   lua_settop(L, 2);
   bool success = lua_isboolean(L, 1) ? lua_toboolean(L, 1) : luaL_optinteger(L, 1, 0) == 0;
-  if (!finish(kpar_runner_runtime(L)) && success) {
+  if (!finish(kpar_runner_runtime(L), success) && success) {
     lua_pushboolean(L, false);
     lua_replace(L, 1);
   }
@@ -71,9 +74,10 @@ static void run_init(lua_State *L) {
   kpar_runner_run(L, *init == '@' ? luaL_loadfile(L, init + 1) : luaL_loadbuffer(L, init, strlen(init), chunk_name));
 }
 
+static bool is_stdin(char **name) { return strcmp(name[0], "-") == 0 && strcmp(name[-1], "--") != 0; }
+
 static void run_script(lua_State *L, char **name) {
-  bool is_stdin = strcmp(name[0], "-") == 0 && strcmp(name[-1], "--") != 0;
-  if (luaL_loadfile(L, is_stdin ? NULL : *name) != LUA_OK) lua_error(L);
+  if (luaL_loadfile(L, is_stdin(name) ? NULL : *name) != LUA_OK) lua_error(L);
   if (lua_getglobal(L, "arg") != LUA_TTABLE) kpar_lua_fail(L, "'arg' is not a table");
   int arg = lua_gettop(L), count = (int)luaL_len(L, arg);
   luaL_checkstack(L, count + LUA_MINSTACK, "too many arguments to the script");
@@ -92,6 +96,8 @@ static int run(lua_State *L) {
   if (runner->names_space && !kpar_runtime_space(runner->runtime, NULL, &error)) kpar_lua_raise(L, &error);
   open_libraries(L);
   define_arg(L, runner);
+  if (runner->words[runner->script] && !is_stdin(runner->words + runner->script))
+    kpar_runner_search_beside(L, runner->words[runner->script]);
   run_init(L);
   kpar_runner_options(L, runner, KPAR_OPTION_ACTION);
   bool has_script = runner->words[runner->script], reads_input = !has_script && !runner->has_work;
@@ -117,7 +123,7 @@ int main(int argc, char **argv) {
   lua_pushlightuserdata(L, &runner);
   bool ran = lua_pcall(L, 1, 0, 0) == LUA_OK;
   if (!ran) report(lua_tostring(L, -1));
-  bool finished = finish(runner.runtime);
+  bool finished = finish(runner.runtime, ran);
   kpar_runner_explain_crashes(NULL);
   lua_close(L);
   return ran && finished ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -62,6 +62,7 @@ static void start_pack(const option_use *use) {
   if (ending && strcmp(ending, ".lua") == 0)
     kpar_lua_fail(use->L, "--pack takes the folder first, as in --pack kernels %s", use->value);
   store_setting(use);
+  use->runner->runtime->defers_pack_upgrade = true;
 }
 
 static void set_threads(const option_use *use) {

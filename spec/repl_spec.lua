@@ -7,6 +7,8 @@ local CONTROL_C, CONTROL_D, CONTROL_U, UP, LEFT = "\3", "\4", "\21", "\27[A", "\
 -- Hours of work in very short iterations, which says when it has begun.
 local ENDLESS = [[kp.parallel_for(1 << 44, {}, 'if (i == 0) printf("%d\\n", 111 * 2); volatile f64 r = sqrt(i);')]]
 
+local EXAMPLE = support.read "README.md":match "```lua\n(.-)```"
+
 -- What the REPL prints for some piped input, after its greeting.
 local function answers(input, ...)
   local output, status = support.kparlua({ "-i", ... }, { stdin = input })
@@ -55,9 +57,22 @@ describe("the REPL", function()
     assert.equal("{ 1, 2 }\n", answers "type, table, print, load, kp = 1, 2\n{ type, table }")
   end)
 
-  it("says that a local will not last", function()
-    contains(answers "local x = 1", "leave out `local`")
+  it("keeps top-level locals, as one variable with the functions that use them", function()
+    assert.equal("2\n11\tnil\n", answers [[
+      local n = 0 local function up() n = n + 1 end -- return
+      up() up()
+      n
+      n = 10
+      up() return n, _G.n]])
+    assert.equal("1\t2\n", answers "local x = 1\nfunction old() return x end\nlocal x = x + 1\nold(), x")
+    assert.equal("5\t6\n", answers "x = 5\ndo local x = 1 end for _ = 1, 2 do local x = 2 end\nlocal y <const> = 6\nx, y")
+    assert.equal("return\n7\n", answers "local a = 7 -- return\\\nlocal b = a if not a then return end return 'return'\nb")
+    assert.equal("1\n", answers "local x = 1\nprint(x) goto done local y ::done::")
+    assert.equal("nil\n", answers "x = 1\nlocal x\nx")
+    assert.equal("stdin:2: boom\n", answers "local x = 'boom'\ndo\nerror(x) end")
   end)
+
+  it("runs the README's example", function() assert.equal("0.8\n", answers(EXAMPLE)) end)
 
   it("follows a script, whose globals it keeps", function()
     assert.equal("5\tmine\n", answers("x, help", support.temp_file("setup.lua", "x, help = 5, 'mine'")))
@@ -113,6 +128,28 @@ describe("the REPL on a terminal", function()
     repl:type("kp.set_\t"):expect "set_threads"
     repl:type(CONTROL_U .. "s = 'abc'\n"):expect "\n> "
     repl:type("\t'x' ..s:upp\t()\n"):expect "\nxABC\n> "
+    assert.equal(0, leave(repl))
+  end)
+
+  it("takes the README's example as a paste, with marks or without, and completes its locals", function()
+    local tabbed = EXAMPLE:gsub("  ", "\t"):gsub("\n", "\r")
+    for _, keys in ipairs { EXAMPLE, "\27[200~" .. tabbed .. "\27[201~" } do
+      local repl <close> = start()
+      await_editor(repl):type(CONTROL_U .. keys):expect "\n0.8\n"
+      await_editor(repl):type(CONTROL_U .. "a:ext\t(0) * 111\n"):expect "\n222\n"
+      assert.equal(0, leave(repl))
+    end
+  end)
+
+  it("asks for marks round a paste only while it reads, and takes the paste as text", function()
+    local repl <close> = start()
+    local function paste(text) return await_editor(repl):type(CONTROL_U .. "\27[200~" .. text .. "\27[201~") end
+    repl:expect "\27[?2004h"
+    paste "6 *\r11":type "1\n":expect "\27[?2004l"
+    repl:expect "\n666\n> "
+    paste "s = 'pri\t'\r  .. [[é\r\n]]\r":expect "\n> "
+    paste "#s * 111\rs:byte(4) * 111\rerror 'stop'\rs = nil\r":expect "\n777\n999\nstdin:1: stop\n> "
+    repl:type("#s\n"):expect "\n7\n"
     assert.equal(0, leave(repl))
   end)
 

@@ -11,7 +11,7 @@
 --- | `help()`, `help(kp.team)`, `help "views"` | the overview, an entry or a topic of this reference |
 --- | `:time CODE` | runs CODE once, checked, then unchecked many times for 0.2 s, and prints the time of one run |
 --- | `:source CODE` | runs CODE, and prints the C or CUDA that a script would get for its launches |
---- | Tab | completes a global, a field or a method |
+--- | Tab | completes a variable, a field or a method |
 --- | Up, Down, Ctrl-R | go through the history, or search it |
 --- | Ctrl-C | drops the input, or stops what is running; variables keep their values |
 --- | Ctrl-D | leaves |

@@ -1,4 +1,4 @@
--- Completes globals, fields and methods. It follows names only, and so calls none of the user's functions.
+-- Completes variables, fields and methods. It follows names only, and so calls none of the user's functions.
 local WIDTH = 80
 
 -- The tables in which a value's fields are found, nearest first.
@@ -28,11 +28,12 @@ local function fields_of(value)
   return fields
 end
 
+---@param scope table the variables
 ---@param path string what precedes the name, such as "kp." or "A.val:"
 ---@param start string
 ---@return string[]
-local function candidates(path, start)
-  local value, names = _G, {}
+local function candidates(scope, path, start)
+  local value, names = scope, {}
   for name in path:gmatch "[%w_]+" do value = fields_of(value)[name] end
   for name, field in pairs(fields_of(value)) do
     if name:sub(1, #start) == start and (path:sub(-1) ~= ":" or type(field) == "function") then
@@ -56,13 +57,14 @@ local function in_columns(names)
 end
 
 ---@param typed string the line up to the cursor
+---@param scope table the variables
 ---@return string insertion
 ---@return string? choices to be shown when nothing can be inserted
-return function(typed)
+return function(typed, scope)
   local word = typed:match "[%w_.:]*$":gsub(".*%.%.", "")
   if word == "" then return "  " end -- the indentation of pasted code
   local path, start = word:match "^(.-)([%w_]*)$"
-  local names = path:find "^[.:]" and {} or candidates(path, start)
+  local names = path:find "^[.:]" and {} or candidates(scope, path, start)
   local first, last, shared = names[1] or "", names[#names] or "", #start
   while shared < #first and first:byte(shared + 1) == last:byte(shared + 1) do shared = shared + 1 end
   if shared == #start and #names > 1 then return "", in_columns(names) end

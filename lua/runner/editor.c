@@ -1,8 +1,8 @@
 // The REPL's line editor and its saved history, on libedit, as functions for repl.lua.
+#include "lua/runner/paste.h"
 #include "lua/runner/runner.h"
 
 #include <errno.h>
-#include <histedit.h>
 #include <locale.h>
 #include <stdlib.h>
 #include <string.h>
@@ -48,10 +48,12 @@ static int read_line(lua_State *L) {
   fflush(stdout);
   int count;
   const char *text = el_gets(editor->line, &count);
+  bool interrupted = count < 0 && errno == EINTR;
+  kpar_paste_pause();
   size_t length = text ? strlen(text) : 0;
   if (text)
     lua_pushlstring(L, text, length - (length > 0 && text[length - 1] == '\n'));
-  else if (count < 0 && errno == EINTR)
+  else if (interrupted)
     lua_pushboolean(L, false);
   else
     lua_pushnil(L);
@@ -122,6 +124,7 @@ static void configure(line_editor *editor) {
   el_set(line, EL_BIND, "^R", "em-inc-search-prev", NULL);
   el_set(line, EL_BIND, "^W", "ed-delete-prev-word", NULL);
   el_set(line, EL_BIND, "\\e[3~", "ed-delete-next-char", NULL);
+  kpar_paste_start(line);
   el_source(line, NULL);
 }
 

@@ -4,8 +4,8 @@
 #include <signal.h>
 #include <string.h>
 
-extern const char kpar_runner_api[], kpar_runner_complete[], kpar_runner_manual[], kpar_runner_repl[],
-    kpar_runner_show[];
+extern const char kpar_runner_api[], kpar_runner_complete[], kpar_runner_locals[], kpar_runner_manual[],
+    kpar_runner_repl[], kpar_runner_show[];
 
 // call(action) returns nothing, or an error's message.
 static int call(lua_State *L) { return kpar_runner_pcall(L, 0, KPAR_STOP_ALL) == LUA_OK ? 0 : 1; }
@@ -46,6 +46,8 @@ static void push_host(lua_State *L) {
   lua_setfield(L, -2, "api");
   load_part(L, kpar_runner_complete);
   lua_setfield(L, -2, "complete");
+  load_part(L, kpar_runner_locals);
+  lua_setfield(L, -2, "locals");
   load_part(L, kpar_runner_manual);
   lua_setfield(L, -2, "read_manual");
   load_part(L, kpar_runner_show);

@@ -10,14 +10,19 @@ local kp = require "kpar"
 ---@field swap_check fun(level?: integer): integer
 ---@field api string the text of lua/api/
 ---@field complete function
+---@field locals { load: (fun(code: string): function?, string?), scope: fun(): table }
 ---@field read_manual fun(text: string): kpar.repl.Manual
 ---@field show fun(value: any): string
 local host
 
 local TIMING_SECONDS = 0.2
 
+---@type string[] the lines of a paste that have yet to be read, the last first
+local pending = {}
+
 ---@param message string
 local function report(message)
+  pending = {}
   -- The traceback ends where the user's code does, and goes if that leaves only the line just typed.
   message = message:gsub("\n\t%[C%]: in field 'call'\n\t%(repl%).*", ""):gsub("\n\t%(repl%)[^\n]*", "")
   local first, traceback = message:match "^(.*)\nstack traceback:(.*)"
@@ -122,19 +127,27 @@ end
 ---@return string? problem
 ---@return boolean? unfinished
 local function compile(code)
-  local expression, expression_problem = load("return " .. code, "=stdin", "t")
+  local expression, expression_problem = host.locals.load("return " .. code)
   if expression then return expression end
-  local statement, problem = load(code, "=stdin", "t")
+  local statement, problem = host.locals.load(code)
   if statement then return statement end
   return nil, problem, (problem .. "\n" .. expression_problem .. "\n"):find "<eof>\n" ~= nil
 end
 
+---@param typed string
+local function complete(typed) return host.complete(typed, host.locals.scope()) end
+
+-- A paste that is whole Lua is one input, as a script would be. Any other is taken line by line, as if it were typed.
 ---@param variable string
 ---@param default string
 ---@return string|false|nil
 local function read_line(variable, default)
+  if #pending > 0 then return table.remove(pending) end
   local prompt = rawget(_G, variable)
-  return host.read_line(type(prompt) == "string" and prompt or default, host.complete)
+  local text = host.read_line(type(prompt) == "string" and prompt or default, complete)
+  if not text or not text:find "\n" or compile(text) then return text end
+  for line in (text:reverse() .. "\n"):gmatch "(.-)\n" do pending[#pending + 1] = line:reverse() end
+  return table.remove(pending)
 end
 
 -- Reads the lines that complete `text`, and runs it. Ctrl-C drops it.
@@ -150,8 +163,8 @@ local function run_input(text)
   host.remember(text)
   if command and not commands[command] then return report "the commands are :time and :source" end
   if not chunk then return report(problem --[[@as string]]) end
-  if text:find "^%s*local%s" then report "note: a local ends with its input; leave out `local` to keep the value" end
-  (commands[command] or evaluate)(chunk)
+  local run = commands[command] or evaluate
+  run(chunk)
 end
 
 -- Lua's hooks belong to one coroutine, and the signal handler knows only the main one.

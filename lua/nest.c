@@ -34,13 +34,35 @@ void *kpar_lua_push_pointers(lua_State *L, int count) {
   return memset(lua_newuserdatauv(L, bytes, 0), 0, bytes);
 }
 
+// Lua shows a chunk's text only as a C string, so a copy is remembered for each function, as long as that lives.
+static const char *push_chunk(lua_State *L, lua_Debug *caller) {
+  if (!luaL_getsubtable(L, LUA_REGISTRYINDEX, "kpar.chunks")) {
+    lua_createtable(L, 0, 1);
+    lua_pushliteral(L, "k");
+    lua_setfield(L, -2, "__mode");
+    lua_setmetatable(L, -2);
+  }
+  int chunks = lua_gettop(L);
+  lua_getinfo(L, "f", caller);
+  if (lua_rawget(L, chunks) == LUA_TNIL) {
+    lua_pushstring(L, caller->source);
+    lua_getinfo(L, "f", caller);
+    lua_pushvalue(L, -2);
+    lua_rawset(L, chunks);
+  }
+  lua_replace(L, chunks);
+  lua_settop(L, chunks);
+  return lua_tostring(L, chunks);
+}
+
 kpar_site kpar_lua_site(lua_State *L) {
   lua_Debug caller;
   for (int level = 1; lua_getstack(L, level, &caller) && lua_getinfo(L, "Sl", &caller); level++) {
-    bool on_disk = caller.source[0] == '@';
-    if (caller.currentline > 0)
-      return (kpar_site){lua_pushstring(L, on_disk ? caller.source + 1 : caller.short_src), caller.currentline,
-                         on_disk};
+    if (caller.currentline <= 0) continue;
+    kpar_site site = {.line = caller.currentline, .on_disk = *caller.source == '@'};
+    site.file = lua_pushstring(L, site.on_disk ? caller.source + 1 : caller.short_src);
+    if (!site.on_disk && *caller.source != '=') site.chunk = push_chunk(L, &caller);
+    return site;
   }
   return (kpar_site){.file = "?"};
 }

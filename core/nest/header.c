@@ -121,7 +121,7 @@ static kpar_source *source_of_file(kpar_planner *planner, const kpar_source *fro
     kpar_refuse_in(planner, from, line, "a kernel may include %d files, %d deep", MAX_FILES, MAX_INCLUDE_DEPTH);
   const char *text = skip_byte_order_mark(read_file(planner, from, line, path));
   kpar_source *source =
-      kpar_source_add(planner, text, (kpar_site){kpar_planner_format(planner, "%s", path), 1, true}, true);
+      kpar_source_add(planner, text, (kpar_site){kpar_planner_format(planner, "%s", path), 1, true, NULL}, true);
   source->pasted = (int64_t)strlen(text);
   read_source(planner, source, depth + 1);
   return source;

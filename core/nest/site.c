@@ -28,11 +28,17 @@ static int literal_line(const char *script, const char *string, int near) {
   return found;
 }
 
+static bool read_script(const kpar_site *site, kpar_text *script) {
+  kpar_error ignored;
+  if (!site->chunk) return site->on_disk && kpar_text_read_file(script, site->file, MAX_SCRIPT_BYTES, &ignored);
+  kpar_text_puts(script, site->chunk);
+  return script->data && !script->failed;
+}
+
 bool kpar_site_find(kpar_site *site, const char *string, int line) {
   kpar_text script = {0};
-  kpar_error ignored;
   int start = 0;
-  if (site->on_disk && *string && kpar_text_read_file(&script, site->file, MAX_SCRIPT_BYTES, &ignored)) {
+  if (*string && read_script(site, &script)) {
     kpar_text_unify_lines(&script); // as Lua does inside long strings
     start = literal_line(script.data, string, site->line);
   }

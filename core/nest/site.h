@@ -8,7 +8,8 @@
 typedef struct {
   const char *file; // borrowed
   int line;
-  bool on_disk; // `file` is a path, not the name of a chunk
+  bool on_disk;      // `file` is a path, not the name of a chunk
+  const char *chunk; // borrowed: the text of one that was loaded from memory, if Lua has kept it
 } kpar_site;
 
 // The position of a line (from 1) of `string`, which was given to the statement at `site`. Where the script has no such

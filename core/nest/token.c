@@ -245,7 +245,7 @@ void kpar_token_replace(kpar_planner *planner, kpar_source *source, kpar_token *
 
 void kpar_source_blame(const kpar_source *source, int line, kpar_error *error) {
   if (source->is_file)
-    kpar_site_blame((kpar_site){source->site.file, line, true}, error);
+    kpar_site_blame((kpar_site){source->site.file, line, true, NULL}, error);
   else
     kpar_site_blame_string(source->site, source->text, line, error);
 }

@@ -98,8 +98,8 @@ static int refuse_iteration(lua_State *L) {
 // ipairs has no metamethod. It shows as a loop's iterator, written in C, that asks for element 1.
 static bool is_asked_by_ipairs(lua_State *L) {
   lua_Debug caller;
-  return lua_tointeger(L, 2) == 1 && lua_getstack(L, 1, &caller) && lua_getinfo(L, "Sn", &caller) &&
-         *caller.what == 'C' && strcmp(caller.namewhat, "for iterator") == 0;
+  return lua_tointeger(L, 2) == 1 && lua_getstack(L, 1, &caller) && lua_getinfo(L, "S", &caller) &&
+         *caller.what == 'C' && lua_getinfo(L, "n", &caller) && strcmp(caller.namewhat, "for iterator") == 0;
 }
 
 static int look_up(lua_State *L) {

@@ -19,8 +19,8 @@ describe("the library's source", function()
     local multiarch = "/usr/include/" .. support.run { "cc", "-print-multiarch" }:gsub("\n", "")
     support.run { "sh", "-c", 'ln -s "$1"/xxhash.h "$2"/dlpack "$3"/png*.h "$4"/lua*.h "$0"', others,
       found "XXHASH_INCLUDE_DIR", found "DLPACK_INCLUDE_DIR", found "PNG_PNG_INCLUDE_DIR", multiarch }
-    assert.same({ "", 0 }, { check("musl-gcc", "core/*.c core/*/*.c backends/*/*.c lua/*.c", "-Wall", "-isystem", others,
-      "-isystem", found "LUA_INCLUDE_DIR") })
+    assert.same({ "", 0 }, { check("musl-gcc", "core/*.c core/*/*.c backends/*/*.c lua/*.c", "-Wall",
+      "-isystem", others, "-isystem", found "LUA_INCLUDE_DIR") })
   end)
 
   it("refuses the headers of Lua 5.5, in a host too", function()

@@ -65,8 +65,10 @@ describe("the REPL", function()
       n = 10
       up() return n, _G.n]])
     assert.equal("1\t2\n", answers "local x = 1\nfunction old() return x end\nlocal x = x + 1\nold(), x")
-    assert.equal("5\t6\n", answers "x = 5\ndo local x = 1 end for _ = 1, 2 do local x = 2 end\nlocal y <const> = 6\nx, y")
-    assert.equal("return\n7\n", answers "local a = 7 -- return\\\nlocal b = a if not a then return end return 'return'\nb")
+    assert.equal("5\t6\n",
+      answers "x = 5\ndo local x = 1 end for _ = 1, 2 do local x = 2 end\nlocal y <const> = 6\nx, y")
+    assert.equal("return\n7\n",
+      answers "local a = 7 -- return\\\nlocal b = a if not a then return end return 'return'\nb")
     assert.equal("1\n", answers "local x = 1\nprint(x) goto done local y ::done::")
     assert.equal("nil\n", answers "x = 1\nlocal x\nx")
     assert.equal("stdin:2: boom\n", answers "local x = 'boom'\ndo\nerror(x) end")

@@ -60,7 +60,9 @@ describe("a view", function()
     end
     local v = kp.from("i32", { 7, 8 })
     assert.same({ 7, 8 }, { table.unpack(v, 0, 1) })
-    assert.equal(8, (function() for second in function() return v[1] end do return second end end)()) -- luacheck: ignore 512
+    local seen = {}
+    for element in function() return #seen < 2 and v[#seen] or nil end do seen[#seen + 1] = element end
+    assert.same({ 7, 8 }, seen)
   end)
 
   it("is filled to its last element and no further", function()

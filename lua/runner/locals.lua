@@ -40,7 +40,7 @@ local function last_place(code)
   if load(code .. "\n;;") then return #code + 1 end
   for at, after in code:gmatch "()%f[%w_]return%f[^%w_]()" do
     local start = code:sub(1, after - 1)
-    if load(start) and not load(start .. "\n;;") then return at end
+    if load(start) and not load(start .. "\n;;") then return at --[[@as integer]] end
   end
   return #code + 1
 end

@@ -201,11 +201,12 @@ describe("the REPL on a terminal", function()
     end)
   end
 
-  it("outlasts more than one Ctrl-C in a long iteration", function()
+  it("outlasts more than one Ctrl-C in a call that does not return", function()
     local gate = support.temp_file "gate"
+    support.run { "mkfifo", gate }
     local repl <close> = start { cwd = gate:match "(.*)/" }
-    repl:type([=[x = 111 kp.parallel_for(1, {}, { header = "int access(const char *, int);",
-      [[printf("%d\n", 111 * 2); while (access("gate", 0)) continue;]] })]=] .. "\n"):expect "222\n"
+    repl:type([=[x = 111 kp.parallel_for(1, {}, { header = "int open(const char *, int, ...);",
+      [[printf("%d\n", 111 * 2); open("gate", 0);]] })]=] .. "\n"):expect "222\n"
     repeat
       repl:type(CONTROL_C)
       require("system").sleep(0.02)

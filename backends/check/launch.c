@@ -41,6 +41,17 @@ kpar_module *kpar_check_load(kpar_runtime *runtime, const kpar_plan *plan, kpar_
   return module;
 }
 
+// A verdict, with what it takes to interrupt the kernel.
+typedef struct {
+  struct kpar_verdict verdict;
+  kpar_guard guard; // each thread opens a copy
+} hearing;
+
+static void leave(kpar_guard *guard) {
+  (void)guard;
+  kpar_abandon_with("interrupted");
+}
+
 // A check of bounds leaves the launch to the CPU's own code, with these in place of the kernel's functions. The verdict
 // travels in the job's last word, where the kernel does not look.
 enum { VERDICT_WORD = KPAR_MAX_WORDS - 1 };
@@ -49,9 +60,14 @@ static void call_watched(bool is_survey, const kpar_value *words, const kpar_box
                          char *const *regions) {
   kpar_watch watch = {.verdict = words[VERDICT_WORD].pointer};
   const kpar_cpu_program *program = watch.verdict->program;
+  kpar_guard guard = ((const hearing *)watch.verdict)->guard;
   kpar_watching = &watch;
-  if (!setjmp(watch.escape) && !watch.verdict->has_failed)
+  kpar_guard_open(&guard);
+  if (!setjmp(watch.escape) && !watch.verdict->has_failed) {
+    kpar_guard_poll();
     (is_survey ? program->survey : program->run)(words, box, results, regions);
+  }
+  kpar_guard_close(&guard);
   kpar_watching = NULL;
 }
 
@@ -80,6 +96,7 @@ static void run_whole(kpar_checker *checker, const kpar_cpu_program *program) {
     box.hi[d] = checker->job->count ? checker->words[d * KPAR_DIMENSION_WORDS + KPAR_WORD_HI].i64 : box.lo[d];
   }
   for (size_t r = 0; program->start && r < 2; r++) program->start(checker->results + r * program->result_bytes);
+  kpar_guard_poll();
   program->run(checker->words, &box, checker->results, checker->addresses);
   if (program->store) program->store(checker->results, checker->job->results);
 }
@@ -92,7 +109,10 @@ static void watch_whole(kpar_checker *checker, struct kpar_verdict *verdict) {
   checker->stack_top = (uintptr_t)__builtin_frame_address(0);
   kpar_watching = &watch;
   kpar_checking = checker;
+  kpar_guard *guard = &((hearing *)verdict)->guard;
+  kpar_guard_open(guard);
   if (!setjmp(watch.escape)) run_whole(checker, verdict->program);
+  kpar_guard_close(guard);
   kpar_watching = NULL;
   kpar_checking = NULL;
 }
@@ -115,6 +135,9 @@ static bool check_all(kpar_cpu *cpu, kpar_job *job, struct kpar_verdict *verdict
 }
 
 bool kpar_check_launch(kpar_cpu *cpu, kpar_cpu_program *program, kpar_job *job, kpar_error *error) {
-  struct kpar_verdict verdict = {job->plan, program, error, false};
-  return job->plan->check == KPAR_CHECK_ALL ? check_all(cpu, job, &verdict) : check_bounds(cpu, program, job, &verdict);
+  if (!program->code.bytes) program->code = kpar_segment_holding((uintptr_t)program->run);
+  hearing all = {{job->plan, program, error, false},
+                 kpar_cpu_guard(job->plan, program->code, &cpu->space.runtime->interrupted, leave)};
+  return job->plan->check == KPAR_CHECK_ALL ? check_all(cpu, job, &all.verdict)
+                                            : check_bounds(cpu, program, job, &all.verdict);
 }

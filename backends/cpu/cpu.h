@@ -3,6 +3,7 @@
 
 #include "backends/cpu/pace.h"
 #include "core/emit/emit.h"
+#include "core/guard.h"
 #include "core/jit/module.h"
 #include "core/job.h"
 
@@ -37,6 +38,7 @@ typedef struct {
   void (*start)(void *results);
   void (*join)(void *results, const void *later);
   void (*store)(const void *results, void *const *addresses);
+  kpar_text_segment code; // of the version that ran last
   size_t result_bytes, private_bytes;
   int64_t least_block;    // iterations that are worth a call
   double seconds_for_one; // as last measured, or negative
@@ -84,6 +86,14 @@ void kpar_cut_tile(const kpar_cut *cut, int64_t tile, kpar_box *box);
 // launch.c
 bool kpar_cpu_launch(kpar_cpu *cpu, kpar_cpu_program *program, kpar_job *job, kpar_error *error);
 _Noreturn void kpar_cpu_abandon(int assertion);
+
+static inline kpar_guard kpar_cpu_guard(const kpar_plan *plan, kpar_text_segment code, const atomic_bool *interrupted,
+                                        void (*leave)(kpar_guard *)) {
+  return (kpar_guard){.interrupted = interrupted,
+                      .code = code,
+                      .is_patient = plan->root.effects.traits & KPAR_TRAIT_FOREIGN,
+                      .leave = leave};
+}
 
 // What a list of the linker's words is kept in. Start from {0}; the caller frees both.
 typedef struct {

@@ -6,13 +6,14 @@
 #include <setjmp.h>
 #include <stdlib.h>
 
-enum { LINE = 64, PAGE = 4096, KEPT_BYTES = 64 << 20, INTERRUPTED = -1 };
+enum { LINE = 64, PAGE = 4096, KEPT_BYTES = 64 << 20, SMALL_RESULT_BYTES = 4 * LINE, INTERRUPTED = -1 };
 
 typedef struct {
   const kpar_job *job;
   kpar_cpu_program *program;
   kpar_cpu_run *run;
   const atomic_bool *interrupted;
+  kpar_text_segment code;
   kpar_cut cut;
   kpar_cpu_timing *timings;
   char *results, *threads; // one slot for the total, then one for each block; each thread's regions
@@ -21,35 +22,42 @@ typedef struct {
   _Alignas(LINE) atomic_llong taken; // blocks, under a dynamic schedule
 } launch;
 
-static _Thread_local struct {
+// Where a failed assertion or an interruption lands.
+typedef struct {
+  kpar_guard guard;
   jmp_buf escape;
-  int assertion;
-} * guard;
+  volatile int failure;
+} landing;
 
-void kpar_cpu_abandon(int assertion) {
-  guard->assertion = assertion;
-  longjmp(guard->escape, 1);
+static _Thread_local landing *asserting;
+
+static _Noreturn void land(landing *at, int failure) {
+  at->failure = failure;
+  longjmp(at->escape, 1);
 }
 
-static void call_guarded(launch *l, kpar_cpu_run *run, const kpar_box *box, void *results, char *const *regions) {
-  __typeof__(*guard) here;
-  guard = &here;
-  if (setjmp(here.escape))
-    l->failure = guard->assertion;
-  else
-    run(l->job->words, box, results, regions);
-  guard = NULL;
+void kpar_cpu_abandon(int assertion) { land(asserting, assertion); }
+static void leave(kpar_guard *guard) { land((landing *)guard, INTERRUPTED); }
+
+static void open_landing(landing *at, const launch *l) {
+  at->guard = kpar_cpu_guard(l->job->plan, l->code, l->interrupted, leave);
+  at->failure = 0;
+  if (l->job->plan->assertions) asserting = at;
+  kpar_guard_open(&at->guard);
+}
+
+static void close_landing(landing *at, launch *l) {
+  kpar_guard_close(&at->guard);
+  if (l->job->plan->assertions) asserting = NULL;
+  if (at->failure) l->failure = at->failure;
 }
 
 // A custom reducer's join may assert too.
 static void join_guarded(launch *l, void *results, const void *later) {
-  __typeof__(*guard) here;
-  guard = &here;
-  if (setjmp(here.escape))
-    l->failure = guard->assertion;
-  else
-    l->program->join(results, later);
-  guard = NULL;
+  landing here;
+  open_landing(&here, l);
+  if (!setjmp(here.escape)) l->program->join(results, later);
+  close_landing(&here, l);
 }
 
 static void join(launch *l, void *results, const void *later) {
@@ -60,11 +68,11 @@ static void join(launch *l, void *results, const void *later) {
 }
 
 static bool goes_on(launch *l) {
-  if (atomic_load_explicit(l->interrupted, memory_order_relaxed)) l->failure = INTERRUPTED;
+  if (*l->interrupted) l->failure = INTERRUPTED;
   return !atomic_load_explicit(&l->failure, memory_order_relaxed);
 }
 
-static void run_block(launch *l, kpar_cpu_run *run, int64_t block, void *results, int thread) {
+static void run_tiles(launch *l, kpar_cpu_run *run, int64_t block, void *results, int thread) {
   char *regions[KPAR_CPU_REGIONS];
   for (int r = 0; r < KPAR_CPU_REGIONS; r++)
     regions[r] = l->threads + (size_t)thread * l->thread_bytes + l->region_offset[r];
@@ -72,21 +80,33 @@ static void run_block(launch *l, kpar_cpu_run *run, int64_t block, void *results
   for (int64_t tile = first; tile < end && goes_on(l); tile++) {
     kpar_box box;
     kpar_cut_tile(&l->cut, tile, &box);
-    if (l->job->plan->assertions)
-      call_guarded(l, run, &box, results, regions);
-    else
-      run(l->job->words, &box, results, regions);
+    run(l->job->words, &box, results, regions);
   }
+}
+
+static void run_block(launch *l, kpar_cpu_run *run, int64_t block, void *results, int thread) {
+  landing here;
+  open_landing(&here, l);
+  if (!setjmp(here.escape)) run_tiles(l, run, block, results, thread);
+  close_landing(&here, l);
   if (run == l->program->stream) KPAR_CPU_FINISH_STREAMING();
 }
 
 static char *slot(const launch *l, int64_t number) { return l->results + (size_t)number * l->slot_bytes; }
 
-static void run_blocks(launch *l, int64_t first, int64_t end, int thread) {
+static void reduce_blocks(launch *l, int64_t first, int64_t end, int thread) {
   for (int64_t block = first; block < end; block++) {
     if (l->program->start) l->program->start(slot(l, 1 + block));
-    run_block(l, l->run, block, slot(l, 1 + block), thread);
+    run_tiles(l, l->run, block, slot(l, 1 + block), thread);
   }
+}
+
+static void run_blocks(launch *l, int64_t first, int64_t end, int thread) {
+  landing here;
+  open_landing(&here, l);
+  if (!setjmp(here.escape)) reduce_blocks(l, first, end, thread);
+  close_landing(&here, l);
+  if (l->run == l->program->stream) KPAR_CPU_FINISH_STREAMING();
 }
 
 static void run_share(launch *l, int64_t first, int thread, int threads) {
@@ -234,27 +254,57 @@ static kpar_cpu_run *choose_version(kpar_cpu *cpu, const launch *l) {
   return program->stream ? program->stream : program->run;
 }
 
+// The checker's versions have a guard of their own.
+static kpar_text_segment code_of(kpar_cpu_program *program, const kpar_plan *plan, kpar_cpu_run *run) {
+  if (plan->check) return (kpar_text_segment){0};
+  if (!kpar_segment_holds(program->code, (uintptr_t)run)) program->code = kpar_segment_holding((uintptr_t)run);
+  return program->code;
+}
+
+static bool is_small(const kpar_cpu_program *program, const kpar_job *job) {
+  return job->plan->policy == KPAR_POLICY_RANGE && job->count > 0 && job->count <= program->least_block &&
+         !job->plan->assertions && program->result_bytes <= SMALL_RESULT_BYTES;
+}
+
 // One call and nothing else: what most small launches come to.
-static bool run_small(const kpar_cpu_program *program, const kpar_job *job) {
-  const kpar_plan *plan = job->plan;
-  _Alignas(LINE) char results[4 * LINE];
-  if (plan->policy != KPAR_POLICY_RANGE || job->count == 0 || job->count > program->least_block || plan->assertions ||
-      program->result_bytes > sizeof results)
-    return false;
+static void run_small(const kpar_cpu_program *program, const kpar_job *job) {
+  _Alignas(LINE) char results[SMALL_RESULT_BYTES];
   kpar_box box;
   box.lo[0] = job->words[KPAR_WORD_LO].i64;
   box.hi[0] = job->words[KPAR_WORD_HI].i64;
   if (program->start) program->start(results);
   program->run(job->words, &box, results, NULL);
   if (program->store) program->store(results, job->results);
-  return true;
+}
+
+// A header's function may recurse.
+static bool may_run_long(const kpar_plan *plan) {
+  return plan->header_count > 0 || plan->root.effects.traits & (KPAR_TRAIT_LOOPS | KPAR_TRAIT_LIBRARY);
+}
+
+static bool run_small_guarded(kpar_cpu *cpu, kpar_cpu_program *program, const kpar_job *job, kpar_error *error) {
+  const atomic_bool *interrupted = &cpu->space.runtime->interrupted;
+  landing here;
+  here.guard = kpar_cpu_guard(job->plan, code_of(program, job->plan, program->run), interrupted, leave);
+  kpar_guard_open(&here.guard);
+  here.failure = *interrupted ? INTERRUPTED : 0;
+  if (!here.failure) {
+    if (!setjmp(here.escape)) run_small(program, job);
+  }
+  kpar_guard_close(&here.guard);
+  return !here.failure || kpar_fail(error, "interrupted");
 }
 
 bool kpar_cpu_launch(kpar_cpu *cpu, kpar_cpu_program *program, kpar_job *job, kpar_error *error) {
-  if (run_small(program, job)) return true;
+  if (is_small(program, job)) {
+    if (may_run_long(job->plan)) return run_small_guarded(cpu, program, job, error);
+    run_small(program, job);
+    return true;
+  }
   launch l = {.job = job, .program = program, .interrupted = &cpu->space.runtime->interrupted};
   if (job->count > 0) kpar_cut_make(&l.cut, program, job);
   l.run = choose_version(cpu, &l);
+  l.code = code_of(program, job->plan, l.run);
   int threads = l.cut.blocks > 1 ? kpar_cpu_count_threads(&cpu->space) : 1;
   if (!find_memory(cpu, &l, threads, error)) return false;
   if (program->start) program->start(slot(&l, 0));

@@ -16,6 +16,7 @@ enum { MULTIPROCESSORS = 5, QUEUE_LENGTH = 1024, PLAIN_SHARED_BYTES = 48 << 10 }
 struct CUfunc_st {
   kpar_cu_function next;
   const kp_sim_kernel *kernel;
+  kpar_text_segment code;
   int shared_bytes;
 };
 
@@ -250,7 +251,8 @@ static kpar_cu_result module_function(kpar_cu_function *function, kpar_cu_module
     if ((*function)->kernel == kernel) return KPAR_CUDA_SUCCESS;
   *function = malloc(sizeof **function);
   if (!*function) return KPAR_CUDA_ERROR_OUT_OF_MEMORY;
-  **function = (struct CUfunc_st){module->functions, kernel, PLAIN_SHARED_BYTES};
+  **function =
+      (struct CUfunc_st){module->functions, kernel, kpar_segment_holding((uintptr_t)kernel->run), PLAIN_SHARED_BYTES};
   module->functions = *function;
   return KPAR_CUDA_SUCCESS;
 }
@@ -297,7 +299,8 @@ static kpar_cu_result launch(kpar_cu_function function, unsigned x, unsigned y, 
       !between(1, threads, most_threads(function)) || !between(0, shared_bytes, function->shared_bytes) ||
       height != 1 || depth != 1 || stream || extra)
     return KPAR_CUDA_ERROR_INVALID_VALUE;
-  const kpar_sim_launch shape = {NULL, function->kernel, {x, y, z}, threads, shared_bytes};
+  const kpar_sim_launch shape = {NULL,           function->kernel,         {x, y, z}, threads, shared_bytes,
+                                 function->code, current->runtime->running};
   return enqueue(current, &shape, parameters[0]);
 }
 

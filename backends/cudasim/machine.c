@@ -1,6 +1,8 @@
 // Chooses which block and thread run next, from a seed.
 #include "backends/cudasim/machine.h"
 
+#include "core/nest/tree.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -129,7 +131,7 @@ static bool coprime(uint64_t a, uint64_t b) {
   return a == 1;
 }
 
-bool kpar_sim_machine_run(kpar_sim_machine *machine, const kpar_sim_launch *launch, kpar_error *error) {
+static bool run_grid(kpar_sim_machine *machine, const kpar_sim_launch *launch, kpar_error *error) {
   const kp_sim_index grid = launch->grid;
   machine->launch = launch;
   machine->error = error;
@@ -145,6 +147,23 @@ bool kpar_sim_machine_run(kpar_sim_machine *machine, const kpar_sim_launch *laun
     return false;
   }
   return true;
+}
+
+static void leave(kpar_guard *guard) {
+  (void)guard;
+  kpar_sim_interrupt(kpar_fiber_owner());
+}
+
+bool kpar_sim_machine_run(kpar_sim_machine *machine, const kpar_sim_launch *launch, kpar_error *error) {
+  kpar_guard guard = {.interrupted = machine->interrupted, .code = launch->code, .leave = leave};
+  kpar_guard_open(&guard);
+  bool ran = run_grid(machine, launch, error);
+  kpar_guard_close(&guard);
+  // The failure is reported where the script next waits, which may be many launches later.
+  if (!ran && launch->nest && !*machine->interrupted)
+    kpar_error_set(error, "in the kernel at %s:%d: %s", launch->nest->root.site.file, launch->nest->root.site.line,
+                   error->message);
+  return ran;
 }
 
 kpar_sim_machine *kpar_sim_machine_open(kpar_sim_heap *heap, const atomic_bool *interrupted, uint64_t seed) {

@@ -5,6 +5,7 @@
 #include "backends/cudasim/heap.h"
 #include "backends/prelude/cudasim.h"
 #include "core/error.h"
+#include "core/guard.h"
 
 #include <stdatomic.h>
 
@@ -15,6 +16,8 @@ typedef struct kpar_sim_launch {
   const kp_sim_kernel *kernel;
   kp_sim_index grid;
   unsigned threads, shared_bytes;
+  kpar_text_segment code;
+  const struct kpar_nest *nest; // or NULL. It outlives the launch, as unloading a program waits
   uint64_t parameters[];
 } kpar_sim_launch;
 

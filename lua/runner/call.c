@@ -1,4 +1,5 @@
 // Calls the user's Lua code, so that errors carry a traceback and Ctrl-C stops it.
+#include "core/guard.h"
 #include "lua/runner/runner.h"
 
 #include <signal.h>
@@ -40,7 +41,8 @@ static void interrupt(int number) {
   static const char notice[] = "\nwaiting for the iterations that have begun; Ctrl-\\ kills kparlua\n";
   (void)number;
   is_unwinding = running_manner == KPAR_STOP_ALL;
-  if (atomic_exchange(&running_runtime->interrupted, true)) (void)!write(STDERR_FILENO, notice, sizeof notice - 1);
+  if (running_runtime->interrupted) (void)!write(STDERR_FILENO, notice, sizeof notice - 1);
+  kpar_interrupt_runtime(running_runtime);
   lua_sethook(running_state, stop, LUA_MASKCOUNT, 1); // Lua allows this one call in a signal handler
 }
 

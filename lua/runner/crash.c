@@ -1,21 +1,22 @@
 // Names the kernel that a fatal signal came from, and then lets the signal take its course.
+#include "core/guard.h"
 #include "core/nest/tree.h"
 #include "lua/runner/runner.h"
 
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+enum { SIGNAL_STACK_BYTES = 64 << 10, PROBE_BYTES = 64 << 10 };
 
 static const struct {
   int number;
   const char *cause;
-} faults[] = {{SIGSEGV, "a bad address, or no room on the stack"},
-              {SIGBUS, "a bad address"},
-              {SIGFPE, "an integer division by zero"},
-              {SIGILL, "an illegal instruction"},
-              {SIGTRAP, "a trap"},
-              {SIGABRT, "an abort"}};
+} faults[] = {{SIGSEGV, "a bad address"},         {SIGBUS, "a bad address"}, {SIGFPE, "an integer division by zero"},
+              {SIGILL, "an illegal instruction"}, {SIGTRAP, "a trap"},       {SIGABRT, "an abort"}};
 
 static struct sigaction earlier[KPAR_COUNT(faults)];
 static const kpar_runtime *watched;
@@ -29,7 +30,7 @@ static void say_number(int number) {
   say(first);
 }
 
-static void explain(const kpar_nest *nest, const char *cause) {
+static void explain(const kpar_nest *nest, const char *cause, const char *advice) {
   // The script's own output comes first, unless a thread is in the middle of printing.
   if (ftrylockfile(stdout) == 0) fflush_unlocked(stdout);
   say("kparlua: ");
@@ -40,27 +41,55 @@ static void explain(const kpar_nest *nest, const char *cause) {
   say(nest->name ? nest->name : "");
   say(nest->name ? "' crashed: " : " crashed: ");
   say(cause);
-  say(watched->check == KPAR_CHECK_ALL ? "\n" : "\nRun the script with --check to find the cause.\n");
+  say("\n");
+  say(advice);
 }
 
-static void on_fault(int number) {
+// Kernels touch a growing frame at short steps, so a full stack faults next to the stack pointer.
+static bool is_overflow(const siginfo_t *info, const void *context) {
+  return info->si_signo == SIGSEGV && info->si_code > 0 &&
+         (uintptr_t)info->si_addr - kpar_signal_stack(context) + PROBE_BYTES < 2 * (uintptr_t)PROBE_BYTES;
+}
+
+static void on_fault(int number, siginfo_t *info, void *context) {
   static atomic_flag is_told = ATOMIC_FLAG_INIT;
   int f = 0;
   while (faults[f].number != number) f++;
   if (atomic_flag_test_and_set(&is_told))
     sleep(1); // another thread has crashed too, and ends the process once it has explained
+  else if (watched && watched->running && is_overflow(info, context))
+    explain(watched->running, "a stack overflow",
+            "Put large arrays in scratch and limit recursion, or raise `ulimit -s` and OMP_STACKSIZE.\n");
   else if (watched && watched->running)
-    explain(watched->running, faults[f].cause);
+    explain(watched->running, faults[f].cause,
+            watched->check == KPAR_CHECK_ALL ? "" : "Run the script with --check to find the cause.\n");
   sigaction(number, &earlier[f], NULL);
   raise(number);
 }
 
-void kpar_runner_explain_crashes(const kpar_runtime *runtime) {
-  static char stack[64 << 10];
-  watched = runtime;
+static pthread_key_t stack_key;
+
+static void drop_signal_stack(void *stack) {
+  sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
+  free(stack);
+}
+
+// A thread whose stack is full can run a handler only on another.
+static void add_signal_stack(void) {
   stack_t own;
-  if (runtime && sigaltstack(NULL, &own) == 0 && own.ss_flags & SS_DISABLE)
-    sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
-  const struct sigaction action = {.sa_handler = on_fault, .sa_flags = SA_ONSTACK};
+  if (sigaltstack(NULL, &own) != 0 || !(own.ss_flags & SS_DISABLE)) return;
+  void *stack = malloc(SIGNAL_STACK_BYTES);
+  if (!stack) return;
+  pthread_setspecific(stack_key, stack);
+  sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = SIGNAL_STACK_BYTES}, NULL);
+}
+
+void kpar_runner_explain_crashes(const kpar_runtime *runtime) {
+  watched = runtime;
+  if (runtime && pthread_key_create(&stack_key, drop_signal_stack) == 0) {
+    kpar_on_guarded_thread = add_signal_stack;
+    add_signal_stack();
+  }
+  const struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK};
   for (int f = 0; runtime && f < KPAR_COUNT(faults); f++) sigaction(faults[f].number, &action, &earlier[f]);
 }

@@ -1,7 +1,10 @@
-// A Lua module that does what a host may do round a launch. Each function takes a function, and calls it.
+// A Lua module that does what a host may do round a launch. Most functions take a function, and call it.
+#include <fenv.h>
 #include <lauxlib.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 static int in_parallel_region(lua_State *L) {
@@ -28,8 +31,41 @@ static int in_forked_child(lua_State *L) {
   return 1;
 }
 
+// Takes the seconds until SIGINT before the function, and returns as pcall does. The runner's handler lasts for one
+// signal, so it is put back.
+static int with_ctrl_c(lua_State *L) {
+  struct sigaction handler;
+  timer_t timer;
+  const struct itimerspec delay = {.it_value.tv_nsec = (long)(luaL_checknumber(L, 1) * 1e9)};
+  sigaction(SIGINT, NULL, &handler);
+  if (timer_create(CLOCK_MONOTONIC, &(struct sigevent){.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGINT}, &timer))
+    return luaL_error(L, "cannot make a timer");
+  timer_settime(timer, 0, &delay, NULL);
+  lua_pushboolean(L, lua_pcall(L, 0, 1, 0) == LUA_OK);
+  lua_insert(L, -2);
+  timer_delete(timer);
+  sigaction(SIGINT, &handler, NULL);
+  return 2;
+}
+
+static int round_upward(lua_State *L) {
+  (void)L;
+  fesetround(FE_UPWARD);
+  return 0;
+}
+
+static int rounds_upward(lua_State *L) {
+  lua_pushboolean(L, fegetround() == FE_UPWARD);
+  return 1;
+}
+
 int luaopen_spec_host(lua_State *L) {
-  const luaL_Reg functions[] = {{"in_parallel_region", in_parallel_region}, {"in_forked_child", in_forked_child}, {0}};
+  const luaL_Reg functions[] = {{"in_parallel_region", in_parallel_region},
+                                {"in_forked_child", in_forked_child},
+                                {"with_ctrl_c", with_ctrl_c},
+                                {"round_upward", round_upward},
+                                {"rounds_upward", rounds_upward},
+                                {0}};
   luaL_newlib(L, functions);
   return 1;
 }

@@ -1,0 +1,95 @@
+-- Kernels that would run for ever, or out of stack.
+local support = require "spec.support"
+
+local same = assert.are.same
+
+-- Each takes `n`, and is endless when that is huge. When n is 1 it gives 1.
+local PROLOGUE = [==[
+  local host = package.loadlib(%q, "luaopen_spec_host")()
+  local function reduce(count, body, policy)
+    return function(n) return kp.parallel_reduce((policy or kp.range) { count }, { n = n }, body) end
+  end
+  local COUNT_UP = { kp.var("s", "f64", 0), kp.repeat_while "s < 1" "s += n == 1;", "if (i == 0) acc += s;" }
+  local launches = {
+    repeat_while = reduce(1, COUNT_UP),
+    every_thread = reduce(64, COUNT_UP),
+    seq = reduce(1, { kp.seq("k", "n") "acc += cos(k * 1.0);" }),
+    inner_range = reduce(1, { kp.team_thread_range("k", "n") "acc += 1.0 / (k + 1);" }, kp.team),
+    c_loop = reduce(1, "f64 s = 0; while (s < n) s += 1; assert(s > 0); acc += s;"),
+    recursion = reduce(1, { "acc += f(n == 1 ? 1 : 90);",
+      header = "static f64 f(int k) { return k < 2 ? k : f(k - 1) + f(k - 2); }" }),
+    scan = function(n) return kp.parallel_scan(n, {}, "acc += 1;") end,
+    scan_of_loops = function(n)
+      return kp.parallel_scan(64, { n = n }, { kp.seq("k", "n") "acc += (1.0 / 64) / (k + 1);" })
+    end,
+  }
+  if kp.space() ~= "cudasim" then
+    local bytes = kp.view("u8", 16 << 20)
+    launches.slow_calls = reduce(1, { header = "int usleep(unsigned);", kp.seq("k", "n") "usleep(1000); acc += 1;" })
+    launches.large_fills = function(n)
+      return kp.parallel_reduce(1, { n = n, b = bytes, size = #bytes },
+        "for (i64 k = 0; k < n; k++) { memset(&b(0), k + 1, size); acc += b(k & 7); }")
+    end
+  end
+]==]
+
+local function run(options, script)
+  table.move({ "-e", PROLOGUE:format(support.build .. "/spec_host.so") .. script }, 1, 2, #options + 1, options)
+  return { support.kparlua(options, { timeout = 60 }) }
+end
+
+describe("Ctrl-C", function()
+  local SCRIPT = [[
+    host.round_upward()
+    for name, launch in pairs(launches) do
+      assert(launch(1) == 1, name)
+      local ran, message = host.with_ctrl_c(0.03, function() launch(1 << 60) end)
+      assert(not ran and message:find "interrupted$", message)
+      assert(launch(1) == 1 and host.rounds_upward(), name)
+    end]]
+
+  for name, options in pairs {
+    serial = { "--space", "serial" },
+    openmp = { "--space", "openmp", "--threads", 3 },
+    cudasim = { "--space", "cudasim" },
+    ["--check"] = { "--space", "openmp", "--check" },
+  } do
+    it("stops any long iteration on " .. name .. ", and leaves the state usable", function()
+      same({ "", 0 }, run(options, SCRIPT))
+    end)
+  end
+
+  it("stops them where the REPL checks bounds", function()
+    local script = support.temp_file("stop.lua", PROLOGUE:format(support.build .. "/spec_host.so") ..
+      "print(host.with_ctrl_c(0.5, function() launches.every_thread(2) end)) print(launches.every_thread(1))")
+    local output = support.kparlua({ "--space", "openmp", "--threads", 3, "-i" },
+      { stdin = ("dofile %q\nprint(6 * 7)\n"):format(script), timeout = 60 })
+    support.contains(output, "interrupted", "42")
+  end)
+end)
+
+describe("a kernel that overflows its stack", function()
+  local RECURSION = [[header = "static f64 f(i64 k) { return k ? sin(f(k - 1)) : 0; }", "acc += f(%s ? 1L << 40 : 0);"]]
+  local ARRAY = [["if (%s) { volatile char t[i + (1L << 30)]; t[0] = 1; acc += t[0]; }"]]
+
+  local function overflow(space, body)
+    local script = support.temp_file("deep.lua", "local kp = require 'kpar'\n" ..
+      ("kp.parallel_reduce(kp.team { 64 }, {}, { kp.let('i', 'league_rank'), %s })"):format(body))
+    local output, status = support.kparlua({ "--space", space, "--threads", 2, script }, { cwd = support.temp_dir() })
+    assert.are_not.equal(0, status)
+    return output
+  end
+
+  it("is named, on the main thread or another", function()
+    for _, body in ipairs { RECURSION, ARRAY } do
+      for _, which in ipairs { "i == 0", "i == 63" } do
+        support.contains(overflow("openmp", body:format(which)), "deep.lua:2: this kernel crashed: a stack overflow")
+      end
+    end
+  end)
+
+  it("is named on cudasim", function()
+    support.contains(overflow("cudasim", RECURSION:format "i == 9"), "in the kernel at ", "deep.lua:2: cudasim",
+      "needs more than 512 KiB of stack")
+  end)
+end)

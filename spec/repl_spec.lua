@@ -206,7 +206,7 @@ describe("the REPL on a terminal", function()
     support.run { "mkfifo", gate }
     local repl <close> = start { cwd = gate:match "(.*)/" }
     repl:type([=[x = 111 kp.parallel_for(1, {}, { header = "int open(const char *, int, ...);",
-      [[printf("%d\n", 111 * 2); open("gate", 0);]] })]=] .. "\n"):expect "222\n"
+      [[printf("%d\n", 111 * 2); while (open("gate", 0) < 0) continue;]] })]=] .. "\n"):expect "222\n"
     repeat
       repl:type(CONTROL_C)
       require("system").sleep(0.02)

@@ -43,8 +43,10 @@ describe("Ctrl-C", function()
     host.round_upward()
     for name, launch in pairs(launches) do
       assert(launch(1) == 1, name)
+      local start = kp.time()
       local ran, message = host.with_ctrl_c(0.03, function() launch(1 << 60) end)
       assert(not ran and message:find "interrupted$", message)
+      assert(kp.time() - start < 5, name)
       assert(launch(1) == 1 and host.rounds_upward(), name)
     end]]
 

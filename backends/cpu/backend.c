@@ -37,6 +37,11 @@ static bool needs_libraries(const kpar_plan *plan) {
   return needs;
 }
 
+static void connect_interruption(kpar_runtime *runtime, kpar_module *module) {
+  *(const atomic_bool **)kpar_module_symbol(module, "kp_interrupted") = &runtime->interrupted;
+  *(void (**)(void))kpar_module_symbol(module, "kp_on_interruption") = kpar_guard_poll;
+}
+
 static kpar_module *load(kpar_runtime *runtime, const kpar_plan *plan, const char *source, kpar_text *log,
                          kpar_error *error) {
   kpar_cpu_libraries libraries = {0};
@@ -67,6 +72,7 @@ static kpar_module *load(kpar_runtime *runtime, const kpar_plan *plan, const cha
                                          : kpar_module_load(runtime, &build, log, error);
   kpar_text_free(&libraries.words);
   kpar_text_free(&libraries.list);
+  if (module) connect_interruption(runtime, module);
   return module;
 }
 

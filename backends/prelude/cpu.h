@@ -22,13 +22,31 @@ KP_EXPORT __attribute__((__noreturn__)) void (*kp_on_failure)(int assertion);
 #define kp_assert(id, ...) ((void)kp_require(id, __VA_ARGS__))
 #define kp_has_failed() false
 
+// An interruption stops a thread only in the kernel's own code, where a loop of slow calls is seldom found. So those
+// ask.
+KP_EXPORT const volatile bool *kp_interrupted;
+KP_EXPORT void (*kp_on_interruption)(void);
+__attribute__((__no_sanitize__("thread"))) static inline void kp_poll(void) {
+  if (__builtin_expect(*kp_interrupted, 0)) kp_on_interruption();
+}
+KP_INLINE __SIZE_TYPE__ kp_polled_size(__SIZE_TYPE__ bytes) {
+  if (bytes > 4096) kp_poll();
+  return bytes;
+}
+
 #define kp_copy(to, from, level) ((to) = (from))
 #define kp_commit()
 #define kp_wait(later)
 
 #define kp_printf __builtin_printf
-#define kp_memcpy __builtin_memcpy
-#define kp_memset __builtin_memset
+KP_INLINE void *kp_polled_memcpy(void *to, const void *from, __SIZE_TYPE__ bytes) {
+  return __builtin_memcpy(to, from, kp_polled_size(bytes));
+}
+KP_INLINE void *kp_polled_memset(void *to, int byte, __SIZE_TYPE__ bytes) {
+  return __builtin_memset(to, byte, kp_polled_size(bytes));
+}
+#define kp_memcpy kp_polled_memcpy
+#define kp_memset kp_polled_memset
 
 // Mathematics. With these declarations gcc calls the C library's SIMD versions; clang does so by a flag.
 #if KP_HAS_LIBMVEC && defined __x86_64__ && !defined __clang__

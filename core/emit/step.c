@@ -115,6 +115,7 @@ void kpar_emit_iteration(kpar_emitter *out, const kpar_step *loop, bool is_final
   // Inside another scan, a run is final only if that one's is.
   if (loop->symbol && !(is_final && loop->symbol->hidden))
     kpar_emit_symbol(out, loop->symbol, "const bool", is_final ? "true" : "false");
+  if (!out->dialect->is_gpu && loop->effects.traits & KPAR_TRAIT_FOREIGN) kpar_say(out, "kp_poll();");
   kpar_emit_steps(out, loop->body);
 }
 

@@ -182,16 +182,19 @@ void kpar_on_touch(const volatile void *address, unsigned long bytes, kp_use use
     shadow *page = page_for(checker, &touch, offset);
     check_grain(checker, &touch, page, offset % PAGE >> page->grain);
     offset += 1U << page->grain;
+    if (offset % PAGE == 0) kpar_guard_poll(); // one memset may take minutes here
   }
 }
 
 void kpar_on_move(void *to, const void *from, unsigned long bytes) {
+  kpar_guard_poll();
   kpar_on_touch(from, bytes, KP_READ);
   kpar_on_touch(to, bytes, KP_WRITE);
   memmove(to, from, bytes);
 }
 
 void kpar_on_clear(void *to, int byte, unsigned long bytes) {
+  kpar_guard_poll();
   kpar_on_touch(to, bytes, KP_WRITE);
   memset(to, byte, bytes);
 }

@@ -72,7 +72,8 @@ end)
 
 describe("a kernel that overflows its stack", function()
   local RECURSION = [[header = "static f64 f(i64 k) { return k ? sin(f(k - 1)) : 0; }", "acc += f(%s ? 1L << 40 : 0);"]]
-  local ARRAY = [["if (%s) { volatile char t[i + (1L << 30)]; t[0] = 1; acc += t[0]; }"]]
+  local ARRAY = [["if (%s) acc += f(0);", header =
+    "__attribute__((noinline)) static int f(volatile int k) { volatile char t[1 << 30]; t[k] = 1; return t[k]; }"]]
 
   local function overflow(space, body)
     local script = support.temp_file("deep.lua", "local kp = require 'kpar'\n" ..

@@ -6,7 +6,14 @@
 #include <setjmp.h>
 #include <stdlib.h>
 
-enum { LINE = 64, PAGE = 4096, KEPT_BYTES = 64 << 20, SMALL_RESULT_BYTES = 4 * LINE, INTERRUPTED = -1 };
+enum {
+  LINE = 64,
+  PAGE = 4096,
+  KEPT_BYTES = 64 << 20,
+  SMALL_RESULT_BYTES = 4 * LINE,
+  BRIEF_COUNT = 1 << 16,
+  INTERRUPTED = -1
+};
 
 typedef struct {
   const kpar_job *job;
@@ -14,6 +21,7 @@ typedef struct {
   kpar_cpu_run *run;
   const atomic_bool *interrupted;
   kpar_text_segment code;
+  bool is_brief; // the calling thread needs no landing
   kpar_cut cut;
   kpar_cpu_timing *timings;
   char *results, *threads; // one slot for the total, then one for each block; each thread's regions
@@ -102,6 +110,10 @@ static void reduce_blocks(launch *l, int64_t first, int64_t end, int thread) {
 }
 
 static void run_blocks(launch *l, int64_t first, int64_t end, int thread) {
+  if (l->is_brief && thread == 0) {
+    reduce_blocks(l, first, end, thread);
+    return;
+  }
   landing here;
   open_landing(&here, l);
   if (!setjmp(here.escape)) reduce_blocks(l, first, end, thread);
@@ -147,10 +159,13 @@ static int64_t run_while_short(kpar_cpu *cpu, launch *l) {
 }
 
 static void run_forked(kpar_cpu *cpu, launch *l, int64_t first, int threads) {
-  threads = kpar_cpu_secure_threads(cpu->space.runtime, threads);
+  int granted = kpar_cpu_secure_threads(cpu->space.runtime, threads);
+  if (granted == 1) {
+    run_blocks(l, first, l->cut.blocks, 0);
+    return;
+  }
   double start = kpar_now();
-  int granted = 1;
-#pragma omp parallel num_threads(threads)
+#pragma omp parallel num_threads(granted)
   {
     int thread = omp_get_thread_num();
     double began = kpar_now();
@@ -305,6 +320,7 @@ bool kpar_cpu_launch(kpar_cpu *cpu, kpar_cpu_program *program, kpar_job *job, kp
   if (job->count > 0) kpar_cut_make(&l.cut, program, job);
   l.run = choose_version(cpu, &l);
   l.code = code_of(program, job->plan, l.run);
+  l.is_brief = job->count <= BRIEF_COUNT && l.run == program->run && !may_run_long(job->plan) && !job->plan->assertions;
   int threads = l.cut.blocks > 1 ? kpar_cpu_count_threads(&cpu->space) : 1;
   if (!find_memory(cpu, &l, threads, error)) return false;
   if (program->start) program->start(slot(&l, 0));

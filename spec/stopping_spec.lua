@@ -71,7 +71,8 @@ describe("Ctrl-C", function()
 end)
 
 describe("a kernel that overflows its stack", function()
-  local RECURSION = [[header = "static f64 f(i64 k) { return k ? sin(f(k - 1)) : 0; }", "acc += f(%s ? 1L << 40 : 0);"]]
+  local RECURSION = [["acc += f(%s ? 1L << 40 : 0);",
+    header = "static i64 f(i64 k) { volatile i64 kept = k; i64 rest = k ? f(k - 1) : 0; return rest ^ kept; }"]]
   local ARRAY = [["if (%s) acc += f(0);", header =
     "__attribute__((noinline)) static int f(volatile int k) { volatile char t[1 << 30]; t[k] = 1; return t[k]; }"]]
 

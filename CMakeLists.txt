@@ -54,6 +54,12 @@ file(GLOB sources CONFIGURE_DEPENDS core/*.c core/*/*.c backends/*/*.c lua/*.c)
 add_library(kpar_objects OBJECT ${sources})
 target_link_libraries(kpar_objects PUBLIC kpar_options OpenMP::OpenMP_C PNG::PNG m ${CMAKE_DL_LIBS})
 
+# Code that runs once for a kernel, beside a compiler or a load from disk, is better small than fast.
+file(GLOB cold_sources core/emit/*.c core/jit/*.c core/nest/*.c backends/*/emit.c backends/check/report.c
+                       backends/check/trial.c)
+list(FILTER cold_sources EXCLUDE REGEX "core/nest/(bind|grid|scratch|shape|size|tree)\\.c$") # on a launch's path
+set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-Os>)
+
 # The toolkit is not needed, but where it is present the CUDA back end checks its declarations against the headers.
 find_path(CUDA_INCLUDE_DIR cuda.h HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda PATH_SUFFIXES include)
 if(CUDA_INCLUDE_DIR)

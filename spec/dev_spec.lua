@@ -26,6 +26,26 @@ describe("./dev", function()
     assert.equal("update\ninstall -y --no-install-recommends g++\ncmake\ncmake\n", support.read(checkout .. "/calls"))
   end)
 
+  it("looks once for an MPI that was installed after the first build", function()
+    local checkout, bin = support.temp_dir(), support.temp_dir()
+    local function program(name, code)
+      support.run { "chmod", "+x", support.write(bin .. "/" .. name, "#!/bin/sh\n" .. code) }
+    end
+    local function configurations()
+      support.write(checkout .. "/calls", "")
+      local output, status = support.run({ "bash", "dev", "build" },
+        { cwd = checkout, env = { PATH = bin .. ":" .. os.getenv "PATH" } })
+      assert.equal(0, status, output)
+      return select(2, support.read(checkout .. "/calls"):gsub("%-S ", ""))
+    end
+    support.write(checkout .. "/dev", support.read "dev")
+    program("cmake", 'echo "$@" >>calls; cd build; touch compile_commands.json kparlua; chmod +x kparlua')
+    program("mpicc", "exit 1") -- as without its headers
+    assert.same({ 1, 0 }, { configurations(), configurations() })
+    program("mpicc", "")
+    assert.same({ 1, 0 }, { configurations(), configurations() })
+  end)
+
   it("shows why a build failed", function()
     local output, status = build_with { cc = "", ["c++"] = "", make = "", cmake = "echo no Lua; exit 3" }
     assert.same({ "dev: building\nno Lua\n", 1 }, { output, status })

@@ -56,4 +56,7 @@ struct kpar_backend {
   bool (*launch)(kpar_space *space, kpar_program *program, kpar_job *job, kpar_error *error);
   // Waits for every launch, and reports a failure that one of them has left. NULL where launches do not return early.
   bool (*fence)(kpar_space *space, kpar_error *error);
+  // Between these, another library may use the space's memory, and no other slot is called. NULL on the CPU spaces.
+  bool (*enter)(kpar_space *space, kpar_error *error);
+  void (*leave)(kpar_space *space);
 };

@@ -122,6 +122,20 @@ describe("kpar.mpi", function()
     end)
   end)
 
+  it("calls a CUDA-aware MPI in the GPU's context, and leaves the host's", function()
+    if support.sanitized then return pending "needs a build without sanitizers" end
+    if not require "spec.support.gpu".ptx("", "sm_80") then return pending "needs NVRTC" end
+    local output, status = support.kparlua({ "--space", "cuda", script [[
+      local request = mpi.irecv(kp.view("f64", 4):to "cuda", 0)
+      assert(not request:test())
+      mpi.allreduce(kp.view("i32", 3))
+      mpi.send(kp.view("f64", 4):to "cuda", 0)
+      print("from rank " .. request:wait())]] }, { env = mpi.env { LD_LIBRARY_PATH = support.build .. "/mock_cuda",
+      LD_PRELOAD = support.build .. "/libmock_cuda_aware.so" } })
+    assert.are.equal(0, status, output)
+    support.contains(output, "MPI is CUDA-aware", "from rank 0", "released with 0 contexts pushed")
+  end)
+
   it("lets ranks fill one empty cache", function()
     local output, status = mpi.kparlua(3, { script [[
       mpi.barrier()

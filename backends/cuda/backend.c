@@ -1,4 +1,5 @@
 // The spaces `cuda` and `cudasim`, which differ only in the driver that they open.
+#include "backends/cuda/context.h"
 #include "backends/cuda/emit.h"
 #include "backends/cuda/launch.h"
 
@@ -44,10 +45,14 @@ static void close_gpu(kpar_space *space) {
   kpar_device_close(space);
 }
 
+static bool enter(kpar_space *space, kpar_error *error) { return kpar_context_enter(kpar_gpu_of(space), error); }
+static void leave(kpar_space *space) { kpar_context_leave(kpar_gpu_of(space)); }
+
 #define SLOTS                                                                                                          \
   .memory = &kpar_device_memory, .close = close_gpu, .describe = kpar_device_describe,                                 \
   .concurrency = kpar_device_concurrency, .choose_shape = kpar_gpu_choose_shape, .emit = kpar_gpu_emit,                \
-  .compile = compile, .unload = unload, .launch = kpar_gpu_launch_job, .fence = kpar_gpu_fence
+  .compile = compile, .unload = unload, .launch = kpar_gpu_launch_job, .fence = kpar_gpu_fence, .enter = enter,        \
+  .leave = leave
 
 const kpar_backend kpar_backend_cuda = {.name = "cuda", .alias = "gpu", .open = kpar_device_open, SLOTS};
 const kpar_backend kpar_backend_cudasim = {.name = "cudasim", .open = kpar_device_open_simulated, SLOTS};

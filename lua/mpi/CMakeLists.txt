@@ -18,4 +18,9 @@ if(KPAR_SPECS)
   add_executable(mpi_host ${PROJECT_SOURCE_DIR}/spec/mpi/host.c)
   target_link_libraries(mpi_host PRIVATE kpar_options MPI::MPI_C ${LUA_LIBRARIES})
   set_target_properties(mpi_host PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+  add_library(mock_cuda_aware MODULE ${PROJECT_SOURCE_DIR}/spec/mpi/cuda_aware.c)
+  target_link_libraries(mock_cuda_aware PRIVATE kpar_options MPI::MPI_C ${CMAKE_DL_LIBS})
+  set_target_properties(mock_cuda_aware PROPERTIES C_VISIBILITY_PRESET default
+                                                   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 endif()

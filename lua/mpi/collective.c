@@ -25,7 +25,8 @@ static int agree(lua_State *L) {
 static int broadcast(lua_State *L) {
   kpar_mpi_buffer buffer = kpar_mpi_check_buffer(L, 1, lua_toboolean(L, 3) ? KPAR_GET_WRITE : 0);
   int root = (int)luaL_checkinteger(L, 2);
-  kpar_mpi_check(L, MPI_Bcast(buffer.data, buffer.count, buffer.type, root, kpar_mpi_check_world(L)->comm));
+  const kpar_mpi_world *world = kpar_mpi_check_world(L);
+  kpar_mpi_check(L, KPAR_MPI_ON(world->gpu, MPI_Bcast(buffer.data, buffer.count, buffer.type, root, world->comm)));
   return 0;
 }
 
@@ -34,17 +35,22 @@ static int allreduce(lua_State *L) {
   const kpar_mpi_world *world = kpar_mpi_check_world(L);
   kpar_mpi_buffer buffer = kpar_mpi_check_buffer(L, 1, KPAR_GET_WRITE);
   bool is_real = buffer.type == MPI_FLOAT || buffer.type == MPI_DOUBLE;
-  MPI_Op operations[] = {MPI_SUM, MPI_PROD, is_real ? world->real_min : MPI_MIN, is_real ? world->real_max : MPI_MAX};
+  int bytes;
+  MPI_Type_size(buffer.type, &bytes);
+  MPI_Op operations[] = {bytes < 4 ? world->narrow_sum : MPI_SUM, MPI_PROD, is_real ? world->real_min : MPI_MIN,
+                         is_real ? world->real_max : MPI_MAX};
   MPI_Op join = operations[luaL_checkoption(L, 2, NULL, joins)];
-  kpar_mpi_check(L, MPI_Allreduce(MPI_IN_PLACE, buffer.data, buffer.count, buffer.type, join, world->comm));
+  kpar_mpi_check(L, KPAR_MPI_ON(world->gpu, MPI_Allreduce(MPI_IN_PLACE, buffer.data, buffer.count, buffer.type, join,
+                                                          world->comm)));
   return 0;
 }
 
 // allgather(part, whole), for parts of one size.
 static int allgather(lua_State *L) {
   kpar_mpi_buffer part = kpar_mpi_check_buffer(L, 1, 0), whole = kpar_mpi_check_buffer(L, 2, KPAR_GET_WRITE);
-  MPI_Comm comm = kpar_mpi_check_world(L)->comm;
-  kpar_mpi_check(L, MPI_Allgather(part.data, part.count, part.type, whole.data, part.count, part.type, comm));
+  const kpar_mpi_world *world = kpar_mpi_check_world(L);
+  kpar_mpi_check(L, KPAR_MPI_ON(world->gpu, MPI_Allgather(part.data, part.count, part.type, whole.data, part.count,
+                                                          part.type, world->comm)));
   return 0;
 }
 
@@ -53,12 +59,14 @@ static int gather(lua_State *L) {
   kpar_mpi_buffer part = kpar_mpi_check_buffer(L, 1, 0);
   void *whole = lua_toboolean(L, 2) ? kpar_mpi_check_buffer(L, 2, KPAR_GET_WRITE).data : NULL;
   const int *counts = kpar_mpi_check_buffer(L, 3, 0).data, *starts = kpar_mpi_check_buffer(L, 4, 0).data;
-  MPI_Comm comm = kpar_mpi_check_world(L)->comm;
+  const kpar_mpi_world *world = kpar_mpi_check_world(L);
   int root = (int)luaL_optinteger(L, 5, -1);
   if (root < 0)
-    kpar_mpi_check(L, MPI_Allgatherv(part.data, part.count, part.type, whole, counts, starts, part.type, comm));
+    kpar_mpi_check(L, KPAR_MPI_ON(world->gpu, MPI_Allgatherv(part.data, part.count, part.type, whole, counts, starts,
+                                                             part.type, world->comm)));
   else
-    kpar_mpi_check(L, MPI_Gatherv(part.data, part.count, part.type, whole, counts, starts, part.type, root, comm));
+    kpar_mpi_check(L, KPAR_MPI_ON(world->gpu, MPI_Gatherv(part.data, part.count, part.type, whole, counts, starts,
+                                                          part.type, root, world->comm)));
   return 0;
 }
 

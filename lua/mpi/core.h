@@ -2,6 +2,7 @@
 // registered here has the Lua state's kpar_mpi_world as its first upvalue.
 #pragma once
 
+#include "core/backend.h"
 #include "lua/include/kpar.h"
 
 #include <lauxlib.h>
@@ -25,16 +26,30 @@ typedef struct {
 typedef struct {
   MPI_Comm comm; // private, so that no message can meet one of the host's
   MPI_Datatype ballot;
-  MPI_Op tally, real_min, real_max;
+  MPI_Op tally, real_min, real_max, narrow_sum;
   int size;
-  bool is_hosted; // the host started MPI, and so these go with the Lua state and not with the process
+  bool is_hosted;  // the host started MPI, and so these go with the Lua state and not with the process
+  kpar_space *gpu; // whose memory MPI was last given, or NULL
 } kpar_mpi_world;
 
 // Pushes the world, starting MPI unless the host has.
 void kpar_mpi_open_world(lua_State *L);
 // The world of a registered function, while MPI runs.
-const kpar_mpi_world *kpar_mpi_check_world(lua_State *L);
+kpar_mpi_world *kpar_mpi_check_world(lua_State *L);
 int kpar_mpi_vote(const kpar_mpi_world *world, const char *call, kpar_mpi_ballot *ballot);
+
+// A CUDA-aware MPI uses the thread's current context, in any call that may move a message on. `gpu` may be NULL.
+#define KPAR_MPI_ON(gpu, call) (kpar_mpi_enter(gpu) ? kpar_mpi_leave(gpu, call) : MPI_ERR_OTHER)
+
+static inline bool kpar_mpi_enter(kpar_space *gpu) {
+  kpar_error ignored;
+  return !gpu || gpu->backend->enter(gpu, &ignored);
+}
+
+static inline int kpar_mpi_leave(kpar_space *gpu, int result) {
+  if (gpu) gpu->backend->leave(gpu);
+  return result;
+}
 
 // These raise an error at the script's line; the format is lua_pushfstring's.
 _Noreturn void kpar_mpi_fail(lua_State *L, const char *format, ...);

@@ -60,10 +60,19 @@ static void real_max(void *from, void *into, int *count, MPI_Datatype *type) {
   join_elements(KPAR_MPI_MAX, from, into, *count, *type);
 }
 
+// Open MPI's own sum of 8- and 16-bit integers saturates where it uses AVX.
+static void narrow_sum(void *from, void *into, int *count, MPI_Datatype *type) {
+  int length = *count;
+  if (*type == MPI_INT8_T || *type == MPI_UINT8_T)
+    for (int n = 0; n < length; n++) ((uint8_t *)into)[n] += ((const uint8_t *)from)[n];
+  else
+    for (int n = 0; n < length; n++) ((uint16_t *)into)[n] += ((const uint16_t *)from)[n];
+}
+
 int kpar_mpi_vote(const kpar_mpi_world *world, const char *call, kpar_mpi_ballot *ballot) {
   strncpy(ballot->least, call, sizeof ballot->least - 1);
   memcpy(ballot->most, ballot->least, sizeof ballot->most);
-  return MPI_Allreduce(MPI_IN_PLACE, ballot, 1, world->ballot, world->tally, world->comm);
+  return KPAR_MPI_ON(world->gpu, MPI_Allreduce(MPI_IN_PLACE, ballot, 1, world->ballot, world->tally, world->comm));
 }
 
 static void create(lua_State *L, kpar_mpi_world *world, MPI_Comm ranks) {
@@ -75,6 +84,7 @@ static void create(lua_State *L, kpar_mpi_world *world, MPI_Comm ranks) {
   MPI_Op_create(tally, true, &world->tally);
   MPI_Op_create(real_min, true, &world->real_min);
   MPI_Op_create(real_max, true, &world->real_max);
+  MPI_Op_create(narrow_sum, true, &world->narrow_sum);
 }
 
 static bool has_ended(void) {
@@ -89,6 +99,7 @@ static int close_world(lua_State *L) {
     MPI_Op_free(&world->tally);
     MPI_Op_free(&world->real_min);
     MPI_Op_free(&world->real_max);
+    MPI_Op_free(&world->narrow_sum);
     MPI_Type_free(&world->ballot);
     MPI_Comm_free(&world->comm);
   }
@@ -163,8 +174,8 @@ void kpar_mpi_open_world(lua_State *L) {
   lua_pop(L, 1);
 }
 
-const kpar_mpi_world *kpar_mpi_check_world(lua_State *L) {
-  const kpar_mpi_world *world = lua_touserdata(L, lua_upvalueindex(1));
+kpar_mpi_world *kpar_mpi_check_world(lua_State *L) {
+  kpar_mpi_world *world = lua_touserdata(L, lua_upvalueindex(1));
   if (world->comm == MPI_COMM_NULL || has_ended()) kpar_mpi_fail(L, "MPI has been finalised");
   return world;
 }

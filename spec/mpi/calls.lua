@@ -50,6 +50,23 @@ case("views of every type", function()
   assert(least[0] ~= least[0] and least[1] == -2)
 end)
 
+case("narrow integers wrap", function()
+  local joins = { sum = function(a, b, c) return a + b + c end, prod = function(a, b, c) return a * b * c end,
+    min = math.min, max = math.max }
+  for type in ("i8 u8 i16 u16"):gmatch "%S+" do
+    local half = 1 << tonumber(type:sub(2)) - 1
+    local function wrapped(n) return type:find "i" and (n + half) % (2 * half) - half or n % (2 * half) end
+    for join in ("sum prod min max"):gmatch "%S+" do
+      local mine, want = {}, {}
+      for e = 1, 301 do
+        local all = each_rank(function(r) return wrapped(e * 7919 * (r + 1) + r) end)
+        mine[e], want[e] = all[rank + 1], wrapped(joins[join](table.unpack(all)))
+      end
+      same(want, mpi.allreduce(kp.from(type, mine), join):totable())
+    end
+  end
+end)
+
 case("views with gaps, in either layout", function()
   local a = from("f64", { { rank, 7 }, { 1, 7 } }, { layout = rank == 1 and "left" or "right" })
   mpi.allreduce(a:sub(kp.all, 0))

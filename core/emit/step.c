@@ -86,7 +86,10 @@ static void emit_end(kpar_emitter *out, const kpar_step *loop, int d) {
   const char *step = loop->stride ? kpar_spell(out, "kp_step%d", loop->id) : "1";
   kpar_emit_value(out, "const kp_auto", end, loop->hi[d]);
   if (loop->stride) kpar_emit_value(out, "const i64", step, loop->stride);
-  kpar_say(out, "const i64 kp_hi%d_%d = KP_END(%s, %s);", loop->id, d, end, step);
+  const char *hi = kpar_spell(out, "KP_END(%s, %s)", end, step);
+  // The length of an empty range must not overflow.
+  if (loop->kind == KPAR_STEP_RANGE && loop->lo[d]) hi = kpar_spell(out, "kp_max(kp_lo%d_%d, %s)", loop->id, d, hi);
+  kpar_say(out, "const i64 kp_hi%d_%d = %s;", loop->id, d, hi);
 }
 
 void kpar_emit_bounds(kpar_emitter *out, const kpar_step *loop) {
@@ -119,14 +122,24 @@ void kpar_emit_iteration(kpar_emitter *out, const kpar_step *loop, bool is_final
   kpar_emit_steps(out, loop->body);
 }
 
+// The steps of a size from `lo` up to `hi`, which may be 2^64 - 1 apart.
+static const char *steps_between(kpar_emitter *out, const char *lo, const char *hi, const char *size) {
+  return kpar_spell(out, "(%s < %s ? ((u64)%s - (u64)%s - 1) / %s + 1 : 0)", lo, hi, hi, lo, size);
+}
+
+// A loop with a step counts its iterations, since the step after the last may overflow.
 const char *kpar_seq_head(kpar_emitter *out, const kpar_step *loop) {
   int id = loop->id;
   const char *i = kpar_spell(out, "kp_i%d_0", id), *hi = kpar_spell(out, "kp_hi%d_0", id);
   if (!loop->stride) return kpar_spell(out, "for (i64 %s = kp_lo%d_0; %s < %s; %s++)", i, id, i, hi, i);
   const char *step = kpar_spell(out, "kp_step%d", id);
-  return kpar_spell(out, "%sfor (i64 %s = kp_lo%d_0; %s > 0 ? %s < %s : %s > %s; %s += %s)",
+  const char *lo = kpar_spell(out, "kp_lo%d_0", id), *left = kpar_spell(out, "kp_steps%d", id);
+  const char *count =
+      kpar_spell(out, "%s > 0 ? %s : %s", step, steps_between(out, lo, hi, kpar_spell(out, "(u64)%s", step)),
+                 steps_between(out, hi, lo, kpar_spell(out, "-(u64)%s", step)));
+  return kpar_spell(out, "%sfor (i64 %s = %s, %s = %s; %s; %s = (u64)%s - 1, %s = (u64)%s + %s)",
                     loop->assertion ? kpar_spell(out, "if (kp_require(%d, %s != 0)) ", loop->assertion, step) : "", i,
-                    id, step, i, hi, i, hi, i, step);
+                    lo, left, count, left, left, left, i, i, step);
 }
 
 static void emit_loop(kpar_emitter *out, const kpar_step *loop) {

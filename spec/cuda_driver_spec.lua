@@ -84,9 +84,28 @@ describe("NVRTC", function()
     end)
 
     it("reports registers, faults and forks", function()
-      contains(mocked(kernels, "launch good 1 1 1 1024 0  sync  fork sync", { MOCK_FAULT = 700 }),
+      contains(mocked(kernels, "launch good 1 1 1 1024 0  launch good 1 1 1 1 0  sync  fork sync",
+        { MOCK_FAULT = 700 }),
         "1024 threads is too large: this kernel allows 512, with 128 registers each",
         "a kernel failed on the GPU: unknown error (CUDA error 700)", "forked after it was opened")
+    end)
+
+    it("blames a fault on an earlier launch, whichever call meets it", function()
+      for _, code in ipairs { 700, 716 } do
+        local output = mocked(kernels, ("launch good 1 1 1 1 0 "):rep(2) .. "fill i32 1 1  alloc 8  sync",
+          { MOCK_FAULT = code })
+        assert.equal(4, select(2, output:gsub("error: a kernel failed on the GPU[^\n]*an earlier launch", "")), output)
+      end
+    end)
+
+    it("gives PTX to a GPU that NVRTC does not know, from the cache too", function()
+      for _, capability in ipairs { 85, 990 } do
+        local env = { MOCK_CAPABILITY = capability, KPAR_CACHE_DIR = support.temp_dir() }
+        for _, stats in ipairs { "1 compiles, NVRTC loaded", "0 compiles, NVRTC not loaded" } do
+          assert.equal("compiled PTX\nlaunched 1 x 1 x 1 of 1 x 1 x 1\n" .. stats .. "\n" .. released,
+            mocked(kernels, "launch good 1 1 1 1 0  stats", env))
+        end
+      end
     end)
 
     it("does not pair a driver for CUDA 12 with NVRTC 13", function()

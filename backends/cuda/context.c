@@ -7,9 +7,25 @@ static unsigned forks;
 static void count_fork(void) { forks++; }
 static void watch_forks(void) { pthread_atfork(NULL, NULL, count_fork); }
 
+// Once a kernel has one of these faults, every call returns it, whatever that call is for.
+static bool is_sticky(kpar_cu_result result) {
+  return result == KPAR_CUDA_ERROR_ILLEGAL_ADDRESS || result == KPAR_CUDA_ERROR_LAUNCH_TIMEOUT ||
+         result == KPAR_CUDA_ERROR_ASSERT ||
+         (result >= KPAR_CUDA_ERROR_HARDWARE_STACK_ERROR && result <= KPAR_CUDA_ERROR_LAUNCH_FAILED);
+}
+
+static bool blame_earlier_kernel(kpar_gpu *gpu, kpar_cu_result result, kpar_error *error) {
+  return kpar_fail(error,
+                   "a kernel failed on the GPU: %s (CUDA error %u). It was an earlier launch, which had not been "
+                   "waited for. This process may be unable to use CUDA again; --check or the space 'cudasim' may find "
+                   "the cause",
+                   kpar_driver_explain(&gpu->driver, result), result);
+}
+
 bool kpar_context_check(kpar_gpu *gpu, kpar_cu_result result, const char *action, kpar_error *error) {
-  return result == KPAR_CUDA_SUCCESS ||
-         kpar_fail(error, "cannot %s: %s (CUDA error %u)", action, kpar_driver_explain(&gpu->driver, result), result);
+  if (result == KPAR_CUDA_SUCCESS) return true;
+  if (is_sticky(result) && !gpu->simulated) return blame_earlier_kernel(gpu, result, error);
+  return kpar_fail(error, "cannot %s: %s (CUDA error %u)", action, kpar_driver_explain(&gpu->driver, result), result);
 }
 
 bool kpar_context_retain(kpar_gpu *gpu, kpar_error *error) {
@@ -47,14 +63,10 @@ static void wait_for_launches(kpar_gpu *gpu) {
   kpar_cu_result result = gpu->driver.synchronize(NULL);
   if (result == KPAR_CUDA_SUCCESS || gpu->failed) return;
   gpu->failed = true;
-  const char *reason = kpar_driver_explain(&gpu->driver, result);
   if (gpu->simulated)
-    kpar_error_set(&gpu->failure, "%s", reason);
+    kpar_error_set(&gpu->failure, "%s", kpar_driver_explain(&gpu->driver, result));
   else
-    kpar_error_set(&gpu->failure,
-                   "a kernel failed on the GPU: %s (CUDA error %u). This process may be unable to use CUDA again; "
-                   "--check or the space 'cudasim' may find the cause",
-                   reason, result);
+    blame_earlier_kernel(gpu, result, &gpu->failure);
 }
 
 bool kpar_context_enter_idle(kpar_gpu *gpu) {

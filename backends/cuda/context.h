@@ -32,7 +32,8 @@ void kpar_context_leave(kpar_gpu *gpu);
 // Enters and waits, before freeing what a launch may still use. A failure is kept for the next synchronisation.
 bool kpar_context_enter_idle(kpar_gpu *gpu);
 
-// Whether a call succeeded. If not, the error is "cannot <action>" with the driver's reason.
+// Whether a call succeeded. If not, the error is "cannot <action>" with the driver's reason, unless that is
+// the fault of an earlier kernel.
 bool kpar_context_check(kpar_gpu *gpu, kpar_cu_result result, const char *action, kpar_error *error);
 
 // Reads the next of a list such as KPAR_SETTING_GPU_ARCHS, and moves past it. False at the end.

@@ -21,6 +21,10 @@ typedef struct CUstream_st *kpar_cu_stream;
   X(CUDA_ERROR_STUB_LIBRARY, 34)                                                                                       \
   X(CUDA_ERROR_NO_DEVICE, 100)                                                                                         \
   X(CUDA_ERROR_NOT_FOUND, 500)                                                                                         \
+  X(CUDA_ERROR_ILLEGAL_ADDRESS, 700)                                                                                   \
+  X(CUDA_ERROR_LAUNCH_TIMEOUT, 702)                                                                                    \
+  X(CUDA_ERROR_ASSERT, 710)                                                                                            \
+  X(CUDA_ERROR_HARDWARE_STACK_ERROR, 714)                                                                              \
   X(CUDA_ERROR_LAUNCH_FAILED, 719)                                                                                     \
   X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)                                                                      \
   X(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, 39)                                                            \

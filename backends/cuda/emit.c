@@ -188,6 +188,7 @@ void kpar_gpu_emit(const kpar_plan *plan, kpar_text *source) {
   cuda.prelude = kpar_spell(out, "%s\n%s", kpar_prelude_cuda, kpar_prelude_cuda_team);
   kpar_say(out, "#define KP_THREADS %d\n#define KP_LANES %d\n#define KP_EXCHANGE_BYTES %d", kpar_gpu_threads(plan),
            plan->kind == KPAR_LAUNCH_SCAN ? 32 : plan->shape.vector_length, KPAR_GPU_EXCHANGE_BYTES);
+  if (plan->nest->fast_math) kpar_say(out, "#define KP_FAST_MATH");
   kpar_emit_preamble(out);
   emit_kernels(&gpu);
   kpar_text_puts(source, "} // namespace kp_user\n");

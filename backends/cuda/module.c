@@ -9,7 +9,7 @@
 
 struct kpar_gpu_module {
   kpar_cu_module handle; // NULL in a missing space
-  kpar_text cubin;       // kept, since a driver that loads lazily may read it later
+  kpar_text image;       // kept, since a driver that loads lazily may read it later
   kpar_module *native;   // the simulator's code
   kpar_gpu_function *functions;
 };
@@ -27,7 +27,7 @@ static bool compile_for_others(kpar_gpu *gpu, const kpar_cuda_source *source, kp
     if (!is_architecture(each))
       return kpar_fail(error, "KPAR_GPU_ARCHS lists architectures such as sm_75,sm_90, not '%s'", each);
     kpar_text cubin = {0};
-    bool compiled = kpar_nvrtc_fetch(&gpu->nvrtc, gpu->device.space.runtime, source, each, &cubin, error);
+    bool compiled = kpar_nvrtc_fetch(&gpu->nvrtc, gpu->device.space.runtime, source, each, false, &cubin, error);
     kpar_text_free(&cubin);
     if (!compiled) return false;
   }
@@ -47,10 +47,10 @@ static bool compile_for_device(kpar_gpu *gpu, kpar_gpu_module *module, const kpa
   kpar_space *space = &gpu->device.space;
   if (!gpu->simulated)
     return !gpu->context ||
-           (kpar_nvrtc_fetch(&gpu->nvrtc, space->runtime, source, gpu->architecture, &module->cubin, error) &&
-            load(gpu, module, module->cubin.data, error));
+           (kpar_nvrtc_fetch(&gpu->nvrtc, space->runtime, source, gpu->architecture, true, &module->image, error) &&
+            load(gpu, module, module->image.data, error));
   if (!kpar_space_usable(space, error)) return false;
-  module->native = kpar_sim_compile(space->runtime, source->source, source->log, error);
+  module->native = kpar_sim_compile(space->runtime, source->source, source->fast_math, source->log, error);
   return module->native && load(gpu, module, module->native, error);
 }
 
@@ -81,7 +81,7 @@ void kpar_device_unload(kpar_device *device, kpar_gpu_module *module) {
     free(function);
   }
   if (module->native) kpar_module_release(device->space.runtime, module->native);
-  kpar_text_free(&module->cubin);
+  kpar_text_free(&module->image);
   free(module);
 }
 

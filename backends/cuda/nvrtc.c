@@ -22,6 +22,7 @@ typedef struct {
   kpar_runtime *runtime;
   const kpar_cuda_source *source;
   const char *architecture;
+  bool is_present;
 } compilation;
 
 // C++20 is for C's designated initialisers.
@@ -72,7 +73,7 @@ static bool identify(void *context, kpar_hash *key, kpar_error *error) {
   return true;
 }
 
-// Adds the log or the CUBIN, which NVRTC hands over in the same way.
+// Adds the log, the CUBIN or the PTX, which NVRTC hands over in the same way.
 static bool take(kpar_nvrtc_program program, kpar_cu_result (*measure)(kpar_nvrtc_program, size_t *),
                  kpar_cu_result (*read)(kpar_nvrtc_program, char *), kpar_text *text) {
   size_t size = 0;
@@ -133,27 +134,41 @@ kpar_cu_result kpar_nvrtc_compile(const kpar_nvrtc *nvrtc, const kpar_cuda_sourc
   return result == KPAR_NVRTC_SUCCESS ? compile_keeping_signals(nvrtc, *program, count, options) : result;
 }
 
-static bool build(void *context, kpar_text *cubin, kpar_error *error) {
+// The latest architecture that NVRTC knows, up to the wanted one. Without any, NVRTC is left to refuse that.
+static int nearest_architecture(const kpar_nvrtc *nvrtc, int wanted) {
+  int known[256], count = 0;
+  if (nvrtc->call.architecture_count(&count) || count > KPAR_COUNT(known) || nvrtc->call.architectures(known))
+    return wanted;
+  while (count > 0 && known[count - 1] > wanted) count--;
+  return count > 0 ? known[count - 1] : wanted;
+}
+
+static bool build(void *context, kpar_text *image, kpar_error *error) {
   const compilation *job = context;
   kpar_nvrtc *nvrtc = job->nvrtc;
   if (job->runtime->interrupted) return kpar_fail(error, "interrupted");
   if (!kpar_nvrtc_load(nvrtc, error)) return false;
+  int wanted = (int)strtol(job->architecture + strlen("sm_"), NULL, 10);
+  int nearest = job->is_present ? nearest_architecture(nvrtc, wanted) : wanted;
+  bool is_ptx = nearest != wanted;
+  char virtual[32];
+  snprintf(virtual, sizeof virtual, "compute_%d", nearest);
   kpar_nvrtc_program program = NULL;
-  kpar_cu_result result = kpar_nvrtc_compile(nvrtc, job->source, job->architecture, NULL, &program);
-  bool built = result == KPAR_NVRTC_SUCCESS
-                   ? take(program, nvrtc->call.cubin_size, nvrtc->call.cubin, cubin) || kpar_fail_memory(error)
-                   : report(job, program, result, error);
+  kpar_cu_result result = kpar_nvrtc_compile(nvrtc, job->source, is_ptx ? virtual : job->architecture, NULL, &program);
+  bool built = result != KPAR_NVRTC_SUCCESS ? report(job, program, result, error)
+               : is_ptx ? take(program, nvrtc->call.ptx_size, nvrtc->call.ptx, image) || kpar_fail_memory(error)
+                        : take(program, nvrtc->call.cubin_size, nvrtc->call.cubin, image) || kpar_fail_memory(error);
   nvrtc->call.destroy(&program);
   return built;
 }
 
 bool kpar_nvrtc_fetch(kpar_nvrtc *nvrtc, kpar_runtime *runtime, const kpar_cuda_source *source,
-                      const char *architecture, kpar_text *cubin, kpar_error *error) {
+                      const char *architecture, bool is_present, kpar_text *image, kpar_error *error) {
   static const char *const options[] = {OPTIONS};
-  compilation job = {nvrtc, runtime, source, architecture};
+  compilation job = {nvrtc, runtime, source, architecture, is_present};
   kpar_recipe recipe = {.target = architecture, .identify = identify, .build = build, .context = &job};
   kpar_hash_add_string(&recipe.content, source->source);
   kpar_hash_add(&recipe.content, &source->fast_math, sizeof source->fast_math);
   for (int o = 0; o < KPAR_COUNT(options); o++) kpar_hash_add_string(&recipe.content, options[o]);
-  return kpar_cache_fetch(runtime, &recipe, cubin, error);
+  return kpar_cache_fetch(runtime, &recipe, image, error);
 }

@@ -1,4 +1,5 @@
-// CUDA source in, a CUBIN out, through the cache and NVRTC, which is loaded only when something must be compiled.
+// CUDA source in, a CUBIN or PTX out, through the cache and NVRTC, which is loaded only when something must be
+// compiled.
 #pragma once
 
 #include "backends/cuda/driver.h"
@@ -20,6 +21,10 @@ typedef struct _nvrtcProgram *kpar_nvrtc_program;
   X(compile, nvrtcCompileProgram, kpar_nvrtc_program, int, const char *const *)                                        \
   X(log_size, nvrtcGetProgramLogSize, kpar_nvrtc_program, size_t *)                                                    \
   X(log, nvrtcGetProgramLog, kpar_nvrtc_program, char *)                                                               \
+  X(architecture_count, nvrtcGetNumSupportedArchs, int *)                                                              \
+  X(architectures, nvrtcGetSupportedArchs, int *)                                                                      \
+  X(ptx_size, nvrtcGetPTXSize, kpar_nvrtc_program, size_t *)                                                           \
+  X(ptx, nvrtcGetPTX, kpar_nvrtc_program, char *)                                                                      \
   X(cubin_size, nvrtcGetCUBINSize, kpar_nvrtc_program, size_t *)                                                       \
   X(cubin, nvrtcGetCUBIN, kpar_nvrtc_program, char *)
 
@@ -47,6 +52,7 @@ bool kpar_nvrtc_load(kpar_nvrtc *nvrtc, kpar_error *error);
 // For an architecture such as "sm_90", with one more option or NULL. The caller destroys the program.
 kpar_cu_result kpar_nvrtc_compile(const kpar_nvrtc *nvrtc, const kpar_cuda_source *source, const char *architecture,
                                   const char *option, kpar_nvrtc_program *program);
-// Does all of these, unless the cache has the CUBIN.
+// Does all of these, unless the cache has the image. That is a CUBIN; but for the architecture of a GPU that
+// `is_present` and that NVRTC does not know, it is PTX for an earlier one, which the driver compiles.
 bool kpar_nvrtc_fetch(kpar_nvrtc *nvrtc, kpar_runtime *runtime, const kpar_cuda_source *source,
-                      const char *architecture, kpar_text *cubin, kpar_error *error);
+                      const char *architecture, bool is_present, kpar_text *image, kpar_error *error);

@@ -45,8 +45,10 @@ static void describe_kernels(const char *source, kpar_text *text) {
   }
 }
 
-kpar_module *kpar_sim_compile(kpar_runtime *runtime, const char *source, kpar_text *log, kpar_error *error) {
+kpar_module *kpar_sim_compile(kpar_runtime *runtime, const char *source, bool fast_math, kpar_text *log,
+                              kpar_error *error) {
   kpar_text text = {0};
+  if (fast_math) kpar_text_puts(&text, "#define KP_SIM_FAST_MATH\n");
   kpar_text_printf(&text, "#line 1 \"cudasim.h\"\n%s#line 1 \"kernel.cu\"\n%s\n#line 1 \"cudasim.h\"\n",
                    kpar_prelude_cudasim, source);
   describe_kernels(source, &text);

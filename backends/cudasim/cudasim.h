@@ -13,4 +13,5 @@ void kpar_sim_describe(kpar_cu_context context, kpar_text *text);
 // The driver's own release names only a device, which does not tell simulated contexts apart.
 void kpar_sim_destroy(kpar_cu_context context);
 
-kpar_module *kpar_sim_compile(kpar_runtime *runtime, const char *source, kpar_text *log, kpar_error *error);
+kpar_module *kpar_sim_compile(kpar_runtime *runtime, const char *source, bool fast_math, kpar_text *log,
+                              kpar_error *error);

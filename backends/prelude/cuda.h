@@ -65,11 +65,20 @@ KP_INLINE constexpr f32 kp_real(f32 x) { return x; }
 #define KP_MATH1 KP_MATH
 #define KP_MATH2 KP_MATH
 #define KP_MATH3 KP_MATH
+KP_INLINE f64 kp_power(f64 x, f64 y) { return ::pow(x, y); }
+KP_INLINE f32 kp_power(f32 x, f32 y) {
+#ifdef KP_FAST_MATH // CUDA's powf is then exp2(y * log2(x)), which is NaN for a negative x and for 0 times infinity
+  const f32 size = y == 0 || ::fabsf(x) == 1 ? 1 : ::powf(::fabsf(x), y);
+  if (y != ::truncf(y)) return x < 0 ? __int_as_float(0x7fffffff) : size;
+  return y / 2 == ::truncf(y / 2) ? size : ::copysignf(size, x);
+#else
+  return ::powf(x, y);
+#endif
+}
 #define KP_POWER(own)                                                                                                  \
-  KP_MATH(own##_any, pow, )                                                                                            \
   template <class A, class B> KP_INLINE auto own##_of(A x, B y) {                                                      \
-    const decltype(kp_real(x) + kp_real(y)) base = x;                                                                  \
-    return y == 2 ? base * base : own##_any_of(x, y);                                                                  \
+    const decltype(kp_real(x) + kp_real(y)) base = x, exponent = y;                                                    \
+    return y == 2 ? base * base : kp_power(base, exponent);                                                            \
   }
 #define KP_CALL1(own, ...) own##_of(__VA_ARGS__)
 #define KP_CALL2 KP_CALL1

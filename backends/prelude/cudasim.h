@@ -243,7 +243,14 @@ KP_SIM_1(expm1) KP_SIM_1(fabs) KP_SIM_1(floor) KP_SIM_1(j0) KP_SIM_1(j1) KP_SIM_
 KP_SIM_1(log1p) KP_SIM_1(log2) KP_SIM_1(logb) KP_SIM_1(nearbyint) KP_SIM_1(rint) KP_SIM_1(round) KP_SIM_1(sin)
 KP_SIM_1(sinh) KP_SIM_1(sqrt) KP_SIM_1(tan) KP_SIM_1(tanh) KP_SIM_1(tgamma) KP_SIM_1(trunc) KP_SIM_1(y0) KP_SIM_1(y1)
 KP_SIM_2(atan2) KP_SIM_2(copysign) KP_SIM_2(fdim) KP_SIM_2(fmax) KP_SIM_2(fmin) KP_SIM_2(fmod) KP_SIM_2(hypot)
-KP_SIM_2(nextafter) KP_SIM_2(pow) KP_SIM_2(remainder)
+KP_SIM_2(nextafter) KP_SIM_2(remainder)
+#ifdef KP_SIM_FAST_MATH // NVRTC's powf is then __powf, which knows nothing of signs or of special cases
+extern "C" double pow(double, double) noexcept;
+inline float powf(float x, float y) { return exp2f(y * log2f(x)); }
+inline float pow(float x, float y) { return powf(x, y); }
+#else
+KP_SIM_2(pow)
+#endif
 KP_SIM_MATH(fma, KP_SIM_SAME, KP_SIM_THREE)
 KP_SIM_MATH(frexp, KP_SIM_SAME, KP_SIM_AND_EXPONENT)
 KP_SIM_MATH(ilogb, KP_SIM_INT, KP_SIM_ONE)

@@ -4,12 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { INVALID_VALUE = 1, INVALID_IMAGE = 200, INVALID_CONTEXT = 201, MULTIPROCESSORS = 108 };
+enum { INVALID_VALUE = 1, INVALID_IMAGE = 200, INVALID_CONTEXT = 201, INVALID_PTX = 218, MULTIPROCESSORS = 108 };
 
 static char primary, foreign, memory[1 << 16];
 static _Thread_local void *stack[4];
 static _Thread_local int depth;
 static int shared_bytes = 48 << 10;
+static int fault; // once a kernel has had one, every call returns it
 
 static int setting(const char *name, int otherwise) {
   const char *text = getenv(name);
@@ -22,7 +23,7 @@ static int answer(int *to, int value) {
 }
 
 static int succeed(void) { return 0; }
-static int in_context(void) { return stack[depth] == &primary ? 0 : INVALID_CONTEXT; }
+static int in_context(void) { return stack[depth] == &primary ? fault : INVALID_CONTEXT; }
 
 static int hand_out(void **pointer) {
   *pointer = memory;
@@ -44,6 +45,7 @@ SAME_AS(in_context, cuMemsetD8_v2)
 SAME_AS(in_context, cuMemsetD16_v2)
 SAME_AS(in_context, cuMemsetD32_v2)
 SAME_AS(in_context, cuModuleUnload)
+SAME_AS(in_context, cuStreamSynchronize)
 SAME_AS(succeed, cuGetErrorString)
 
 // The host has a context of its own current.
@@ -56,7 +58,6 @@ int cuDriverGetVersion(int *version) { return answer(version, setting("MOCK_VERS
 int cuDeviceGetCount(int *count) { return answer(count, 2); }
 int cuDeviceGet(int *device, int index) { return answer(device, index); }
 int cuDeviceGetName(char *name, int size, int device) { return snprintf(name, size, "Mock %d", device) < 0; }
-int cuStreamSynchronize(void) { return in_context() ? INVALID_CONTEXT : setting("MOCK_FAULT", 0); }
 
 int cuDeviceGetAttribute(int *value, int attribute) {
   int capability = setting("MOCK_CAPABILITY", 80);
@@ -86,8 +87,13 @@ int cuCtxPopCurrent_v2(void **context) {
   return 0;
 }
 
+// The driver compiles PTX for its own architecture or an earlier one.
 int cuModuleLoadData(void **module, const void *image) {
-  return memcmp(image, "\177ELF", 4) == 0 ? hand_out(module) : INVALID_IMAGE;
+  if (memcmp(image, "\177ELF", 4) == 0) return hand_out(module);
+  const char *target = strstr(image, ".target sm_");
+  if (!target) return INVALID_IMAGE;
+  puts("compiled PTX");
+  return strtol(strchr(target, '_') + 1, NULL, 10) <= setting("MOCK_CAPABILITY", 80) ? hand_out(module) : INVALID_PTX;
 }
 
 // A kernel of 128 registers.
@@ -103,5 +109,7 @@ int cuFuncSetAttribute(void *function, int attribute, int value) {
 
 int cuLaunchKernel(void *function, int x, int y, int z, int threads, int height, int deep, int shared) {
   printf("launched %d x %d x %d of %d x %d x %d\n", x, y, z, threads, height, deep);
-  return function && shared <= shared_bytes ? in_context() : INVALID_VALUE;
+  int result = function && shared <= shared_bytes ? in_context() : INVALID_VALUE;
+  if (!result) fault = setting("MOCK_FAULT", 0);
+  return result;
 }

@@ -94,8 +94,13 @@ KP_INLINE void kp_philox4x32(u32 out[4], const u32 counter[4], const u32 key[2])
 KP_INLINE f64 kp_fraction(u64 bits) { return (i32)(bits >> 38) * 0x1p-26 + (i32)(bits >> 11 & 0x7ffffff) * 0x1p-53; }
 KP_INLINE f64 kp_random_uniform(u64 seed, u64 counter) { return kp_fraction(kp_philox(counter, 0, seed).kp_low); }
 
+KP_INLINE f32 kp_random_uniform_f32(u64 seed, u64 counter) {
+  return (i32)(kp_philox(counter, 0, seed).kp_low >> 40) * 0x1p-24f;
+}
+
+// The 1 keeps its bits apart from those of every uniform number.
 KP_INLINE f64 kp_random_normal(u64 seed, u64 counter) {
-  const kp_random_bits bits = kp_philox(counter, 0, seed);
+  const kp_random_bits bits = kp_philox(counter, 1, seed);
   return KP_LIBM(sqrt)(-2 * KP_SIMD_LIBM(log)(1 - kp_fraction(bits.kp_low))) *
          KP_SIMD_LIBM(cos)(2 * M_PI * kp_fraction(bits.kp_high));
 }

@@ -30,7 +30,7 @@ static const struct {
      "using virtual wchar_t xor xor_eq final league_rank league_size team_rank team_size vector_length "},
     {{KPAR_WORD_FUNCTION, .traits = 0},
      " extent stride element min max abs labs llabs fmin fmax fminf fmaxf isnan isinf isfinite signbit rsqrt rsqrtf "
-     "philox4x32 random_uniform team_scratch team_slot thread_scratch thread_slot "},
+     "philox4x32 random_uniform random_uniform_f32 team_scratch team_slot thread_scratch thread_slot "},
     {{KPAR_WORD_FUNCTION, .traits = MATH},
      " random_normal frexp frexpf ldexp ldexpf scalbn scalbnf modf modff remquo "
      "ilogb ilogbf lrint llrint lround llround lrintf llrintf lroundf llroundf isnormal jn yn sincos sincosf "},

@@ -6,7 +6,13 @@
 #include <omp.h>
 #include <unistd.h>
 
-enum { STRETCH = 32, LEAST_ROW_BYTES = 256, LEAST_BYTES = 32 << 20, MOST_CACHE_BYTES_A_CORE = 16 << 20 };
+enum {
+  LEAST_STRETCH = 32,
+  LEAST_STRETCH_BYTES = 128,
+  LEAST_ROW_BYTES = 256,
+  LEAST_BYTES = 32 << 20,
+  MOST_CACHE_BYTES_A_CORE = 16 << 20
+};
 enum { MOST_MENTIONS = 4 }; // of one view: a wider stencil waits for the cache, not for memory
 
 static bool is_streamed(const kpar_plan *plan, const kpar_symbol *view) {
@@ -64,16 +70,23 @@ static const char *target_of(kpar_emitter *out, const kpar_symbol *view) {
 }
 
 const kpar_open_name *kpar_cpu_open_stretch(kpar_emitter *out, const char *counter, const char *lo, const char *hi) {
-  const char *first = NULL;
+  const char *narrowest = NULL;
+  int size = LEAST_STRETCH_BYTES;
+  FOR_EACH_STREAMED(view, out->plan) {
+    if ((int)kpar_type_size(view->type) >= size) continue;
+    narrowest = view->tag;
+    size = (int)kpar_type_size(view->type);
+  }
+  // A stretch is cut short to end at a cache line, so it must be longer than one.
+  int stretch = (int)kpar_most(LEAST_STRETCH, LEAST_STRETCH_BYTES / size);
   kpar_say(out, "for (i64 kp_from = %s, kp_to; kp_from < %s; kp_from = kp_to) {", lo, hi);
   FOR_EACH_STREAMED(view, out->plan) {
     const char *type = kpar_type_name(view->type);
     kpar_say(out, "%s *const kp_target_%s = %s;\n_Alignas(64) %s kp_stage_%s[%d];", type, view->tag,
-             target_of(out, view), type, view->tag, STRETCH);
-    if (!first) first = view->tag;
+             target_of(out, view), type, view->tag, stretch);
   }
-  kpar_say(out, "kp_to = kp_min(kp_from + %d - (i64)((uintptr_t)kp_target_%s %% 64 / sizeof *kp_target_%s), %s);",
-           STRETCH, first, first, hi);
+  kpar_say(out, "kp_to = kp_min(kp_from + %d - (i64)((uintptr_t)kp_target_%s %% 64 / %d), %s);", stretch, narrowest,
+           size, hi);
   const kpar_open_name *scope = kpar_scope_open(out, "");
   FOR_EACH_STREAMED(view, out->plan)
     kpar_emit_macro(out, view->name,

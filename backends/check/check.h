@@ -23,6 +23,7 @@ typedef struct {
 void kpar_emit_trial_definitions(kpar_emitter *out);
 void kpar_emit_trial_counters(kpar_emitter *out, const kpar_step *first);
 void kpar_emit_tried_string(kpar_check_emitter *checked, const kpar_step *string);
+void kpar_emit_survey(kpar_check_emitter *checked, const kpar_step *loop); // a scan's run that is not final
 // A scan's iteration: a run that is not final, then the final one.
 void kpar_emit_surveyed_iteration(kpar_check_emitter *checked, const kpar_step *loop);
 

@@ -4,7 +4,7 @@
 
 extern const char kpar_prelude_cpu[];
 
-enum { FOLD = 2048 }; // iterations in one partial result, so that a long sum rounds no worse than it does unchecked
+enum { FOLD = 2048 }; // iterations in one partial result, so that it rounds no worse than it does unchecked
 
 static void hold_privates(kpar_emitter *out, const kpar_step *loop) {
   for (const kpar_symbol *own = out->plan->storage; own; own = own->next) {
@@ -21,6 +21,19 @@ static void hold_privates(kpar_emitter *out, const kpar_step *loop) {
 
 static void fold_results(kpar_emitter *out) { kpar_say(out, "if (++kp_unfolded %% %d == 0) kp_fold();", FOLD); }
 
+static void emit_run(kpar_emitter *out, const kpar_step *loop, const void *context, bool is_final) {
+  kpar_check_emitter *checked = (kpar_check_emitter *)out;
+  (void)context;
+  const kpar_open_name *scope = kpar_scope_open(out, "");
+  if (!is_final)
+    kpar_emit_survey(checked, loop);
+  else if (loop->node->scan_count)
+    kpar_emit_surveyed_iteration(checked, loop);
+  else
+    kpar_emit_iteration(out, loop, true);
+  kpar_scope_close(out, scope);
+}
+
 static void emit_iteration(kpar_check_emitter *checked, const kpar_step *loop) {
   kpar_emitter *out = &checked->out;
   bool has_thread = loop->starts_thread && loop->effects.traits & KPAR_TRAIT_RANK;
@@ -30,12 +43,7 @@ static void emit_iteration(kpar_check_emitter *checked, const kpar_step *loop) {
     kpar_emit_thread(out, loop, "kp_rank");
     hold_privates(out, loop);
   }
-  const kpar_open_name *scope = kpar_scope_open(out, "");
-  if (loop->node->scan_count)
-    kpar_emit_surveyed_iteration(checked, loop);
-  else
-    kpar_emit_iteration(out, loop, true);
-  kpar_scope_close(out, scope);
+  kpar_emit_carried_iteration(out, loop, emit_run, NULL, true);
   if (has_thread) kpar_say(out, "kp_release();");
   bool is_outer = loop == &out->plan->root || loop->node->axes & KPAR_GROUP_AXES;
   if (is_outer && out->plan->kind == KPAR_LAUNCH_REDUCE) fold_results(out);
@@ -87,6 +95,7 @@ static void emit_step(kpar_emitter *out, const kpar_step *step) {
     emit_loop(checked, step);
   } else if (step->kind == KPAR_STEP_CODE) {
     emit_string(checked, step);
+    kpar_emit_count_terms(out, step);
   } else {
     kpar_emit_step(out, step);
   }
@@ -106,6 +115,20 @@ static void declare_memory(kpar_emitter *out) {
   }
 }
 
+// A carried sum has its own blocks, and a location is kept whole so that every tie with it is seen.
+static bool is_folded(const kpar_emitter *out, const kpar_tally *tally) {
+  return !kpar_is_carried(out, tally) && !kpar_tally_locates(tally);
+}
+
+static void finish_results(kpar_emitter *out) {
+  kpar_say(out, "kp_fold();");
+  kpar_emit_settle(out, &out->plan->root);
+  for (const kpar_tally *tally = out->plan->root.tallies; tally; tally = tally->next) {
+    const char *part = kpar_part_of(out, tally);
+    if (!is_folded(out, tally)) kpar_say(out, "%skp_out->%s = %s;", kpar_each_of(out, tally), part, part);
+  }
+}
+
 // kp_out[0] gets the results, and kp_out[1] is where arrays are updated.
 static void declare_results(kpar_emitter *out) {
   const char *fold = "";
@@ -113,8 +136,10 @@ static void declare_results(kpar_emitter *out) {
     int id = tally->id;
     const char *part = kpar_spell(out, "kp_part%d%s", id, kpar_each_element(tally));
     kpar_say(out, "kp_tally%d %skp_part%d = kp_out[1].kp_part%d;", id, tally->length ? "*const " : "", id, id);
-    fold = kpar_spell(out, "%s KP_EACH(%d) kp_out->%s = kp_join%d(kp_out->%s, %s), %s = kp_start%d();", fold,
-                      kpar_element_count(tally), part, id, part, part, part, id);
+    kpar_emit_carry(out, tally);
+    if (is_folded(out, tally))
+      fold = kpar_spell(out, "%s KP_EACH(%d) kp_out->%s = kp_join%d(kp_out->%s, %s), %s = kp_start%d();", fold,
+                        kpar_element_count(tally), part, id, part, part, part, id);
   }
   kpar_say(out, "u64 kp_unfolded = 0;\n#define kp_fold() ({%s })", fold);
 }
@@ -135,7 +160,7 @@ static void emit_function(kpar_check_emitter *checked) {
   for (int d = 0; d < kpar_loop_rank(&plan->root); d++)
     kpar_say(out, "const i64 kp_lo0_%d = kp_box[%d], kp_hi0_%d = kp_box[%d];", d, d, d, KPAR_MAX_INDICES + d);
   emit_loop(checked, &plan->root);
-  kpar_say(out, "kp_fold();");
+  finish_results(out);
   kpar_scope_close(out, scope);
 }
 

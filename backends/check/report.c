@@ -123,7 +123,11 @@ void kpar_report_stored_partial(const kp_site *at) {
 
 void kpar_on_bad_division(const kp_site *at) { fail(at, true, "integer division by zero"); }
 
-void kpar_on_disagree(const kp_site *at, int tally, int with_survey) {
+void kpar_on_bad_term(const kp_site *at, const char *sum, double term) {
+  fail(at, true, "the integer sum '%s' would lose the fraction of %.15g: cast the term, or sum in f64", sum, term);
+}
+
+void kpar_on_disagree(const kp_site *at, int tally, kp_disagreement how) {
   static const char *const joins[][2] = {{"kp.sum", "add to it"},
                                          {"kp.prod", "multiply it"},
                                          {"kp.min", "take its minimum with a value"},
@@ -138,7 +142,12 @@ void kpar_on_disagree(const kp_site *at, int tally, int with_survey) {
   const kpar_tally *found = kpar_checking->plan->tallies;
   while (found->id != tally) found = found->next_in_plan;
   const char *name = found->reducer->fields[0].name, *const *join = joins[found->reducer->join];
-  if (with_survey) fail(at, true, "the scan's reducer '%s' must be updated alike whether or not 'final' is true", name);
+  if (how == KP_NOT_COMMUTING)
+    fail(at, true, "the 'join' of the reducer '%s' does not commute, as a reduction's must", name);
+  if (how == KP_NOT_STRICT)
+    fail(at, true, "under %s a tie goes to the lowest location, so compare with '%s' strictly", join[0], name);
+  if (how == KP_UNLIKE_SURVEY)
+    fail(at, true, "the scan's reducer '%s' must be updated alike whether or not 'final' is true", name);
   fail(at, true, "the body disagrees with the join of the reducer '%s': under %s it may only %s", name, join[0],
        join[1]);
 }

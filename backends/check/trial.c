@@ -1,15 +1,12 @@
 // Generates the tests of reducers. A body agrees with its join if running it from any state gives the join of that
 // state and of what it gives from the identity. So a string is first rehearsed from the identity, and that is undone.
 // While the state is still the identity, as it stays under `acc *= x` in a sum, two made-up states are tried too.
+// A string that ties with a location found earlier is also rehearsed from that one, which it must keep.
 #include "backends/check/check.h"
 
 enum { EAGER_TRIALS = 256 }; // after so many runs of a string, the costlier trials thin out or stop
 
 static kpar_join join_of(const kpar_tally *tally) { return tally->reducer->join; }
-
-static bool is_location(const kpar_tally *tally) {
-  return join_of(tally) == KPAR_JOIN_MINLOC || join_of(tally) == KPAR_JOIN_MAXLOC;
-}
 
 static const char *field_differs(kpar_emitter *out, const kpar_tally *tally, int field) {
   const char *member = kpar_member(out, tally, field);
@@ -22,7 +19,7 @@ static const char *field_differs(kpar_emitter *out, const kpar_tally *tally, int
 }
 
 static void define_comparison(kpar_emitter *out, const kpar_tally *tally) {
-  int id = tally->id, fields = is_location(tally) ? 1 : tally->field_count;
+  int id = tally->id, fields = kpar_tally_locates(tally) ? 1 : tally->field_count;
   const char *size = "0", *differs = "false";
   for (int f = 0; f < fields; f++) {
     if (kpar_type_is_float(tally->fields[f].type))
@@ -37,9 +34,7 @@ static void define_comparison(kpar_emitter *out, const kpar_tally *tally) {
   kpar_say(out, "static inline bool kp_agree%d(%s kp_a, %s kp_b, %s kp_c) {", id, type, type, type);
   kpar_say(out, "const f64 kp_scale = kp_size%d(kp_a) + %d * kp_size%d(kp_b) + kp_size%d(kp_c);", id,
            join_of(tally) != KPAR_JOIN_PROD, id, id);
-  // A reduction may join in either order, so it may break ties either way.
-  kpar_say(out, "return !kp_differ%d(kp_join%d(kp_a, kp_b), kp_c, kp_scale)%s;\n}", id, id,
-           tally->scans ? "" : kpar_spell(out, " || !kp_differ%d(kp_join%d(kp_b, kp_a), kp_c, kp_scale)", id, id));
+  kpar_say(out, "return !kp_differ%d(kp_join%d(kp_a, kp_b), kp_c, kp_scale);\n}", id, id);
 }
 
 // Only the script knows which states a custom reducer may be in, and an integer scan's may serve as indices.
@@ -110,12 +105,14 @@ static const char *site_of(kpar_emitter *out, const kpar_step *string, const kpa
   return kpar_spell(out, "\"string %d\", %d", source->id, line);
 }
 
-// Declares kp_first, the run to start with: 0 from the identity, 1 and 2 from made-up states, 3 the real one.
+// Declares kp_first, the run to start with: 0 from the identity, -1 from a tie, 1 and 2 from made-up states, 3 the real
+// one.
 static void open_trial(kpar_check_emitter *checked, const kpar_step *string) {
   kpar_emitter *out = &checked->out;
   int longest = 1;
   FOR_EACH_UPDATED(out, string) longest = (int)kpar_most(longest, tally->length);
   kpar_say(out, "const bool kp_is_eager = kp_runs%d++ < %d;", string->id, EAGER_TRIALS);
+  kpar_say(out, "bool kp_is_tied = false;");
   kpar_say(out, "const int kp_first = kp_is_eager || kp_runs%d %% %d == 0 ? 0 : 3;", string->id, longest);
   FOR_EACH_UPDATED(out, string) {
     int id = tally->id;
@@ -132,10 +129,31 @@ static void start_run(kpar_check_emitter *checked, const kpar_step *string, cons
   const char *e = kpar_each_element(tally), *before = kpar_spell(out, "kp_before%d%s", id, e);
   const char *state = is_tried(checked, string, tally) ? kpar_spell(out, "kp_probe%d(kp_run)", id) : before;
   // A string that offers a location starts afresh each time, from whatever kp_start gives.
-  bool offers = is_location(tally) && !tally->scans && state != before;
+  bool offers = kpar_tally_locates(tally) && !tally->scans && state != before;
   kpar_say(out, "if (kp_first == 0) KP_EACH(%d) kp_part%d%s = kp_run == 3 ? %s : %s;", kpar_element_count(tally), id, e,
            before, offers ? kpar_spell(out, "kp_start%d()", id) : state);
-  if (offers) kpar_say(out, "#define kp_start%d() %s", id, state);
+  if (offers) kpar_say(out, "#define kp_start%d() (kp_run < 0 ? %s : %s)", id, before, state);
+}
+
+static void refuse_if(kpar_emitter *out, const char *condition, const kpar_step *string, const kpar_tally *tally,
+                      const char *how) {
+  kpar_say(out, "if (%s) KP_MARK(%s, kp_disagree(&kp_this_site, %d, %s));", condition, site_of(out, string, tally),
+           tally->id, how);
+}
+
+// Whether kp_partN has the value of the earlier state, at a higher location.
+static const char *moves_up(kpar_emitter *out, const kpar_tally *tally) {
+  int id = tally->id;
+  const char *value = kpar_member(out, tally, 0), *where = kpar_member(out, tally, 1);
+  return kpar_spell(out, "kp_part%d%s == kp_before%d%s && kp_part%d%s > kp_before%d%s && kp_before%d%s >= 0", id, value,
+                    id, value, id, where, id, where, id, where);
+}
+
+// A scan's real run starts from the earlier state, so it needs no rehearsal from there.
+static void judge_tie(kpar_emitter *out, const kpar_step *string, const kpar_tally *tally) {
+  const char *moved = moves_up(out, tally);
+  if (!tally->scans) kpar_say(out, "kp_is_tied |= kp_run == 0 && %s;", moved);
+  refuse_if(out, kpar_spell(out, "kp_run == %d && %s", tally->scans ? 3 : -1, moved), string, tally, "KP_NOT_STRICT");
 }
 
 static void judge_run(kpar_emitter *out, const kpar_step *string, const kpar_tally *tally) {
@@ -144,13 +162,21 @@ static void judge_run(kpar_emitter *out, const kpar_step *string, const kpar_tal
   const char *before = kpar_spell(out, "kp_before%d%s", id, e), *alone = kpar_spell(out, "kp_alone%d%s", id, e);
   kpar_say(out, "#undef kp_start%d\nif (kp_first == 0) KP_EACH(%d) {", id, kpar_element_count(tally));
   kpar_say(out, "if (kp_run == 0) %s = %s;", alone, part);
+  if (kpar_tally_locates(tally)) judge_tie(out, string, tally);
   kpar_say(out,
-           "else if (kp_run < 3) kp_odd%d = kp_is_start%d(%s) && !kp_agree%d(kp_probe%d(kp_run), %s, %s) ? kp_each : "
+           "if (kp_run == 1 || kp_run == 2) kp_odd%d = kp_is_start%d(%s) && !kp_agree%d(kp_probe%d(kp_run), %s, %s) ? "
+           "kp_each : "
            "kp_odd%d;",
            id, id, alone, id, id, alone, part, id);
-  kpar_say(out,
-           "else if (!kp_agree%d(%s, %s, %s) || kp_odd%d >= 0) KP_MARK(%s, kp_disagree(&kp_this_site, %d, false));\n}",
-           id, before, alone, part, id, site_of(out, string, tally), id);
+  kpar_say(out, "if (kp_run < 3) continue;");
+  const char *unlike = kpar_spell(out, "!kp_agree%d(%s, %s, %s)", id, before, alone, part);
+  const char *unlike_reversed = kpar_spell(out, "!kp_agree%d(%s, %s, %s)", id, alone, before, part);
+  bool must_commute = tally->join && !tally->scans;
+  refuse_if(out, kpar_spell(out, "kp_odd%d >= 0 || (%s && %s)", id, unlike, must_commute ? unlike_reversed : "true"),
+            string, tally, "KP_UNLIKE_JOIN");
+  if (must_commute)
+    refuse_if(out, kpar_spell(out, "%s || %s", unlike, unlike_reversed), string, tally, "KP_NOT_COMMUTING");
+  kpar_say(out, "}");
 }
 
 // The variables are on the stack, whose changes the checker does not record.
@@ -177,7 +203,10 @@ void kpar_emit_tried_string(kpar_check_emitter *checked, const kpar_step *string
   open_trial(checked, string);
   const char *probes =
       string->effects.traits & KPAR_TRAIT_ASSERTS ? "false" : "kp_is_eager"; // a made-up state may fail
-  kpar_say(out, "for (int kp_run = kp_first; kp_run <= 3; kp_run = kp_run == 0 && !%s ? 3 : kp_run + 1) {", probes);
+  kpar_say(out,
+           "for (int kp_run = kp_first; kp_run <= 3; "
+           "kp_run = kp_run > 0 ? kp_run + 1 : kp_run == 0 && kp_is_tied ? -1 : %s ? 1 : 3) {",
+           probes);
   FOR_EACH_UPDATED(out, string) start_run(checked, string, tally);
   rehearse(out, string);
   kpar_emit_step(out, string);
@@ -191,6 +220,7 @@ static void hide_reducers(kpar_emitter *out, const kpar_step *loop) {
   for (const kpar_open_tally *open = out->tallies; open; open = open->next) {
     int id = open->tally->id;
     if (!updates(loop, open->tally)) continue;
+    kpar_emit_carry(out, open->tally);
     if (open->tally->length)
       kpar_say(out, "kp_tally%d kp_part%d[%d];", id, id, (int)open->tally->length);
     else
@@ -207,20 +237,24 @@ static const kpar_step *last_update(const kpar_step *first, const kpar_tally *ta
   return inner ? inner : last_update(last->body, tally);
 }
 
+void kpar_emit_survey(kpar_check_emitter *checked, const kpar_step *loop) {
+  const kpar_step *outer = checked->surveyed;
+  kpar_say(&checked->out, "kp_surveying(1);");
+  checked->surveyed = loop;
+  kpar_emit_iteration(&checked->out, loop, false);
+  checked->surveyed = outer;
+  kpar_say(&checked->out, "kp_surveying(-1);");
+}
+
 void kpar_emit_surveyed_iteration(kpar_check_emitter *checked, const kpar_step *loop) {
   kpar_emitter *out = &checked->out;
-  const kpar_step *outer = checked->surveyed;
   for (const kpar_open_tally *open = out->tallies; open; open = open->next)
     if (!open->tally->length)
       kpar_say(out, "kp_tally%d kp_surveyed%d_%d = kp_part%d;", open->tally->id, loop->id, open->tally->id,
                open->tally->id);
   const kpar_open_name *scope = kpar_scope_open(out, "");
   hide_reducers(out, loop);
-  kpar_say(out, "kp_surveying(1);");
-  checked->surveyed = loop;
-  kpar_emit_iteration(out, loop, false);
-  checked->surveyed = outer;
-  kpar_say(out, "kp_surveying(-1);");
+  kpar_emit_survey(checked, loop);
   for (const kpar_tally *tally = loop->tallies; tally; tally = tally->next)
     if (tally->scans) kpar_say(out, "kp_surveyed%d_%d = kp_part%d;", loop->id, tally->id, tally->id);
   kpar_scope_close(out, scope);
@@ -232,9 +266,9 @@ void kpar_emit_surveyed_iteration(kpar_check_emitter *checked, const kpar_step *
     const kpar_step *string = tally->scans ? last_update(loop->body, tally) : NULL;
     int id = tally->id;
     if (string)
-      kpar_say(out,
-               "if (kp_differ%d(kp_surveyed%d_%d, kp_part%d, kp_size%d(kp_part%d))) KP_MARK(%s, "
-               "kp_disagree(&kp_this_site, %d, true));",
-               id, loop->id, id, id, id, id, site_of(out, string, tally), id);
+      refuse_if(out,
+                kpar_spell(out, "kp_differ%d(kp_surveyed%d_%d, kp_part%d, kp_size%d(kp_part%d))", id, loop->id, id, id,
+                           id, id),
+                string, tally, "KP_UNLIKE_SURVEY");
   }
 }

@@ -22,6 +22,7 @@ size_t kpar_cpu_private_offset(const kpar_plan *plan, const kpar_symbol *symbol)
 static void emit_step(kpar_emitter *out, const kpar_step *step) {
   if (step->kind != KPAR_STEP_RANGE && step->kind != KPAR_STEP_MAPPED) {
     kpar_emit_step(out, step);
+    kpar_emit_count_terms(out, step);
     return;
   }
   kpar_emit_bounds(out, step);
@@ -53,18 +54,33 @@ static void declare_scratch(kpar_emitter *out) {
            KPAR_CPU_SCRATCH_1);
 }
 
+// Takes up a reducer where the last call left it. An array is updated in place.
+static void resume(kpar_emitter *out, const kpar_tally *tally) {
+  int id = tally->id;
+  const char *pointer = tally->length ? "*const " : "";
+  kpar_say(out, "kp_tally%d %skp_part%d = kp_out->kp_part%d;", id, pointer, id, id);
+  if (!kpar_is_carried(out, tally)) return;
+  kpar_say(out, "f64 %skp_carry%d = kp_out->kp_carry%d;\nint kp_terms%d = kp_out->kp_terms%d;", pointer, id, id, id,
+           id);
+}
+
+static void suspend(kpar_emitter *out, const kpar_tally *tally) {
+  int id = tally->id;
+  if (!tally->length) kpar_say(out, "kp_out->kp_part%d = kp_part%d;", id, id);
+  if (!kpar_is_carried(out, tally)) return;
+  if (!tally->length) kpar_say(out, "kp_out->kp_carry%d = kp_carry%d;", id, id);
+  kpar_say(out, "kp_out->kp_terms%d = kp_terms%d;", id, id);
+}
+
 static void emit_body(kpar_emitter *out, bool is_final) {
   const kpar_plan *plan = out->plan;
   if (plan->raw) declare_scratch(out);
   kpar_emit_arguments(out);
   for (int d = 0; d < plan->rank; d++)
     kpar_say(out, "const i64 kp_lo0_%d = kp_box[%d], kp_hi0_%d = kp_box[%d];", d, d, d, KPAR_MAX_INDICES + d);
-  for (const kpar_tally *tally = plan->root.tallies; tally; tally = tally->next)
-    kpar_say(out, "kp_tally%d %skp_part%d = kp_out->kp_part%d;", tally->id, tally->length ? "*const " : "", tally->id,
-             tally->id);
+  for (const kpar_tally *tally = plan->root.tallies; tally; tally = tally->next) resume(out, tally);
   kpar_cpu_emit_loop(out, &plan->root, is_final);
-  for (const kpar_tally *tally = plan->root.tallies; tally; tally = tally->next)
-    if (!tally->length) kpar_say(out, "kp_out->kp_part%d = kp_part%d;", tally->id, tally->id);
+  for (const kpar_tally *tally = plan->root.tallies; tally; tally = tally->next) suspend(out, tally);
 }
 
 static void emit_function(kpar_emitter *out, const char *name, bool is_final) {
@@ -83,24 +99,42 @@ static void emit_function(kpar_emitter *out, const char *name, bool is_final) {
   kpar_say(out, "    kp_in, kp_box, kp_out, kp_regions);\n}");
 }
 
+static void start_result(kpar_emitter *out, const kpar_tally *tally) {
+  const char *each = kpar_each_of(out, tally);
+  kpar_say(out, "%skp_a->%s = kp_start%d();", each, kpar_part_of(out, tally), tally->id);
+  if (kpar_is_carried(out, tally))
+    kpar_say(out, "%skp_a->%s = 0;\nkp_a->kp_terms%d = 0;", each, kpar_carry_of(out, tally), tally->id);
+}
+
+static void join_result(kpar_emitter *out, const kpar_tally *tally) {
+  const char *each = kpar_each_of(out, tally), *part = kpar_part_of(out, tally), *carry = kpar_carry_of(out, tally);
+  if (kpar_is_carried(out, tally))
+    kpar_say(out, "%skp_a->%s += kp_b->%s + kp_b->%s;", each, carry, carry, part);
+  else
+    kpar_say(out, "%skp_a->%s = kp_join%d(kp_a->%s, kp_b->%s);", each, part, tally->id, part, part);
+}
+
+static void store_result(kpar_emitter *out, const kpar_tally *tally, int field, int result) {
+  if (kpar_is_carried(out, tally)) {
+    kpar_say(out, "KP_EACH(%d) ((f32 *)kp_to[%d])[kp_each] = kp_a->%s + kp_a->%s;", (int)kpar_most(tally->length, 1),
+             result, kpar_carry_of(out, tally), kpar_part_of(out, tally));
+    return;
+  }
+  const char *value = kpar_spell(out, "kp_a->kp_part%d%s", tally->id, kpar_member(out, tally, field));
+  kpar_say(out, "kp_memcpy(kp_to[%d], &%s, sizeof %s);", result, value, value);
+}
+
 void kpar_cpu_emit_result_functions(kpar_emitter *out) {
   const kpar_tally *first = out->plan->root.tallies;
   kpar_say(out, "\nKP_EXPORT const size_t kp_result_bytes = sizeof(kp_results);");
   kpar_say(out, "KP_EXPORT void kp_start(kp_results *kp_a) {");
-  for (const kpar_tally *tally = first; tally; tally = tally->next)
-    kpar_say(out, "%skp_a->%s = kp_start%d();", kpar_each_of(out, tally), kpar_part_of(out, tally), tally->id);
+  for (const kpar_tally *tally = first; tally; tally = tally->next) start_result(out, tally);
   kpar_say(out, "}\nKP_EXPORT void kp_join(kp_results *restrict kp_a, const kp_results *restrict kp_b) {");
-  for (const kpar_tally *tally = first; tally; tally = tally->next) {
-    const char *part = kpar_part_of(out, tally);
-    kpar_say(out, "%skp_a->%s = kp_join%d(kp_a->%s, kp_b->%s);", kpar_each_of(out, tally), part, tally->id, part, part);
-  }
+  for (const kpar_tally *tally = first; tally; tally = tally->next) join_result(out, tally);
   kpar_say(out, "}\nKP_EXPORT void kp_store(const kp_results *restrict kp_a, void *const *restrict kp_to) {");
   int result = 0;
   for (const kpar_tally *tally = first; tally; tally = tally->next)
-    for (int f = 0; f < tally->field_count; f++) {
-      const char *value = kpar_spell(out, "kp_a->kp_part%d%s", tally->id, kpar_member(out, tally, f));
-      kpar_say(out, "kp_memcpy(kp_to[%d], &%s, sizeof %s);", result++, value, value);
-    }
+    for (int f = 0; f < tally->field_count; f++) store_result(out, tally, f, result++);
   kpar_say(out, "}");
 }
 

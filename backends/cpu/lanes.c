@@ -19,6 +19,12 @@ static int lanes_for(const kpar_emitter *out, const kpar_cpu_axis *at) {
   return lanes > 4 && loop->effects.traits & KPAR_TRAIT_INDIRECT ? 4 : lanes;
 }
 
+// Under `omp simd` clang would let the lanes share whatever an iteration keeps on the stack. With its own pragma it
+// looks for dependences first.
+static void mark_independent(kpar_emitter *out) {
+  kpar_say(out, "#ifdef __clang__\n#pragma clang loop vectorize(enable)\n#else\n#pragma omp simd\n#endif");
+}
+
 // Each of a reducer's variables has an array of lanes to itself: compilers do not vectorise an array of structs.
 static const char *lane_of(kpar_emitter *out, const kpar_tally *tally, const char *lane) {
   const char *values = "";
@@ -45,14 +51,16 @@ static void declare_lanes(kpar_emitter *out, const kpar_tally *tally, int lanes)
 }
 
 static void emit_rounds(kpar_emitter *out, const kpar_cpu_axis *at, int lanes, const char *end) {
-  kpar_say(out, "for (%s kp_round = %s; kp_round < (%s)%s; kp_round += %d) {\n#pragma omp simd", at->type, at->lo,
-           at->type, end, lanes);
+  kpar_say(out, "for (%s kp_round = %s; kp_round < (%s)%s; kp_round += %d) {", at->type, at->lo, at->type, end, lanes);
+  mark_independent(out);
   kpar_say(out, "for (int kp_lane = 0; kp_lane < %d; kp_lane++) {", lanes);
   kpar_say(out, "const %s %s = kp_round + kp_lane;", at->type, at->counter);
   KPAR_FOR_EACH_UPDATED(each, out, at->loop)
     kpar_say(out, "kp_tally%d kp_part%d = %s;", each->tally->id, each->tally->id, lane_of(out, each->tally, "kp_lane"));
   const kpar_open_name *scope = kpar_scope_open(out, "");
+  out->in_lanes = true;
   kpar_cpu_emit_iteration(out, at);
+  out->in_lanes = false;
   kpar_scope_close(out, scope);
   KPAR_FOR_EACH_UPDATED(each, out, at->loop) set_lane(out, each->tally, "kp_lane", kpar_part_of(out, each->tally));
   kpar_say(out, "}\n}");
@@ -65,16 +73,29 @@ static void fold_lanes(kpar_emitter *out, const kpar_tally *tally, int lanes) {
               kpar_spell(out, "kp_join%d(%s, %s)", id, lane_of(out, tally, "kp_each"),
                          lane_of(out, tally, kpar_spell(out, "kp_each + %d", half))));
   kpar_say(out, "kp_part%d = kp_join%d(kp_part%d, %s);", id, id, id, lane_of(out, tally, "0"));
+  if (kpar_is_carried(out, tally)) kpar_emit_end_of_block(out, tally);
+}
+
+// The iterations that fill a block of a carried sum in every lane, or 0 if there is no such sum.
+static int block_of(const kpar_emitter *out, const kpar_step *loop, int lanes) {
+  int rounds = KPAR_TERMS_IN_BLOCK / (loop->effects.traits & KPAR_TRAIT_LOOPS ? KPAR_TERMS_OF_LOOP : 1);
+  KPAR_FOR_EACH_UPDATED(each, out, loop)
+    if (kpar_is_carried(out, each->tally)) return rounds * lanes;
+  return 0;
 }
 
 // Whole rounds of lanes, and then the rest in order: a short loop pays for no lanes.
 static void emit_lanes(kpar_emitter *out, const kpar_cpu_axis *at, int lanes) {
-  kpar_cpu_axis rest = *at;
+  int block = block_of(out, at->loop, lanes);
+  kpar_cpu_axis rounds = *at, rest = *at;
+  rounds.lo = kpar_spell(out, "kp_begin%d", at->loop->id);
   rest.lo = kpar_spell(out, "kp_rest%d", at->loop->id);
-  kpar_say(out, "i64 %s = %s;\nif (%s - %s >= %d) {", rest.lo, at->lo, at->hi, at->lo, 2 * lanes);
-  kpar_say(out, "%s += (%s - %s) & -%d;", rest.lo, at->hi, at->lo, lanes);
+  const char *left = kpar_spell(out, "(%s - %s)", at->hi, rest.lo);
+  kpar_say(out, "i64 %s = %s;\n%s (%s >= %d) {", rest.lo, at->lo, block ? "while" : "if", left, 2 * lanes);
+  kpar_say(out, "const i64 %s = %s;\n%s += %s & -%d;", rounds.lo, rest.lo, rest.lo,
+           block ? kpar_spell(out, "kp_min(%s, %d)", left, block) : left, lanes);
   KPAR_FOR_EACH_UPDATED(each, out, at->loop) declare_lanes(out, each->tally, lanes);
-  emit_rounds(out, at, lanes, rest.lo);
+  emit_rounds(out, &rounds, lanes, rest.lo);
   KPAR_FOR_EACH_UPDATED(each, out, at->loop) fold_lanes(out, each->tally, lanes);
   kpar_say(out, "}");
   kpar_cpu_emit_plain(out, &rest);
@@ -90,7 +111,7 @@ static bool is_light_scatter(const kpar_emitter *out, const kpar_step *loop) {
 
 void kpar_cpu_emit_innermost(kpar_emitter *out, const kpar_cpu_axis *at) {
   int lanes = lanes_for(out, at);
-  if (lanes == 1) kpar_say(out, "#pragma omp simd");
+  if (lanes == 1) mark_independent(out);
   if (lanes == 0 && is_light_scatter(out, at->loop)) kpar_say(out, "#pragma GCC unroll 8");
   if (lanes > 1)
     emit_lanes(out, at, lanes);

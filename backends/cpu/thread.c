@@ -78,17 +78,19 @@ static void declare_item(kpar_emitter *out, const kpar_step *loop) {
            wraps ? kpar_spell(out, "(u64)%s %% %d", count, out->plan->shape.size[d]) : count);
 }
 
+static void emit_run(kpar_emitter *out, const kpar_step *loop, const void *context, bool is_final) {
+  (void)context;
+  const kpar_open_name *scope = kpar_scope_open(out, "");
+  kpar_emit_iteration(out, loop, is_final);
+  kpar_scope_close(out, scope);
+}
+
 void kpar_cpu_emit_iteration(kpar_emitter *out, const kpar_cpu_axis *at) {
   const kpar_step *loop = at->loop;
   bool needs_rank = loop->effects.traits & KPAR_TRAIT_RANK;
   if (needs_rank && loop->node->axes & KPAR_LOCAL_AXES) declare_item(out, loop);
-  if (!needs_rank || !loop->starts_thread) {
-    kpar_emit_iteration(out, loop, at->is_final);
-    return;
-  }
-  enter_thread(out, loop);
-  const kpar_open_name *scope = kpar_scope_open(out, "");
-  kpar_emit_iteration(out, loop, at->is_final);
-  kpar_scope_close(out, scope);
-  leave_thread(out, loop);
+  bool is_thread = needs_rank && loop->starts_thread;
+  if (is_thread) enter_thread(out, loop);
+  kpar_emit_carried_iteration(out, loop, emit_run, NULL, at->is_final);
+  if (is_thread) leave_thread(out, loop);
 }

@@ -56,6 +56,7 @@ void kpar_gpu_share_changes(kpar_gpu_emitter *gpu, const kpar_step *step) {
 
 void kpar_gpu_join_partials(kpar_gpu_emitter *gpu, const kpar_step *loop) {
   kpar_emitter *out = &gpu->out;
+  kpar_emit_settle(out, loop);
   for (const kpar_tally *tally = loop->tallies; tally && gpu->crew.kind != KPAR_CREW_ONE; tally = tally->next) {
     if (tally->scans || kpar_gpu_is_in_workspace(tally)) continue;
     const char *part = kpar_part_of(out, tally);
@@ -72,6 +73,7 @@ static void emit_by_leader(kpar_gpu_emitter *gpu, const kpar_step *step) {
   gpu->crew = crew;
   kpar_scope_close(&gpu->out, scope);
   kpar_gpu_share_changes(gpu, step);
+  kpar_emit_settle(&gpu->out, step);
   for (const kpar_tally *tally = step->tallies; tally; tally = tally->next) share_tally(gpu, tally);
 }
 
@@ -168,4 +170,5 @@ void kpar_gpu_emit_step(kpar_emitter *out, const kpar_step *step) {
     emit_together(gpu, step);
   else
     emit_by_leader(gpu, step);
+  kpar_emit_count_terms(out, step);
 }

@@ -20,6 +20,10 @@ static void emit_dealt(kpar_gpu_emitter *gpu, const kpar_step *loop, const kpar_
   kpar_say(&gpu->out, "}");
 }
 
+static void emit_run(kpar_emitter *out, const kpar_step *loop, const void *deal, bool is_final) {
+  emit_dealt((kpar_gpu_emitter *)out, loop, deal, is_final);
+}
+
 // Left alone, the compiler unrolls such a loop 16 times, and spills registers for rounds that short rows never reach.
 static bool is_light_and_ragged(const kpar_plan *plan, const kpar_step *loop) {
   if (!plan->ragged_lanes || loop->over != KPAR_OVER_LANES || loop->width < INT64_MAX) return false;
@@ -65,7 +69,7 @@ void kpar_gpu_emit_strides(kpar_gpu_emitter *gpu, const kpar_step *loop, const k
               kpar_spell(out, "kp_hi%d_0", id));
   else
     emit_flattened_head(out, loop, deal);
-  emit_dealt(gpu, loop, deal, is_final);
+  kpar_emit_carried_iteration(out, loop, emit_run, deal, is_final);
   kpar_say(out, "}");
 }
 
@@ -77,7 +81,7 @@ void kpar_gpu_emit_strides(kpar_gpu_emitter *gpu, const kpar_step *loop, const k
 static void emit_trial(kpar_gpu_emitter *gpu, const kpar_step *loop, const kpar_gpu_deal *deal) {
   kpar_emitter *out = &gpu->out;
   KPAR_FOR_EACH_UPDATED(each, out, loop)
-    if (!each->tally->scans) kpar_emit_identity(out, each->tally, "kp_part");
+    if (!each->tally->scans) kpar_emit_partial(out, each->tally);
   FOR_EACH_SCAN(tally, loop) kpar_emit_identity(out, tally, "kp_part");
   emit_dealt(gpu, loop, deal, false);
   FOR_EACH_SCAN(tally, loop) kpar_say(out, "kp_own%d[kp_u%d] = kp_part%d;", tally->id, loop->id, tally->id);
@@ -88,11 +92,22 @@ static void open_round(kpar_emitter *out, int id, const kpar_gpu_deal *deal, int
   kpar_say(out, "const i64 kp_i%d_0 = kp_k%d + kp_u%d * %d + %s;", id, id, id, deal->width, deal->position);
 }
 
+// Turns each work item's term into its prefix. A sum of f32 runs from round to round in f64, so that it cannot stall.
+static void scan_round(kpar_emitter *out, const kpar_tally *tally, int loop, const kpar_gpu_deal *deal) {
+  int t = tally->id;
+  const char *own = kpar_spell(out, "kp_own%d[kp_u%d]", t, loop);
+  if (kpar_tally_sums_f32(tally)) kpar_say(out, "kp_part%d = 0;", t);
+  kpar_say(out, "%s = %s<kp_join%d>(%s, kp_start%d(), kp_part%d);", own, deal->scan, t, own, t, t);
+  if (kpar_tally_sums_f32(tally)) kpar_say(out, "%s += (f32)kp_wide%d;\nkp_wide%d += kp_part%d;", own, t, t, t);
+}
+
 // A launch's scan makes the trials of several rounds at once, so that their loads are in flight together.
 void kpar_gpu_emit_rounds(kpar_gpu_emitter *gpu, const kpar_step *loop, const kpar_gpu_deal *deal, bool is_final) {
   kpar_emitter *out = &gpu->out;
   int id = loop->id, batch = loop == &out->plan->root ? kpar_gpu_batch(out->plan) : 1;
   const char *guard = kpar_spell(out, "if (kp_i%d_0 < kp_hi%d_0) {", id, id);
+  FOR_EACH_SCAN(tally, loop)
+    if (kpar_tally_sums_f32(tally)) kpar_say(out, "f64 kp_wide%d = kp_part%d;", tally->id, tally->id);
   if (batch > 1) kpar_say(out, "#pragma unroll 1");
   kpar_say(out, "for (i64 kp_k%d = kp_lo%d_0; kp_k%d < kp_hi%d_0; kp_k%d += %d) {", id, id, id, id, id,
            batch * deal->width);
@@ -103,11 +118,7 @@ void kpar_gpu_emit_rounds(kpar_gpu_emitter *gpu, const kpar_step *loop, const kp
   emit_trial(gpu, loop, deal);
   kpar_say(out, "}\n}");
   open_round(out, id, deal, batch);
-  FOR_EACH_SCAN(tally, loop) {
-    int t = tally->id;
-    kpar_say(out, "kp_own%d[kp_u%d] = %s<kp_join%d>(kp_own%d[kp_u%d], kp_start%d(), kp_part%d);", t, id, deal->scan, t,
-             t, id, t, t);
-  }
+  FOR_EACH_SCAN(tally, loop) scan_round(out, tally, id, deal);
   if (is_final) {
     kpar_say(out, "%s", guard);
     FOR_EACH_SCAN(tally, loop)
@@ -116,6 +127,8 @@ void kpar_gpu_emit_rounds(kpar_gpu_emitter *gpu, const kpar_step *loop, const kp
     kpar_say(out, "}");
   }
   kpar_say(out, "}\n}");
+  FOR_EACH_SCAN(tally, loop)
+    if (kpar_tally_sums_f32(tally)) kpar_say(out, "kp_part%d = (f32)kp_wide%d;", tally->id, tally->id);
 }
 
 static kpar_gpu_deal deal_of(const kpar_plan *plan, const kpar_step *loop) {
@@ -138,6 +151,7 @@ void kpar_gpu_emit_range(kpar_gpu_emitter *gpu, const kpar_step *loop) {
     kpar_crew team = gpu->crew;
     gpu->crew = deal.inside;
     kpar_gpu_share_changes(gpu, loop);
+    kpar_emit_settle(&gpu->out, loop);
     if (deal.width == 1)
       FOR_EACH_SCAN(tally, loop) kpar_say(&gpu->out, "kp_part%d = kp_lanes_share(kp_part%d);", tally->id, tally->id);
     gpu->crew = team;

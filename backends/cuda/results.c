@@ -10,7 +10,7 @@ void kpar_gpu_open_results(kpar_gpu_emitter *gpu) {
   FOR_EACH_RESULT(tally, out) {
     int id = tally->id;
     if (!kpar_gpu_is_in_workspace(tally)) {
-      kpar_emit_identity(out, tally, "kp_part");
+      kpar_emit_partial(out, tally);
       continue;
     }
     kpar_say(out, "kp_results *const kp_items%d = kp_parts + kp_part_count + kp_block_index() * KP_THREADS;", id);

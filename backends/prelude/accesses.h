@@ -86,6 +86,11 @@ KP_PEEK(i8) KP_PEEK(u8) KP_PEEK(i16) KP_PEEK(u16) KP_PEEK(i32) KP_PEEK(u32) KP_P
 #define KP_HERE_IN(file, line) if (KP_HAS_POINTERS) KP_MARK(file, line, kp_here(&kp_this_site))
 #define KP_HERE(line) KP_HERE_IN(__FILE__, line)
 
+// kp_term is about to go into an integer sum, unless a macro uses the name for another too.
+#define KP_WHOLE(sum) \
+  if (_Generic(sum, f32: 0, f64: 0, f32 *: 0, f64 *: 0, default: 1) && __builtin_fabs((f64)kp_term) < 0x1p52 && \
+      (f64)kp_term != (f64)(i64)kp_term) KP_MARK(__FILE__, __LINE__, kp_bad_term(&kp_this_site, #sum, kp_term))
+
 // The C library's own loads and stores are not seen.
 #undef kp_memcpy
 #undef kp_memset

@@ -10,14 +10,18 @@ typedef struct {
 
 typedef enum { KP_READ, KP_ATOMIC_READ, KP_WRITE, KP_ATOMIC_WRITE, KP_COPY_FROM, KP_COPY_TO, KP_USES } kp_use;
 
-// Each as X(name, parameters, arguments). The first four do not return, and are all that a check of bounds needs.
+// How a body and its reducer disagree.
+typedef enum { KP_UNLIKE_JOIN, KP_UNLIKE_SURVEY, KP_NOT_COMMUTING, KP_NOT_STRICT } kp_disagreement;
+
+// Each as X(name, parameters, arguments). The failures do not return, and are all that a check of bounds needs.
 // clang-format off
 #define KP_FAILURES(X) \
   X(stray, (const kp_site *at, const char *name, int rank, const long *indices_and_extents), \
     (at, name, rank, indices_and_extents)) \
   X(bad_index, (const kp_site *at, const char *array_type, long index), (at, array_type, index)) \
   X(bad_division, (const kp_site *at), (at)) \
-  X(disagree, (const kp_site *at, int tally, int with_survey), (at, tally, with_survey))
+  X(bad_term, (const kp_site *at, const char *sum, double term), (at, sum, term)) \
+  X(disagree, (const kp_site *at, int tally, kp_disagreement how), (at, tally, how))
 #define KP_EVENTS(X) \
   X(here, (const kp_site *at), (at)) \
   X(note, (const void *element, const kp_site *at), (element, at)) \

@@ -32,6 +32,7 @@ struct kpar_emitter {
   const kpar_open_name *names;
   const kpar_name **macros; // of constants and built-ins, ending with NULL; listed when first needed
   const kpar_open_tally *tallies;
+  bool in_lanes; // kp_partN is one SIMD lane's copy
 };
 
 // line.c
@@ -98,11 +99,28 @@ const kpar_open_tally *kpar_tallies_open(kpar_emitter *out, const kpar_step *loo
 #define KPAR_FOR_EACH_UPDATED(each, out, step)                                                                         \
   for (const kpar_open_tally *(each) = (out)->tallies; each; (each) = (each)->next)                                    \
     if (kpar_places_have(&(step)->effects.writes, (each)->tally->place))
-void kpar_emit_partials(kpar_emitter *out, const kpar_step *loop); // declares kp_partN for each
+void kpar_emit_partial(kpar_emitter *out, const kpar_tally *tally); // declares kp_partN, and its carry
+void kpar_emit_partials(kpar_emitter *out, const kpar_step *loop);
 void kpar_emit_totals(kpar_emitter *out, const kpar_step *loop);
 // Gives a string the reducer variables that it names, and takes them back.
 void kpar_emit_lend(kpar_emitter *out, const kpar_step *string);
 void kpar_emit_collect(kpar_emitter *out, const kpar_step *string);
+
+// carry.c. A carried sum also has the variables kp_carryN and kp_termsN.
+
+enum { KPAR_TERMS_IN_BLOCK = 256, KPAR_TERMS_OF_LOOP = 64 }; // the second is a guess, for a string with a loop of C
+
+bool kpar_is_carried(const kpar_emitter *out, const kpar_tally *tally);
+const char *kpar_carry_of(kpar_emitter *out, const kpar_tally *tally); // as kpar_part_of
+void kpar_emit_carry(kpar_emitter *out, const kpar_tally *tally);      // declares them, if it is carried
+void kpar_emit_end_of_block(kpar_emitter *out, const kpar_tally *tally);
+void kpar_emit_count_terms(kpar_emitter *out, const kpar_step *step); // after a string: ends each block that is full
+void kpar_emit_settle(kpar_emitter *out, const kpar_step *loop);      // leaves each whole sum in kp_partN
+// Writes one run of a loop's iteration, in a scope of its own.
+typedef void kpar_iteration_writer(kpar_emitter *out, const kpar_step *loop, const void *context, bool is_final);
+// An iteration of a loop that runs in order, and may have carried scans.
+void kpar_emit_carried_iteration(kpar_emitter *out, const kpar_step *loop, kpar_iteration_writer *write,
+                                 const void *context, bool is_final);
 
 // step.c
 
@@ -130,6 +148,10 @@ static inline bool kpar_starts_team(const kpar_plan *plan, const kpar_step *loop
 
 // Whether a scan's iterations may be joined in any order when only their total is wanted.
 static inline bool kpar_tally_commutes(const kpar_tally *tally) { return tally->reducer->join < KPAR_JOIN_MINLOC; }
+
+static inline bool kpar_tally_sums_f32(const kpar_tally *tally) {
+  return tally->reducer->join == KPAR_JOIN_SUM && tally->fields[0].type == KPAR_F32;
+}
 
 static inline bool kpar_tally_locates(const kpar_tally *tally) {
   return tally->reducer->join == KPAR_JOIN_MINLOC || tally->reducer->join == KPAR_JOIN_MAXLOC;

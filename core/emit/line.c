@@ -100,8 +100,9 @@ static void include(kpar_emitter *out, const kpar_source *source, const kpar_edi
 }
 
 static int by_position(const void *a, const void *b) {
-  const char *left = ((const kpar_edit *)a)->at, *right = ((const kpar_edit *)b)->at;
-  return (left > right) - (left < right);
+  const kpar_edit *left = a, *right = b;
+  if (left->at == right->at) return left->length - right->length; // an insertion comes first
+  return left->at > right->at ? 1 : -1;
 }
 
 static void add_edited(kpar_emitter *out, const kpar_source *source) {

@@ -112,9 +112,12 @@ void kpar_emit_tally_definitions(kpar_emitter *out) {
   }
   if (!out->plan->root.tallies) return;
   kpar_say(out, "\ntypedef struct {");
-  for (const kpar_tally *tally = out->plan->root.tallies; tally; tally = tally->next)
-    kpar_say(out, "kp_tally%d kp_part%d%s;", tally->id, tally->id,
-             tally->length ? kpar_spell(out, "[%" PRId64 "]", tally->length) : "");
+  for (const kpar_tally *tally = out->plan->root.tallies; tally; tally = tally->next) {
+    const char *size = tally->length ? kpar_spell(out, "[%" PRId64 "]", tally->length) : "";
+    kpar_say(out, "kp_tally%d kp_part%d%s;", tally->id, tally->id, size);
+    if (!out->dialect->is_gpu && kpar_is_carried(out, tally))
+      kpar_say(out, "int kp_terms%d;\nf64 kp_carry%d%s;", tally->id, tally->id, size);
+  }
   kpar_say(out, "} kp_results;");
 }
 
@@ -138,8 +141,13 @@ const kpar_open_tally *kpar_tallies_open(kpar_emitter *out, const kpar_step *loo
   return before;
 }
 
+void kpar_emit_partial(kpar_emitter *out, const kpar_tally *tally) {
+  kpar_emit_identity(out, tally, "kp_part");
+  kpar_emit_carry(out, tally);
+}
+
 void kpar_emit_partials(kpar_emitter *out, const kpar_step *loop) {
-  for (const kpar_tally *tally = loop->tallies; tally; tally = tally->next) kpar_emit_identity(out, tally, "kp_part");
+  for (const kpar_tally *tally = loop->tallies; tally; tally = tally->next) kpar_emit_partial(out, tally);
 }
 
 static void declare_field(kpar_emitter *out, const kpar_symbol *symbol, const char *qualifier, const char *stem) {
@@ -150,6 +158,7 @@ static void declare_field(kpar_emitter *out, const kpar_symbol *symbol, const ch
 }
 
 void kpar_emit_totals(kpar_emitter *out, const kpar_step *loop) {
+  kpar_emit_settle(out, loop);
   for (const kpar_tally *tally = loop->tallies; tally; tally = tally->next)
     for (int f = 0; f < tally->field_count; f++) declare_field(out, tally->fields[f].total, "const ", "kp_part");
 }

@@ -23,6 +23,23 @@ static bool adds_to_sum(const kpar_token *token, const kpar_symbol *partial) {
          (kpar_token_is(after, "=") && after[1].name == token->name && kpar_token_in(after + 2, " + - "));
 }
 
+// Has what is assigned or added to an integer sum tested for a fraction.
+static void watch_term(kpar_planner *planner, kpar_source *source, kpar_token *token, const kpar_symbol *partial) {
+  if (partial->tally->reducer->join != KPAR_JOIN_SUM || !kpar_type_is_integer(partial->type)) return;
+  kpar_token *sign = partial->rank && kpar_token_in(token + 1, " ( [ ") ? token[1].match + 1 : token + 1;
+  if (!kpar_token_in(sign, " = += -= ") || sign->is_edited) return;
+  const kpar_token *last = sign;
+  for (int choices = 0; last[1].kind != KPAR_TOKEN_END && last[1].match > last; last = last[1].match) {
+    choices += kpar_token_is(last + 1, "?") - kpar_token_is(last + 1, ":");
+    if (choices < 0 || kpar_token_is(last + 1, ";") || (!choices && kpar_token_is(last + 1, ","))) break;
+  }
+  if (last == sign || (last[1].kind == KPAR_TOKEN_END && (last->is_parameter || kpar_token_is_macro(last)))) return;
+  kpar_token_replace(planner, source, sign,
+                     kpar_planner_format(planner, "%.*s ({ const kp_auto kp_term = +(", sign->length, sign->text));
+  kpar_source_edit(planner, source, last->text + last->length, 0,
+                   kpar_planner_format(planner, "); KP_WHOLE(%s); kp_term; })", token->name->text));
+}
+
 // A row's end may be the array's, so C lets &x(n) be formed. An atomic goes on to use it.
 void kpar_allow_edge(kpar_planner *planner, kpar_source *source, kpar_token *array) {
   kpar_token *mark = array - 1, *open = array + 1;
@@ -38,6 +55,8 @@ void kpar_note_mention(kpar_planner *planner, kpar_code *code, kpar_source *sour
                        kpar_symbol *symbol) {
   if (kpar_token_is(token, "team_rank")) code->effects.traits |= KPAR_TRAIT_NAMES_RANK;
   if (symbol->kind == KPAR_SYMBOL_PARTIAL && !adds_to_sum(token, symbol)) code->effects.traits |= KPAR_TRAIT_DOUBTFUL;
+  if (symbol->kind == KPAR_SYMBOL_PARTIAL && planner->plan->check == KPAR_CHECK_ALL && !source->is_internal)
+    watch_term(planner, source, token, symbol);
   symbol->is_addressed |= may_be_addressed(source, token);
   if (symbol->rank > 0) kpar_allow_edge(planner, source, token);
 }

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "core/nest/plan.h"
+#include "core/traps.h"
 
 struct kpar_job {
   const kpar_plan *plan;
   const kpar_policy *policy;
   int64_t count;      // indices, teams or groups. It may be 0, and the results are then the identities
   int64_t scratch[2]; // bytes for one team at each level
+  kpar_traps traps;   // the calling thread's, which core has masked
 
   // One address for each of the plan's results, where the launch stores the value, or an array reducer's values. It is
   // in the space's own memory if the result's bit is set in `into`. Otherwise it is the host's, and the launch waits.

@@ -1,6 +1,7 @@
 #include "core/kernel.h"
 
 #include "core/profile.h"
+#include "core/traps.h"
 
 #include <stdlib.h>
 
@@ -145,7 +146,10 @@ kpar_variant *kpar_kernel_add(kpar_kernel *kernel, kpar_space *space, const kpar
   kpar_span span;
   bool is_watched = space->runtime->profile;
   if (is_watched && !kpar_span_begin(&span, KPAR_SPAN_COMPILE, space, request->nest, error)) return NULL;
+  kpar_traps traps; // a GPU's compiler runs in this process
+  kpar_traps_mask(&traps);
   kpar_variant *variant = add(kernel, space, request, shape, error);
+  kpar_traps_restore(&traps);
   if (is_watched) kpar_span_end(&span);
   return variant;
 }

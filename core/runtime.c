@@ -19,6 +19,7 @@ static const char *const variables[KPAR_SETTING_COUNT] = {
     [KPAR_SETTING_GPU_ARCHS] = "KPAR_GPU_ARCHS",
     [KPAR_SETTING_PACK] = "KPAR_PACK",
     [KPAR_SETTING_DEBUG_INFO] = "KPAR_DEBUG_INFO",
+    [KPAR_SETTING_TEST_VERSION] = "KPAR_TEST_VERSION",
 };
 
 kpar_runtime *kpar_runtime_open(const kpar_backend *const *backends, kpar_error *error) {

@@ -7,16 +7,17 @@
 
 // Settings that are text. Each starts from the environment variable named beside it; unset and empty are NULL.
 typedef enum {
-  KPAR_SETTING_SPACE,      // KPAR_SPACE
-  KPAR_SETTING_CACHE_DIR,  // KPAR_CACHE_DIR
-  KPAR_SETTING_CACHE_SIZE, // KPAR_CACHE_SIZE
-  KPAR_SETTING_CC,         // KPAR_CC
-  KPAR_SETTING_CXX,        // KPAR_CXX
-  KPAR_SETTING_CPU,        // KPAR_CPU_LEVEL: the -march to compile for, in place of this machine's
-  KPAR_SETTING_GPU_ARCHS,  // KPAR_GPU_ARCHS: architectures such as "sm_75,sm_90" to compile for without their GPU
-  KPAR_SETTING_PACK,       // KPAR_PACK: a folder of kernels to load from
-  KPAR_SETTING_PACK_INTO,  // no variable: a folder that receives every kernel used
-  KPAR_SETTING_DEBUG_INFO, // KPAR_DEBUG_INFO: unless it is 0, kernels carry the script's lines for debuggers
+  KPAR_SETTING_SPACE,        // KPAR_SPACE
+  KPAR_SETTING_CACHE_DIR,    // KPAR_CACHE_DIR
+  KPAR_SETTING_CACHE_SIZE,   // KPAR_CACHE_SIZE
+  KPAR_SETTING_CC,           // KPAR_CC
+  KPAR_SETTING_CXX,          // KPAR_CXX
+  KPAR_SETTING_CPU,          // KPAR_CPU_LEVEL: the -march to compile for, in place of this machine's
+  KPAR_SETTING_GPU_ARCHS,    // KPAR_GPU_ARCHS: architectures such as "sm_75,sm_90" to compile for without their GPU
+  KPAR_SETTING_PACK,         // KPAR_PACK: a folder of kernels to load from
+  KPAR_SETTING_PACK_INTO,    // no variable: a folder that receives every kernel used
+  KPAR_SETTING_DEBUG_INFO,   // KPAR_DEBUG_INFO: unless it is 0, kernels carry the script's lines for debuggers
+  KPAR_SETTING_TEST_VERSION, // KPAR_TEST_VERSION: for the specs, the version of its kernel that each launch must take
   KPAR_SETTING_COUNT
 } kpar_setting;
 
@@ -24,6 +25,7 @@ typedef enum { KPAR_CHECK_NONE, KPAR_CHECK_BOUNDS, KPAR_CHECK_ALL } kpar_check;
 
 typedef struct {
   int64_t launches, compiles, disk_hits, bytes_moved;
+  const char *version; // that the last launch on a CPU took; NULL without KPAR_TEST_VERSION
 } kpar_stats;
 
 struct kpar_runtime {

@@ -68,6 +68,8 @@ static int stats(lua_State *L) {
   set_count(L, "compiles", counts->compiles);
   set_count(L, "disk_hits", counts->disk_hits);
   set_count(L, "bytes_moved", counts->bytes_moved);
+  lua_pushstring(L, counts->version);
+  lua_setfield(L, -2, "version");
   return 1;
 }
 

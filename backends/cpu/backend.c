@@ -6,6 +6,8 @@
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+extern const char kpar_prelude_common[];
+
 static kpar_space *open_cpu(kpar_runtime *runtime, int device, kpar_error *error) {
   (void)runtime, (void)device;
   kpar_cpu *cpu = calloc(1, sizeof *cpu);
@@ -42,8 +44,18 @@ static void connect_interruption(kpar_runtime *runtime, kpar_module *module) {
   *(void (**)(void))kpar_module_symbol(module, "kp_on_interruption") = kpar_guard_poll;
 }
 
-static kpar_module *load(kpar_runtime *runtime, const kpar_plan *plan, const char *source, kpar_text *log,
-                         kpar_error *error) {
+// gcc 12 takes a vector of f64 that is converted to f32 and back for the vector itself. Only its SLP vectoriser writes
+// that, and no narrower flag or cast stops it, so it is turned off for every kernel that could hold an f32.
+static bool may_have_f32(const char *source) {
+  const char *own = strstr(source, kpar_prelude_common) + strlen(kpar_prelude_common);
+  for (const char *const *sign = WORDS("f32", "float", "Float", "typeof", "auto_type", "#include", "##", "f(...)");
+       *sign; sign++)
+    if (strstr(own, *sign)) return true;
+  return false;
+}
+
+kpar_module *kpar_cpu_load(kpar_runtime *runtime, const kpar_plan *plan, const char *source, kpar_text *log,
+                           kpar_error *error) {
   kpar_cpu_libraries libraries = {0};
   const kpar_build build = {
     .source = source,
@@ -57,7 +69,8 @@ static kpar_module *load(kpar_runtime *runtime, const kpar_plan *plan, const cha
     // gcc would merge sin and cos into one call, which has no SIMD version. Jamming two rounds of a reduction's lanes
     // leaves the lanes in memory.
     .gcc_flags = WORDS("-Werror=discarded-qualifiers", "-ftrack-macro-expansion=0", "-fsimd-cost-model=dynamic",
-                       "-fno-builtin-cos", "-fno-builtin-cosf", "-fno-loop-unroll-and-jam"),
+                       "-fno-builtin-cos", "-fno-builtin-cosf", "-fno-loop-unroll-and-jam",
+                       may_have_f32(source) ? "-fno-tree-slp-vectorize" : NULL),
 #if defined __x86_64__ && defined __GLIBC__
     .clang_flags = WORDS("-Wno-pass-failed", "-fveclib=libmvec"),
 #else
@@ -77,29 +90,16 @@ static kpar_module *load(kpar_runtime *runtime, const kpar_plan *plan, const cha
 }
 
 // ISO C has no cast from an object pointer to a function pointer.
-static void find(kpar_module *module, const char *name, void *function) {
+void kpar_cpu_find(kpar_module *module, const char *name, void *function) {
   void *address = kpar_module_symbol(module, name);
   memcpy(function, (void *)&address, sizeof address);
-}
-
-void kpar_cpu_load_streaming(kpar_runtime *runtime, kpar_cpu_program *program, const kpar_plan *plan) {
-  kpar_text source = {0}, log = {0};
-  kpar_error ignored;
-  kpar_cpu_emit_streaming(plan, &source);
-  if (!source.failed) program->stream_module = load(runtime, plan, source.data, &log, &ignored);
-  if (program->stream_module)
-    find(program->stream_module, "kp_run", (void *)&program->stream);
-  else
-    program->least_streamed = INT64_MAX;
-  kpar_text_free(&source);
-  kpar_text_free(&log);
 }
 
 static kpar_program *compile(kpar_space *space, const kpar_plan *plan, const char *source, kpar_text *log,
                              kpar_error *error) {
   kpar_cpu_program *program = calloc(1, sizeof *program);
   if (!program) kpar_error_set(error, "out of memory");
-  kpar_module *module = program ? load(space->runtime, plan, source, log, error) : NULL;
+  kpar_module *module = program ? kpar_cpu_load(space->runtime, plan, source, log, error) : NULL;
   if (!module) {
     free(program);
     return NULL;
@@ -109,20 +109,20 @@ static kpar_program *compile(kpar_space *space, const kpar_plan *plan, const cha
                                 .result_bytes = result_bytes ? *result_bytes : 0,
                                 .private_bytes = kpar_cpu_private_offset(plan, NULL),
                                 .least_block = kpar_cpu_least_block(plan),
-                                .least_streamed = kpar_cpu_least_streamed(plan),
                                 .seconds_for_one = -1};
-  find(module, "kp_run", (void *)&program->run);
-  find(module, "kp_survey", (void *)&program->survey);
-  find(module, "kp_start", (void *)&program->start);
-  find(module, "kp_join", (void *)&program->join);
-  find(module, "kp_store", (void *)&program->store);
+  kpar_cpu_open_versions(program, plan);
+  kpar_cpu_find(module, "kp_run", (void *)&program->run);
+  kpar_cpu_find(module, "kp_survey", (void *)&program->survey);
+  kpar_cpu_find(module, "kp_start", (void *)&program->start);
+  kpar_cpu_find(module, "kp_join", (void *)&program->join);
+  kpar_cpu_find(module, "kp_store", (void *)&program->store);
   if (plan->assertions && !plan->check) *(void (**)(int))kpar_module_symbol(module, "kp_on_failure") = kpar_cpu_abandon;
   return (kpar_program *)program;
 }
 
 static void unload(kpar_space *space, kpar_program *compiled) {
   kpar_cpu_program *program = (kpar_cpu_program *)compiled;
-  if (program->stream_module) kpar_module_release(space->runtime, program->stream_module);
+  kpar_cpu_close_versions(space->runtime, program);
   kpar_module_release(space->runtime, program->module);
   free(program);
 }

@@ -27,13 +27,19 @@ enum { KPAR_CPU_SCRATCH_0, KPAR_CPU_SCRATCH_1, KPAR_CPU_PRIVATES, KPAR_CPU_REGIO
 // Joins the box's iterations into `results`. A scan starts from there.
 typedef void kpar_cpu_run(const kpar_value *words, const kpar_box *box, void *results, char *const *regions);
 
+enum { KPAR_CPU_PLAIN, KPAR_CPU_STREAMED, KPAR_CPU_VERSIONS };
+
+// A version of a kernel other than the plain one.
+typedef struct {
+  kpar_module *module; // NULL until a launch has had `least_count` iterations
+  kpar_cpu_run *run;
+  int64_t least_count;
+} kpar_cpu_alternative;
+
 typedef struct {
   kpar_module *module;
   kpar_cpu_run *run, *survey; // `survey` is a scan's first pass
-  // The version with streaming stores, NULL until a launch has had `least_streamed` iterations.
-  kpar_module *stream_module;
-  kpar_cpu_run *stream;
-  int64_t least_streamed;
+  kpar_cpu_alternative versions[KPAR_CPU_VERSIONS];
   // For launches with results.
   void (*start)(void *results);
   void (*join)(void *results, const void *later);
@@ -62,10 +68,23 @@ typedef struct {
   int64_t tiles, tiles_in_block, blocks;
 } kpar_cut;
 
-// backend.c. It is only a faster way, so a failure to compile it is not reported.
-void kpar_cpu_load_streaming(kpar_runtime *runtime, kpar_cpu_program *program, const kpar_plan *plan);
+// backend.c
+kpar_module *kpar_cpu_load(kpar_runtime *runtime, const kpar_plan *plan, const char *source, kpar_text *log,
+                           kpar_error *error);
+void kpar_cpu_find(kpar_module *module, const char *name, void *function);
+
+// version.c
+void kpar_cpu_open_versions(kpar_cpu_program *program, const kpar_plan *plan);
+void kpar_cpu_close_versions(kpar_runtime *runtime, kpar_cpu_program *program);
+kpar_cpu_run *kpar_cpu_choose_version(kpar_runtime *runtime, kpar_cpu_program *program, const kpar_job *job,
+                                      const kpar_cut *cut, kpar_error *error);
+
+static inline bool kpar_cpu_forces_version(const kpar_runtime *runtime) {
+  return runtime->settings[KPAR_SETTING_TEST_VERSION] != NULL;
+}
 
 // stream.c
+bool kpar_cpu_can_stream(const kpar_plan *plan);
 int64_t kpar_cpu_least_streamed(const kpar_plan *plan); // INT64_MAX if it never pays
 bool kpar_cpu_has_long_rows(const kpar_plan *plan, const kpar_cut *cut);
 

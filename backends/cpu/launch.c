@@ -97,7 +97,7 @@ static void run_block(launch *l, kpar_cpu_run *run, int64_t block, void *results
   open_landing(&here, l);
   if (!setjmp(here.escape)) run_tiles(l, run, block, results, thread);
   close_landing(&here, l);
-  if (run == l->program->stream) KPAR_CPU_FINISH_STREAMING();
+  if (run == l->program->versions[KPAR_CPU_STREAMED].run) KPAR_CPU_FINISH_STREAMING();
 }
 
 static char *slot(const launch *l, int64_t number) { return l->results + (size_t)number * l->slot_bytes; }
@@ -118,7 +118,7 @@ static void run_blocks(launch *l, int64_t first, int64_t end, int thread) {
   open_landing(&here, l);
   if (!setjmp(here.escape)) reduce_blocks(l, first, end, thread);
   close_landing(&here, l);
-  if (l->run == l->program->stream) KPAR_CPU_FINISH_STREAMING();
+  if (l->run == l->program->versions[KPAR_CPU_STREAMED].run) KPAR_CPU_FINISH_STREAMING();
 }
 
 static void run_share(launch *l, int64_t first, int thread, int threads) {
@@ -159,20 +159,26 @@ static int64_t run_while_short(kpar_cpu *cpu, launch *l) {
 }
 
 static void run_forked(kpar_cpu *cpu, launch *l, int64_t first, int threads) {
+  kpar_traps traps;
+  kpar_traps_restore(&l->job->traps); // a new thread inherits them, and may serve the host later
   int granted = kpar_cpu_secure_threads(cpu->space.runtime, threads);
   if (granted == 1) {
+    kpar_traps_mask(&traps);
     run_blocks(l, first, l->cut.blocks, 0);
     return;
   }
   double start = kpar_now();
-#pragma omp parallel num_threads(granted)
+#pragma omp parallel num_threads(granted) private(traps)
   {
+    kpar_traps_mask(&traps);
     int thread = omp_get_thread_num();
     double began = kpar_now();
     run_share(l, first, thread, omp_get_num_threads());
     l->timings[thread].seconds = kpar_now() - began;
     if (thread == 0) granted = omp_get_num_threads();
+    kpar_traps_restore(&traps);
   }
+  kpar_traps_mask(&traps);
   note_time(l, kpar_pace_note_fork(&cpu->pace, kpar_now() - start, l->timings, granted), l->cut.blocks - first);
 }
 
@@ -213,13 +219,20 @@ static void scan_share(launch *l, int thread, int threads, int64_t *stop) {
 
 static void scan(kpar_cpu *cpu, launch *l, int threads) {
   int64_t stop[2] = {0};
-  if (threads > 1) threads = kpar_cpu_secure_threads(cpu->space.runtime, threads);
   if (threads == 1) {
     scan_share(l, 0, 1, stop);
     return;
   }
-#pragma omp parallel num_threads(threads)
-  scan_share(l, omp_get_thread_num(), omp_get_num_threads(), stop);
+  kpar_traps_restore(&l->job->traps); // as in run_forked
+  threads = kpar_cpu_secure_threads(cpu->space.runtime, threads);
+  kpar_traps traps;
+#pragma omp parallel num_threads(threads) private(traps)
+  {
+    kpar_traps_mask(&traps);
+    scan_share(l, omp_get_thread_num(), omp_get_num_threads(), stop);
+    kpar_traps_restore(&traps);
+  }
+  kpar_traps_mask(&traps);
 }
 
 static size_t rounded(size_t bytes, size_t unit) { return (bytes + unit - 1) & ~(unit - 1); }
@@ -260,13 +273,6 @@ static bool finish(kpar_cpu *cpu, const launch *l, kpar_error *error) {
   if (failure == INTERRUPTED) return kpar_fail(error, "interrupted");
   if (failure) kpar_plan_report_assertion(l->job->plan, failure, error);
   return !failure;
-}
-
-static kpar_cpu_run *choose_version(kpar_cpu *cpu, const launch *l) {
-  kpar_cpu_program *program = l->program;
-  if (l->job->count < program->least_streamed || !kpar_cpu_has_long_rows(l->job->plan, &l->cut)) return program->run;
-  if (!program->stream) kpar_cpu_load_streaming(cpu->space.runtime, program, l->job->plan);
-  return program->stream ? program->stream : program->run;
 }
 
 // The checker's versions have a guard of their own.
@@ -311,14 +317,15 @@ static bool run_small_guarded(kpar_cpu *cpu, kpar_cpu_program *program, const kp
 }
 
 bool kpar_cpu_launch(kpar_cpu *cpu, kpar_cpu_program *program, kpar_job *job, kpar_error *error) {
-  if (is_small(program, job)) {
+  if (is_small(program, job) && !kpar_cpu_forces_version(cpu->space.runtime)) {
     if (may_run_long(job->plan)) return run_small_guarded(cpu, program, job, error);
     run_small(program, job);
     return true;
   }
   launch l = {.job = job, .program = program, .interrupted = &cpu->space.runtime->interrupted};
   if (job->count > 0) kpar_cut_make(&l.cut, program, job);
-  l.run = choose_version(cpu, &l);
+  l.run = kpar_cpu_choose_version(cpu->space.runtime, program, job, &l.cut, error);
+  if (!l.run) return false;
   l.code = code_of(program, job->plan, l.run);
   l.is_brief = job->count <= BRIEF_COUNT && l.run == program->run && !may_run_long(job->plan) && !job->plan->assertions;
   int threads = l.cut.blocks > 1 ? kpar_cpu_count_threads(&cpu->space) : 1;

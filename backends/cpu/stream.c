@@ -37,18 +37,22 @@ static int64_t last_cache_bytes(void) {
 #endif
 }
 
-int64_t kpar_cpu_least_streamed(const kpar_plan *plan) {
+bool kpar_cpu_can_stream(const kpar_plan *plan) {
   // Heavy iterations do not wait for memory, and where a stretch starts would change how mathematics is rounded.
   unsigned heavy = KPAR_TRAIT_ORDERED | KPAR_TRAIT_LOOPS | KPAR_TRAIT_MATH | KPAR_TRAIT_LIBRARY;
   if (!KPAR_CPU_CAN_STREAM || plan->check || plan->kind == KPAR_LAUNCH_REDUCE || plan->root.effects.traits & heavy)
-    return INT64_MAX;
-  int64_t streamed = 0, bytes = 0, mentions = 0;
-  FOR_EACH_STREAMED(view, plan) streamed++;
+    return false;
+  FOR_EACH_STREAMED(view, plan) return true;
+  return false;
+}
+
+int64_t kpar_cpu_least_streamed(const kpar_plan *plan) {
+  int64_t bytes = 0, mentions = 0;
   for (const kpar_symbol *view = plan->arguments; view; view = view->next) {
     if (view->kind == KPAR_SYMBOL_VIEW && view->is_accessed) bytes += (int64_t)kpar_type_size(view->type);
     mentions = kpar_most(mentions, view->mentions);
   }
-  if (!streamed || mentions > MOST_MENTIONS) return INT64_MAX;
+  if (mentions > MOST_MENTIONS) return INT64_MAX;
   // The C library gives the whole chip's cache, even to a process that has two of its cores.
   int64_t cache = kpar_least(last_cache_bytes(), (int64_t)omp_get_num_procs() * MOST_CACHE_BYTES_A_CORE);
   return kpar_most(2 * cache, LEAST_BYTES) / kpar_most(bytes, 1);

@@ -26,11 +26,12 @@
 --- | `atomic_load(&x(i))`, `atomic_store(&x(i), v)` | read and write one element atomically |
 --- | `philox4x32(u32 out[4], const u32 counter[4], const u32 key[2])` | the Philox generator, with 10 rounds |
 --- | `random_uniform(seed, counter)` | a number in [0, 1) that depends on those two alone |
---- | `random_normal(seed, counter)` | a standard normal one, by Box-Muller |
+--- | `random_uniform_f32(seed, counter)` | its top 24 bits, as an `f32` that is never 1 |
+--- | `random_normal(seed, counter)` | a standard normal one, by Box-Muller, independent of both |
 ---
 --- Atomics are relaxed, and take 32- and 64-bit elements of views and scratch. `random_uniform` puts its two 64-bit
 --- values, low word first, in Philox's key and the low words of its counter, and takes the top 53 bits of
---- `out[1]:out[0]`.
+--- `out[1]:out[0]`. `random_normal` also sets the counter's third word to 1.
 ---
 --- A failed `assert` ends its string. It becomes a Lua error with the condition and the script's line, at the launch or
 --- at the next call that waits. What that launch wrote is then unspecified, and later launches work.

@@ -120,7 +120,7 @@ describe("two threads", function()
 end)
 
 describe("clang", function()
-  for _, name in ipairs { "reducer", "string", "random_nest" } do
+  for _, name in ipairs { "reducer", "string", "random_nest", "vectoriser" } do
     it("passes spec/language/" .. name .. "_spec.lua", function()
       if not jit.works(pending, "clang", "--version") then return end
       local output, status = support.kparlua({ "spec/support/busted.lua", "spec/language/" .. name .. "_spec.lua" },

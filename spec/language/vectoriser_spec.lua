@@ -27,3 +27,19 @@ describe("each iteration has its own", function()
     end)
   end
 end)
+
+describe("a conversion to f32 and back rounds", function()
+  for what, statement in pairs {
+    ["by a cast"] = "b(i, k) = (f32)a(i, k);",
+    ["by an assignment"] = "{ float t = a(i, k); b(i, k) = t; }",
+    ["by a parameter"] = "b(i, k) = same(a(i, k));",
+    ["by a function of floats"] = "b(i, k) = fminf(a(i, k), a(i, k));",
+  } do
+    it(what, function()
+      local a, b = kp.view("f64", { 3, 2 }):fill(2 ^ 24 + 1), kp.view("f64", { 3, 2 })
+      kp.parallel_for(3, { a = a, b = b }, { "for (int k = 0; k < 2; k++) " .. statement,
+        header = statement:find "same" and "static f64 same(f32 x) { return x; }" or nil })
+      assert.same(nests.list(6, 2 ^ 24), b:reshape { 6 }:totable())
+    end)
+  end
+end)

@@ -1,5 +1,5 @@
 add_library(spec_host MODULE host.c)
-target_link_libraries(spec_host PRIVATE kpar_options OpenMP::OpenMP_C m)
+target_link_libraries(spec_host PRIVATE kpar_options OpenMP::OpenMP_C m m)
 set_target_properties(spec_host PROPERTIES C_VISIBILITY_PRESET default PREFIX ""
                                            LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 

@@ -59,9 +59,26 @@ static int rounds_upward(lua_State *L) {
   return 1;
 }
 
+enum { TRAPS = FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW };
+
+// Traps floating-point exceptions on this thread, and on OpenMP's if the second argument is true. Returns how many of
+// two threads still do so afterwards.
+static int with_traps(lua_State *L) {
+#pragma omp parallel num_threads(2) if (lua_toboolean(L, 2))
+  feenableexcept(TRAPS);
+  lua_settop(L, 1);
+  lua_call(L, 0, 0);
+  int trapping = 0;
+#pragma omp parallel num_threads(2) reduction(+ : trapping)
+  trapping += fedisableexcept(TRAPS) == TRAPS;
+  lua_pushinteger(L, trapping);
+  return 1;
+}
+
 int luaopen_spec_host(lua_State *L) {
   const luaL_Reg functions[] = {{"in_parallel_region", in_parallel_region},
                                 {"in_forked_child", in_forked_child},
+                                {"with_traps", with_traps},
                                 {"with_ctrl_c", with_ctrl_c},
                                 {"round_upward", round_upward},
                                 {"rounds_upward", rounds_upward},

@@ -1,0 +1,83 @@
+-- Each alternative version of a kernel, forced at small sizes, gives what the plain one must.
+local jit = require "spec.support.jit"
+local support = require "spec.support"
+
+-- Runs a script in which `ran(launch, ...)` fails unless the launch took that version.
+local function forcing(version, script, env)
+  env = env or {}
+  env.KPAR_TEST_VERSION, env.KPAR_SPACE = version, "openmp"
+  return support.kparlua({ "-e", ([[
+    function ran(launch, ...)
+      local result = launch(...)
+      assert(kp.stats().version == %q, "it ran as " .. kp.stats().version)
+      return result
+    end]]):format(version), "-e", script }, { env = env, timeout = 100 })
+end
+
+local function passes(...) assert.same({ "", 0 }, { forcing(...) }) end
+
+describe("the streamed version", function()
+  if not jit.on_x86 then return end
+
+  for _, type in ipairs { "i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "f32", "f64" } do
+    it("fills " .. type .. " at every alignment and length, and nothing beside", function()
+      passes("streamed", ("local type = %q"):format(type) .. [[
+        local whole = kp.view(type, 400)
+        local count = kp.kernel { "acc += whole(i) != (i >= from && i < to ? (i - from) % 100 : 111);" }
+        for from = 0, 64 do
+          for length = 2, 300 do
+            whole:fill(111)
+            ran(kp.parallel_for, length, { y = whole:sub { from, from + length } }, "y(i) = i % 100;")
+            local wrong = kp.parallel_reduce(400, { whole = whole, from = from, to = from + length }, count)
+            assert(wrong == 0, ("%d elements from %d"):format(length, from))
+          end
+          ran(kp.parallel_for, kp.range { from, from + 1 }, { y = whole }, "y(i) = i % 100;")
+          assert(whole[from] == from and whole[from + 1] == 1)
+        end]])
+    end)
+  end
+
+  it("fills views of several types at once, boxes and scans", function()
+    passes("streamed", [[
+      math.randomseed(1)
+      for _ = 1, 200 do
+        local n, args = math.random(2, 5000), {}
+        for name, type in pairs { a = "f64", b = "u8", c = "i16" } do
+          local from = (n * name:byte()) % 64
+          args[name] = kp.view(type, from + n):sub { from, from + n }
+        end
+        ran(kp.parallel_for, n, args, "a(i) = i; b(i) = i % 251; c(i) = -i;")
+        assert(kp.parallel_reduce(n, args, "acc += a(i) != i || b(i) != i % 251 || c(i) != -i;") == 0)
+        assert(ran(kp.parallel_scan, n, args, { scan = kp.sum("s", "f32"), "if (final) b(i) = (i32)s; s += 1;" }) == n)
+        assert(kp.parallel_reduce(n, args, "acc += b(i) != i % 256;") == 0)
+        local rows, columns = math.random(3, 9), math.random(3, 300)
+        local box = { m = kp.view("i8", { rows, columns }, { layout = n % 2 == 0 and "left" or "right" }) }
+        ran(kp.parallel_for, kp.mdrange { { 1, rows }, { 2, columns } }, box, "m(i, j) = (i + j) % 99;")
+        assert(kp.parallel_reduce(kp.mdrange { rows, columns }, box,
+          "acc += m(i, j) != (i && j > 1 ? (i + j) % 99 : 0);") == 0)
+      end]])
+  end)
+
+  it("is not taken by a kernel that may skip its store", function()
+    local output = forcing("streamed", [[ran(kp.parallel_for, 9, { y = kp.view("u8", 9) }, "if (i) y(i) = 1;")]])
+    support.contains(output, "it ran as plain")
+  end)
+
+  it("is chosen for a launch larger than any cache", function()
+    passes("auto", [[
+      local y = kp.view("u8", 3e8)
+      kp.parallel_for(#y, { y = y:sub { 0, #y }, x = kp.view("f64", 1) }, "y(i) = 1 + x(0);")
+      assert(kp.stats().version == "streamed" and y[0] == 1 and y[#y - 1] == 1)]])
+  end)
+
+  it("fails a forced launch if it does not compile", function()
+    local cc = jit.program [[s=$(cat); case $s in *kp_stream*) exit 1 ;; esac; printf '%s\n' "$s" | cc "$@"]]
+    local fill = [[ran(kp.parallel_for, 9, { y = kp.view("u8", 9) }, "y(i) = 1;")]]
+    support.contains(forcing("streamed", fill, jit.environment { KPAR_CC = cc }), "does not work")
+    passes("plain", fill, jit.environment { KPAR_CC = cc })
+  end)
+end)
+
+it("an unknown version is refused", function()
+  support.contains(forcing("fast", [[kp.parallel_for(1, {}, ";")]]), "KPAR_TEST_VERSION", "'fast'")
+end)

@@ -116,16 +116,14 @@ static void declare_memory(kpar_emitter *out) {
 }
 
 // A carried sum has its own blocks, and a location is kept whole so that every tie with it is seen.
-static bool is_folded(const kpar_emitter *out, const kpar_tally *tally) {
-  return !kpar_is_carried(out, tally) && !kpar_tally_locates(tally);
-}
+static bool is_folded(const kpar_tally *tally) { return !kpar_tally_sums_f32(tally) && !kpar_tally_locates(tally); }
 
 static void finish_results(kpar_emitter *out) {
   kpar_say(out, "kp_fold();");
   kpar_emit_settle(out, &out->plan->root);
   for (const kpar_tally *tally = out->plan->root.tallies; tally; tally = tally->next) {
     const char *part = kpar_part_of(out, tally);
-    if (!is_folded(out, tally)) kpar_say(out, "%skp_out->%s = %s;", kpar_each_of(out, tally), part, part);
+    if (!is_folded(tally)) kpar_say(out, "%skp_out->%s = %s;", kpar_each_of(out, tally), part, part);
   }
 }
 
@@ -137,7 +135,7 @@ static void declare_results(kpar_emitter *out) {
     const char *part = kpar_spell(out, "kp_part%d%s", id, kpar_each_element(tally));
     kpar_say(out, "kp_tally%d %skp_part%d = kp_out[1].kp_part%d;", id, tally->length ? "*const " : "", id, id);
     kpar_emit_carry(out, tally);
-    if (is_folded(out, tally))
+    if (is_folded(tally))
       fold = kpar_spell(out, "%s KP_EACH(%d) kp_out->%s = kp_join%d(kp_out->%s, %s), %s = kp_start%d();", fold,
                         kpar_element_count(tally), part, id, part, part, part, id);
   }

@@ -59,7 +59,7 @@ static void resume(kpar_emitter *out, const kpar_tally *tally) {
   int id = tally->id;
   const char *pointer = tally->length ? "*const " : "";
   kpar_say(out, "kp_tally%d %skp_part%d = kp_out->kp_part%d;", id, pointer, id, id);
-  if (!kpar_is_carried(out, tally)) return;
+  if (!kpar_tally_sums_f32(tally)) return;
   kpar_say(out, "f64 %skp_carry%d = kp_out->kp_carry%d;\nint kp_terms%d = kp_out->kp_terms%d;", pointer, id, id, id,
            id);
 }
@@ -67,7 +67,7 @@ static void resume(kpar_emitter *out, const kpar_tally *tally) {
 static void suspend(kpar_emitter *out, const kpar_tally *tally) {
   int id = tally->id;
   if (!tally->length) kpar_say(out, "kp_out->kp_part%d = kp_part%d;", id, id);
-  if (!kpar_is_carried(out, tally)) return;
+  if (!kpar_tally_sums_f32(tally)) return;
   if (!tally->length) kpar_say(out, "kp_out->kp_carry%d = kp_carry%d;", id, id);
   kpar_say(out, "kp_out->kp_terms%d = kp_terms%d;", id, id);
 }
@@ -102,20 +102,20 @@ static void emit_function(kpar_emitter *out, const char *name, bool is_final) {
 static void start_result(kpar_emitter *out, const kpar_tally *tally) {
   const char *each = kpar_each_of(out, tally);
   kpar_say(out, "%skp_a->%s = kp_start%d();", each, kpar_part_of(out, tally), tally->id);
-  if (kpar_is_carried(out, tally))
+  if (kpar_tally_sums_f32(tally))
     kpar_say(out, "%skp_a->%s = 0;\nkp_a->kp_terms%d = 0;", each, kpar_carry_of(out, tally), tally->id);
 }
 
 static void join_result(kpar_emitter *out, const kpar_tally *tally) {
   const char *each = kpar_each_of(out, tally), *part = kpar_part_of(out, tally), *carry = kpar_carry_of(out, tally);
-  if (kpar_is_carried(out, tally))
+  if (kpar_tally_sums_f32(tally))
     kpar_say(out, "%skp_a->%s += kp_b->%s + kp_b->%s;", each, carry, carry, part);
   else
     kpar_say(out, "%skp_a->%s = kp_join%d(kp_a->%s, kp_b->%s);", each, part, tally->id, part, part);
 }
 
 static void store_result(kpar_emitter *out, const kpar_tally *tally, int field, int result) {
-  if (kpar_is_carried(out, tally)) {
+  if (kpar_tally_sums_f32(tally)) {
     kpar_say(out, "KP_EACH(%d) ((f32 *)kp_to[%d])[kp_each] = kp_a->%s + kp_a->%s;", (int)kpar_most(tally->length, 1),
              result, kpar_carry_of(out, tally), kpar_part_of(out, tally));
     return;

@@ -73,14 +73,14 @@ static void fold_lanes(kpar_emitter *out, const kpar_tally *tally, int lanes) {
               kpar_spell(out, "kp_join%d(%s, %s)", id, lane_of(out, tally, "kp_each"),
                          lane_of(out, tally, kpar_spell(out, "kp_each + %d", half))));
   kpar_say(out, "kp_part%d = kp_join%d(kp_part%d, %s);", id, id, id, lane_of(out, tally, "0"));
-  if (kpar_is_carried(out, tally)) kpar_emit_end_of_block(out, tally);
+  if (kpar_tally_sums_f32(tally)) kpar_emit_end_of_block(out, tally);
 }
 
 // The iterations that fill a block of a carried sum in every lane, or 0 if there is no such sum.
 static int block_of(const kpar_emitter *out, const kpar_step *loop, int lanes) {
   int rounds = KPAR_TERMS_IN_BLOCK / (loop->effects.traits & KPAR_TRAIT_LOOPS ? KPAR_TERMS_OF_LOOP : 1);
   KPAR_FOR_EACH_UPDATED(each, out, loop)
-    if (kpar_is_carried(out, each->tally)) return rounds * lanes;
+    if (kpar_tally_sums_f32(each->tally)) return rounds * lanes;
   return 0;
 }
 

@@ -154,7 +154,13 @@ static void emit_scan(kpar_gpu_emitter *gpu, bool is_final) {
              is_final ? kpar_spell(out, "kp_parts[kp_warp].kp_part%d", id) : kpar_spell(out, "kp_start%d()", id));
     commutes &= kpar_tally_commutes(tally);
   }
-  (commutes ? kpar_gpu_emit_strides : kpar_gpu_emit_rounds)(gpu, root, &deal, is_final);
+  if (commutes) {
+    for (const kpar_tally *tally = root->tallies; tally; tally = tally->next) kpar_emit_carry(out, tally);
+    kpar_gpu_emit_strides(gpu, root, &deal, is_final);
+    kpar_emit_settle(out, root);
+  } else {
+    kpar_gpu_emit_rounds(gpu, root, &deal, is_final);
+  }
   for (const kpar_tally *tally = root->tallies; tally && !is_final; tally = tally->next) {
     int id = tally->id;
     if (commutes) kpar_say(out, "kp_part%d = kp_lanes_join<kp_join%d>(kp_part%d);", id, id, id);

@@ -106,15 +106,17 @@ typedef struct {
   int64_t result_bytes, scratch_bytes; // in the workspace, for each block
 } grid;
 
-// No less than the size of kp_results, times how many of those a block needs.
+// No less than the size of kp_results, times how many of those a block needs, and its work items' carries.
 static int64_t result_bytes_of(const kpar_plan *plan, int threads) {
-  int64_t bytes = 0, copies = plan->kind == KPAR_LAUNCH_SCAN ? threads / 32 : 1;
+  int64_t bytes = 0, carries = 0, copies = plan->kind == KPAR_LAUNCH_SCAN ? threads / 32 : 1;
   for (const kpar_tally *tally = plan->root.tallies; tally; tally = tally->next) {
     bytes += tally->length ? kpar_round_up(tally->length * (int64_t)kpar_type_size(tally->fields[0].type), 8)
                            : 8 * (int64_t)tally->field_count;
-    if (kpar_gpu_is_in_workspace(tally)) copies = 1 + threads;
+    if (!kpar_gpu_is_in_workspace(tally)) continue;
+    copies = 1 + threads;
+    if (kpar_tally_sums_f32(tally)) carries += tally->length * threads;
   }
-  return bytes * copies;
+  return bytes * copies + carries * (int64_t)sizeof(double);
 }
 
 static grid choose_grid(const kpar_device *device, const kpar_gpu_program *program, const kpar_job *job,

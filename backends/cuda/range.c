@@ -1,8 +1,9 @@
 // Ranges over a team's threads and lanes. Iterations are dealt out in turn, so that neighbours touch neighbours.
+// They are counted from 0, since an index that steps past the end of its range may overflow.
 #include "backends/cuda/emit.h"
 
 static const char *length_of(kpar_emitter *out, const kpar_step *loop, int d) {
-  return kpar_spell(out, "kp_max(kp_hi%d_%d - kp_lo%d_%d, 0)", loop->id, d, loop->id, d);
+  return kpar_spell(out, "kp_length(kp_lo%d_%d, kp_hi%d_%d)", loop->id, d, loop->id, d);
 }
 
 // The lanes of a thread that starts no vector loop have nothing to do, and nothing to be told on the way.
@@ -32,43 +33,38 @@ static bool is_light_and_ragged(const kpar_plan *plan, const kpar_step *loop) {
   return true;
 }
 
-// Opens a block in which `index` takes this work item's values. Where the number of rounds is known, the loop shows it:
-// the compiler would otherwise spend registers and branches on finding it out.
-static void emit_head(kpar_emitter *out, const kpar_step *loop, const kpar_gpu_deal *deal, const char *index,
-                      const char *lo, const char *hi) {
+// Opens a block in which `number` takes this work item's values. Where the number of rounds is known, the loop shows
+// it: the compiler would otherwise spend registers and branches on finding it out.
+static void emit_head(kpar_emitter *out, const kpar_step *loop, const kpar_gpu_deal *deal, const char *number,
+                      const char *count) {
   bool is_known = loop != &out->plan->root && loop->width < INT64_MAX;
   if (is_light_and_ragged(out->plan, loop)) kpar_say(out, "#pragma unroll 4");
   if ((is_known && loop->width <= deal->width) || loop->node->is_async)
-    kpar_say(out, "if (const i64 %s = %s + %s; %s < %s) {", index, lo, deal->position, index, hi);
+    kpar_say(out, "if (const i64 %s = %s; %s < %s) {", number, deal->position, number, count);
   else if (is_known && loop->width % deal->width == 0)
-    kpar_say(out, "for (i64 kp_round = %s; kp_round < %s; kp_round += %d) {\nconst i64 %s = kp_round + %s;", lo, hi,
-             deal->width, index, deal->position);
+    kpar_say(out, "for (i64 kp_round = 0; kp_round < %s; kp_round += %d) {\nconst i64 %s = kp_round + %s;", count,
+             deal->width, number, deal->position);
   else
-    kpar_say(out, "for (i64 %s = %s + %s; %s < %s; %s += %d) {", index, lo, deal->position, index, hi, index,
-             deal->width);
+    kpar_say(out, "for (i64 %s = %s; %s < %s; %s += %d) {", number, deal->position, number, count, number, deal->width);
 }
 
-static void emit_flattened_head(kpar_emitter *out, const kpar_step *loop, const kpar_gpu_deal *deal) {
+static void open_strides(kpar_emitter *out, const kpar_step *loop, const kpar_gpu_deal *deal) {
   int id = loop->id;
-  const char *count = length_of(out, loop, 0);
+  const char *count = length_of(out, loop, 0), *number = kpar_spell(out, "kp_k%d", id);
   for (int d = 1; d < loop->rank; d++) count = kpar_spell(out, "%s * %s", count, length_of(out, loop, d));
-  emit_head(out, loop, deal, kpar_spell(out, "kp_k%d", id), "0L", count);
-  kpar_say(out, "i64 kp_rest = kp_k%d;", id);
+  emit_head(out, loop, deal, number, count);
+  if (loop->rank > 1) kpar_say(out, "i64 kp_rest = %s;", number);
   for (int d = loop->rank - 1; d > 0; d--)
     kpar_say(out, "const i64 kp_i%d_%d = kp_lo%d_%d + kp_split(kp_rest, %s);", id, d, id, d, length_of(out, loop, d));
-  kpar_say(out, "const i64 kp_i%d_0 = kp_lo%d_0 + kp_rest;", id, id);
+  kpar_say(out, "const i64 kp_i%d_0 = kp_lo%d_0 + %s;", id, id, loop->rank > 1 ? "kp_rest" : number);
 }
 
 void kpar_gpu_emit_strides(kpar_gpu_emitter *gpu, const kpar_step *loop, const kpar_gpu_deal *deal, bool is_final) {
   kpar_emitter *out = &gpu->out;
-  int id = loop->id;
   if (loop->rank == 0)
     kpar_say(out, "{");
-  else if (loop->rank == 1)
-    emit_head(out, loop, deal, kpar_spell(out, "kp_i%d_0", id), kpar_spell(out, "kp_lo%d_0", id),
-              kpar_spell(out, "kp_hi%d_0", id));
   else
-    emit_flattened_head(out, loop, deal);
+    open_strides(out, loop, deal);
   kpar_emit_carried_iteration(out, loop, emit_run, deal, is_final);
   kpar_say(out, "}");
 }
@@ -87,9 +83,16 @@ static void emit_trial(kpar_gpu_emitter *gpu, const kpar_step *loop, const kpar_
   FOR_EACH_SCAN(tally, loop) kpar_say(out, "kp_own%d[kp_u%d] = kp_part%d;", tally->id, loop->id, tally->id);
 }
 
-static void open_round(kpar_emitter *out, int id, const kpar_gpu_deal *deal, int batch) {
+static void open_round(kpar_emitter *out, int id, int batch) {
   kpar_say(out, "kp_unroll for (int kp_u%d = 0; kp_u%d < %d; kp_u%d++) {", id, id, batch, id);
-  kpar_say(out, "const i64 kp_i%d_0 = kp_k%d + kp_u%d * %d + %s;", id, id, id, deal->width, deal->position);
+}
+
+// Opens a block for this work item's iteration of the round, if it has one.
+static void open_turn(kpar_emitter *out, const kpar_step *loop, const kpar_gpu_deal *deal) {
+  int id = loop->id;
+  kpar_say(out, "if (const i64 kp_turn = kp_k%d + kp_u%d * %d + %s; kp_turn < %s) {", id, id, deal->width,
+           deal->position, length_of(out, loop, 0));
+  kpar_say(out, "const i64 kp_i%d_0 = kp_lo%d_0 + kp_turn;", id, id);
 }
 
 // Turns each work item's term into its prefix. A sum of f32 runs from round to round in f64, so that it cannot stall.
@@ -105,22 +108,21 @@ static void scan_round(kpar_emitter *out, const kpar_tally *tally, int loop, con
 void kpar_gpu_emit_rounds(kpar_gpu_emitter *gpu, const kpar_step *loop, const kpar_gpu_deal *deal, bool is_final) {
   kpar_emitter *out = &gpu->out;
   int id = loop->id, batch = loop == &out->plan->root ? kpar_gpu_batch(out->plan) : 1;
-  const char *guard = kpar_spell(out, "if (kp_i%d_0 < kp_hi%d_0) {", id, id);
   FOR_EACH_SCAN(tally, loop)
     if (kpar_tally_sums_f32(tally)) kpar_say(out, "f64 kp_wide%d = kp_part%d;", tally->id, tally->id);
   if (batch > 1) kpar_say(out, "#pragma unroll 1");
-  kpar_say(out, "for (i64 kp_k%d = kp_lo%d_0; kp_k%d < kp_hi%d_0; kp_k%d += %d) {", id, id, id, id, id,
+  kpar_say(out, "for (i64 kp_k%d = 0; kp_k%d < %s; kp_k%d += %d) {", id, id, length_of(out, loop, 0), id,
            batch * deal->width);
   FOR_EACH_SCAN(tally, loop) kpar_say(out, "kp_tally%d kp_own%d[%d];", tally->id, tally->id, batch);
-  open_round(out, id, deal, batch);
+  open_round(out, id, batch);
   FOR_EACH_SCAN(tally, loop) kpar_say(out, "kp_own%d[kp_u%d] = kp_start%d();", tally->id, id, tally->id);
-  kpar_say(out, "%s", guard);
+  open_turn(out, loop, deal);
   emit_trial(gpu, loop, deal);
   kpar_say(out, "}\n}");
-  open_round(out, id, deal, batch);
+  open_round(out, id, batch);
   FOR_EACH_SCAN(tally, loop) scan_round(out, tally, id, deal);
   if (is_final) {
-    kpar_say(out, "%s", guard);
+    open_turn(out, loop, deal);
     FOR_EACH_SCAN(tally, loop)
       kpar_say(out, "kp_tally%d kp_part%d = kp_own%d[kp_u%d];", tally->id, tally->id, tally->id, id);
     emit_dealt(gpu, loop, deal, true);

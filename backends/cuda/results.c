@@ -1,12 +1,25 @@
 // A launch's reducers. Each block leaves a part in the workspace, and a second kernel joins the parts in a fixed order.
 // Large arrays would take gigabytes of local memory, so each work item's lies in the workspace too, after the parts.
+// The carries of such sums of f32 come last.
 #include "backends/cuda/emit.h"
 
 #define FOR_EACH_RESULT(tally, out)                                                                                    \
   for (const kpar_tally *(tally) = (out)->plan->root.tallies; tally; (tally) = (tally)->next)
 
+// `earlier` counts the elements that each work item carries for other sums.
+static void place_carry(kpar_emitter *out, const kpar_tally *tally, int earlier) {
+  int id = tally->id;
+  kpar_say(out, "const size_t kp_after%d = (size_t)(kp_parts + kp_part_count + kp_block_count() * KP_THREADS);", id);
+  kpar_say(out,
+           "f64 *const kp_carry%d = (f64 *)((kp_after%d + 7) / 8 * 8) + kp_block_count() * KP_THREADS * %d + "
+           "(kp_block_index() * KP_THREADS + kp_thread) * %d;",
+           id, id, earlier, (int)tally->length);
+  kpar_say(out, "int kp_terms%d = 0;\n%s%s = -0.0;", id, kpar_each_of(out, tally), kpar_carry_of(out, tally));
+}
+
 void kpar_gpu_open_results(kpar_gpu_emitter *gpu) {
   kpar_emitter *out = &gpu->out;
+  int carried = 0;
   FOR_EACH_RESULT(tally, out) {
     int id = tally->id;
     if (!kpar_gpu_is_in_workspace(tally)) {
@@ -16,6 +29,9 @@ void kpar_gpu_open_results(kpar_gpu_emitter *gpu) {
     kpar_say(out, "kp_results *const kp_items%d = kp_parts + kp_part_count + kp_block_index() * KP_THREADS;", id);
     kpar_say(out, "kp_tally%d *const kp_part%d = kp_items%d[kp_thread].kp_part%d;", id, id, id, id);
     kpar_say(out, "%s%s = kp_start%d();", kpar_each_of(out, tally), kpar_part_of(out, tally), id);
+    if (!kpar_tally_sums_f32(tally)) continue;
+    place_carry(out, tally, carried);
+    carried += (int)tally->length;
   }
 }
 
@@ -23,10 +39,14 @@ void kpar_gpu_open_results(kpar_gpu_emitter *gpu) {
 static void join_arrays(kpar_emitter *out, const kpar_tally *tally, const char *from, const char *count, int threads,
                         const char *to) {
   int id = tally->id;
-  kpar_say(out, "for (int kp_e = kp_thread; kp_e < %d; kp_e += %d) {\nkp_tally%d kp_all = kp_start%d();",
-           (int)tally->length, threads, id, id);
-  kpar_say(out, "KP_EACH(%s) kp_all = kp_join%d(kp_all, %s[kp_each].kp_part%d[kp_e]);\n%s[kp_e] = kp_all;\n}", count,
-           id, from, id, to);
+  const char *next = kpar_spell(out, "%s[kp_each].kp_part%d[kp_e]", from, id);
+  kpar_say(out, "for (int kp_e = kp_thread; kp_e < %d; kp_e += %d) {", (int)tally->length, threads);
+  if (kpar_tally_sums_f32(tally))
+    kpar_say(out, "f64 kp_all = 0;\nKP_EACH(%s) kp_all += %s;", count, next);
+  else
+    kpar_say(out, "kp_tally%d kp_all = kp_start%d();\nKP_EACH(%s) kp_all = kp_join%d(kp_all, %s);", id, id, count, id,
+             next);
+  kpar_say(out, "%s[kp_e] = kp_all;\n}", to);
 }
 
 void kpar_gpu_close_results(kpar_gpu_emitter *gpu) {

@@ -17,6 +17,9 @@ KP_INLINE i64 kp_split(i64 &rest, i64 extent) {
   return whole - rest * extent;
 }
 
+// The iterations of a range. No loop lives to see the limit, which leaves its counter room to step past the end.
+KP_INLINE i64 kp_length(i64 lo, i64 hi) { return lo < hi ? (i64)kp_min((u64)hi - (u64)lo, (u64)1 << 62) : 0; }
+
 KP_INLINE unsigned kp_mask_of(int first_lanes) { return ~0U >> (32 - first_lanes); }
 
 // A shuffle moves four bytes, so `move` is applied to each four of the value.

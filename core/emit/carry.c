@@ -2,24 +2,13 @@
 // terms, and is then emptied into the f64 kp_carryN. The sum so far is the two together.
 #include "core/emit/emit.h"
 
-enum { MOST_CARRIED_ON_GPU = 128 }; // elements: a longer array is not in the work item's own memory
-
-bool kpar_is_carried(const kpar_emitter *out, const kpar_tally *tally) {
-  if (!kpar_tally_sums_f32(tally)) return false;
-  if (!out->dialect->is_gpu || !tally->is_outermost) return true;
-  // A GPU has so many work items that each adds few of a launch's terms, unless an iteration loops.
-  const kpar_step *root = &out->plan->root;
-  return !tally->scans && tally->length <= MOST_CARRIED_ON_GPU &&
-         (root->has_loops || root->effects.traits & KPAR_TRAIT_LOOPS);
-}
-
 const char *kpar_carry_of(kpar_emitter *out, const kpar_tally *tally) {
   return kpar_spell(out, "kp_carry%d%s", tally->id, tally->length ? "[kp_each]" : "");
 }
 
 // Adding -0.0 changes nothing, so a compiler drops the carry of a loop that it can see is short.
 void kpar_emit_carry(kpar_emitter *out, const kpar_tally *tally) {
-  if (!kpar_is_carried(out, tally)) return;
+  if (!kpar_tally_sums_f32(tally)) return;
   kpar_say(out, "int kp_terms%d = 0;\nf64 kp_carry%d%s;", tally->id, tally->id,
            tally->length ? kpar_spell(out, "[%d]", (int)tally->length) : "");
   kpar_say(out, "%s%s = -0.0;", kpar_each_of(out, tally), kpar_carry_of(out, tally));
@@ -36,7 +25,7 @@ void kpar_emit_count_terms(kpar_emitter *out, const kpar_step *step) {
   int terms = step->effects.traits & KPAR_TRAIT_LOOPS ? KPAR_TERMS_OF_LOOP : 1;
   KPAR_FOR_EACH_UPDATED(each, out, step) {
     const kpar_tally *tally = each->tally;
-    if (out->in_lanes || tally->scans || !kpar_is_carried(out, tally)) continue;
+    if (out->in_lanes || tally->scans || !kpar_tally_sums_f32(tally)) continue;
     // An array's block is long enough to repay going through its elements.
     kpar_say(out, "if (__builtin_expect((kp_terms%d += %d) >= %d, 0)) {", tally->id, terms,
              (int)kpar_most(KPAR_TERMS_IN_BLOCK, 4 * tally->length));
@@ -47,7 +36,7 @@ void kpar_emit_count_terms(kpar_emitter *out, const kpar_step *step) {
 
 void kpar_emit_settle(kpar_emitter *out, const kpar_step *loop) {
   for (const kpar_tally *tally = loop->tallies; tally; tally = tally->next) {
-    if (!kpar_is_carried(out, tally)) continue;
+    if (!kpar_tally_sums_f32(tally)) continue;
     const char *part = kpar_part_of(out, tally), *carry = kpar_carry_of(out, tally);
     kpar_say(out, "%s%s = (f32)(%s + %s), %s = -0.0;", kpar_each_of(out, tally), part, carry, part, carry);
   }
@@ -56,7 +45,7 @@ void kpar_emit_settle(kpar_emitter *out, const kpar_step *loop) {
 #define FOR_EACH_CARRIED_SCAN(id, out, loop)                                                                           \
   for (const kpar_tally *each = (loop)->tallies; each; each = each->next)                                              \
     if ((id) = each->id,                                                                                               \
-        each->scans && kpar_is_carried(out, each) && kpar_places_have(&(loop)->effects.writes, each->place))
+        each->scans && kpar_tally_sums_f32(each) && kpar_places_have(&(loop)->effects.writes, each->place))
 
 static const char *is_long(kpar_emitter *out, const kpar_step *loop) {
   const char *length = loop == &out->plan->root

@@ -110,9 +110,8 @@ void kpar_emit_collect(kpar_emitter *out, const kpar_step *string);
 
 enum { KPAR_TERMS_IN_BLOCK = 256, KPAR_TERMS_OF_LOOP = 64 }; // the second is a guess, for a string with a loop of C
 
-bool kpar_is_carried(const kpar_emitter *out, const kpar_tally *tally);
 const char *kpar_carry_of(kpar_emitter *out, const kpar_tally *tally); // as kpar_part_of
-void kpar_emit_carry(kpar_emitter *out, const kpar_tally *tally);      // declares them, if it is carried
+void kpar_emit_carry(kpar_emitter *out, const kpar_tally *tally);      // declares them, for a sum of f32
 void kpar_emit_end_of_block(kpar_emitter *out, const kpar_tally *tally);
 void kpar_emit_count_terms(kpar_emitter *out, const kpar_step *step); // after a string: ends each block that is full
 void kpar_emit_settle(kpar_emitter *out, const kpar_step *loop);      // leaves each whole sum in kp_partN

@@ -115,7 +115,7 @@ void kpar_emit_tally_definitions(kpar_emitter *out) {
   for (const kpar_tally *tally = out->plan->root.tallies; tally; tally = tally->next) {
     const char *size = tally->length ? kpar_spell(out, "[%" PRId64 "]", tally->length) : "";
     kpar_say(out, "kp_tally%d kp_part%d%s;", tally->id, tally->id, size);
-    if (!out->dialect->is_gpu && kpar_is_carried(out, tally))
+    if (!out->dialect->is_gpu && kpar_tally_sums_f32(tally))
       kpar_say(out, "int kp_terms%d;\nf64 kp_carry%d%s;", tally->id, tally->id, size);
   }
   kpar_say(out, "} kp_results;");

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <limits.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -187,7 +188,8 @@ kpar_value kpar_lua_value(lua_State *L, int index, kpar_type type, const char *w
       kpar_lua_fail(L, "%s must be a number, not %s", what, kpar_lua_describe(L, index));
     if (type == KPAR_F32) value.f32 = (float)lua_tonumber(L, index);
     if (type == KPAR_F64) value.f64 = lua_tonumber(L, index);
-  } else if (lua_type(L, index) == LUA_TNUMBER && !lua_isinteger(L, index) && lua_tonumber(L, index) >= 0x1p63) {
+  } else if (lua_type(L, index) == LUA_TNUMBER && !lua_isinteger(L, index) &&
+             isgreaterequal(lua_tonumber(L, index), 0x1p63)) {
     if (type != KPAR_U64 || lua_tonumber(L, index) >= 0x1p64)
       kpar_lua_fail(L, "%s must be an integer that fits %s, not %s", what, kpar_type_name(type),
                     kpar_lua_describe(L, index));

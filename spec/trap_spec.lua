@@ -3,6 +3,7 @@ local support = require "spec.support"
 
 local script = [[
   package.cpath = build .. "/?.so"
+  local nan = 0 / 0
   kp.set_threads(2)
   local n, guarded = size, "(x(i) > 0 ? sqrt(x(i)) + log(x(i)) + 1 / x(i) : 0)"
   local args = { x = kp.view("f64", n), y = kp.view("f64", n) }
@@ -15,6 +16,7 @@ local script = [[
       assert(kp.parallel_reduce(count, args, { reduce = kp.min "m", "m = min(m, y(i));" }) >= 0)
     end
     assert(not pcall(function() kp.parallel_reduce(n, args, "assert(i < 9); acc += sqrt(x(i));") end))
+    assert(not pcall(kp.from, "i32", { nan }))
   end, on_all))
 ]]
 

@@ -224,9 +224,8 @@ static void scan(kpar_cpu *cpu, launch *l, int threads) {
     return;
   }
   kpar_traps_restore(&l->job->traps); // as in run_forked
-  threads = kpar_cpu_secure_threads(cpu->space.runtime, threads);
   kpar_traps traps;
-#pragma omp parallel num_threads(threads) private(traps)
+#pragma omp parallel num_threads(kpar_cpu_secure_threads(cpu->space.runtime, threads)) private(traps)
   {
     kpar_traps_mask(&traps);
     scan_share(l, omp_get_thread_num(), omp_get_num_threads(), stop);

@@ -50,14 +50,15 @@ function(kpar_embed target symbol)
   target_sources(${target} PRIVATE ${source})
 endfunction()
 
-file(GLOB sources CONFIGURE_DEPENDS core/*.c core/*/*.c backends/*/*.c lua/*.c)
+file(GLOB sources CONFIGURE_DEPENDS core/*/*.c backends/*/*.c lua/*.c lua/*/*.c)
+list(FILTER sources EXCLUDE REGEX "/lua/(mpi|runner)/[^/]*$") # they have targets of their own
 add_library(kpar_objects OBJECT ${sources})
 target_link_libraries(kpar_objects PUBLIC kpar_options OpenMP::OpenMP_C PNG::PNG m ${CMAKE_DL_LIBS})
 
 # Code that runs once for a kernel, beside a compiler or a load from disk, is better small than fast.
-file(GLOB cold_sources core/emit/*.c core/jit/*.c core/nest/*.c backends/*/emit.c backends/check/report.c
-                       backends/check/trial.c)
-list(FILTER cold_sources EXCLUDE REGEX "core/nest/(bind|grid|scratch|shape|size|tree)\\.c$") # on a launch's path
+file(GLOB cold_sources core/nest/site.c core/plan/*.c core/emit/*.c core/jit/*.c backends/*/emit.c
+                       backends/check/report.c backends/check/reducer_test.c)
+list(FILTER cold_sources EXCLUDE REGEX "core/plan/(bind|grid|scratch|shape|size)\\.c$") # on a launch's path
 set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-Os>)
 
 # The toolkit is not needed, but where it is present the CUDA back end checks its declarations against the headers.
@@ -66,14 +67,14 @@ if(CUDA_INCLUDE_DIR)
   target_include_directories(kpar_objects SYSTEM PRIVATE ${CUDA_INCLUDE_DIR})
 endif()
 
-# backends/prelude/cpu.h becomes kpar_prelude_cpu.
-file(GLOB preludes CONFIGURE_DEPENDS backends/prelude/*)
+# backends/cpu/prelude/cpu.h becomes kpar_prelude_cpu.
+file(GLOB preludes CONFIGURE_DEPENDS core/emit/prelude/* backends/*/prelude/*)
 foreach(prelude ${preludes})
   get_filename_component(name ${prelude} NAME_WE)
   kpar_embed(kpar_objects kpar_prelude_${name} ${prelude})
 endforeach()
 
-kpar_embed(kpar_objects kpar_sort_source lua/sort.lua)
+kpar_embed(kpar_objects kpar_sort_source lua/sort/sort.lua)
 
 # The library takes Lua from its host. It stays loaded, because OpenMP's threads outlive any Lua state.
 add_library(kpar SHARED)

@@ -19,7 +19,7 @@ typedef struct {
   bool is_alone;             // one work item runs the statement being written, with no barrier inside
 } kpar_check_emitter;
 
-// trial.c: tests of a reducer's body against its join.
+// reducer_test.c: tests of a reducer's body against its join.
 void kpar_emit_trial_definitions(kpar_emitter *out);
 void kpar_emit_trial_counters(kpar_emitter *out, const kpar_step *first);
 void kpar_emit_tried_string(kpar_check_emitter *checked, const kpar_step *string);

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "backends/check/check.h"
-#include "backends/prelude/checker.h"
+#include "backends/check/prelude/checker.h"
 
 #include <setjmp.h>
 

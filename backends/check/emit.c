@@ -78,7 +78,7 @@ static void emit_string(kpar_check_emitter *checked, const kpar_step *string) {
   if (is_among_groups) kpar_say(&checked->out, "kp_leave();");
 }
 
-// As in core/nest/barrier.c, a barrier follows whatever one work item runs for its team.
+// As in core/plan/barrier.c, a barrier follows whatever one work item runs for its team.
 static bool implies_barrier(const kpar_step *step) {
   bool declares = step->kind == KPAR_STEP_LET || step->kind == KPAR_STEP_VAR || step->kind == KPAR_STEP_DECLARE;
   bool is_shared = step->level == KPAR_AT_TEAM || step->level == KPAR_AT_ITEM;

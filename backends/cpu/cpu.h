@@ -1,11 +1,11 @@
 // The spaces `serial` and `openmp`. Threads belong to the runtime: a compiled kernel runs one box of iterations.
 #pragma once
 
-#include "backends/cpu/pace.h"
+#include "backends/cpu/fork_policy.h"
+#include "core/device/guard.h"
 #include "core/emit/emit.h"
-#include "core/guard.h"
 #include "core/jit/module.h"
-#include "core/job.h"
+#include "core/launch/job.h"
 
 #ifdef __x86_64__
 #define KPAR_CPU_CAN_STREAM true
@@ -97,7 +97,7 @@ size_t kpar_cpu_private_offset(const kpar_plan *plan, const kpar_symbol *symbol)
 // loop.c. Writes a parallel loop whose bounds are declared.
 void kpar_cpu_emit_loop(kpar_emitter *out, const kpar_step *loop, bool is_final);
 
-// cut.c
+// tiling.c
 int64_t kpar_cpu_least_block(const kpar_plan *plan);
 void kpar_cut_make(kpar_cut *cut, const kpar_cpu_program *program, const kpar_job *job);
 void kpar_cut_tile(const kpar_cut *cut, int64_t tile, kpar_box *box);

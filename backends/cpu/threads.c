@@ -1,7 +1,7 @@
 #include "backends/cpu/threads.h"
 
 #include "backends/cpu/cpu.h"
-#include "core/cgroup.h"
+#include "core/base/cgroup.h"
 
 #include <ctype.h>
 #include <dlfcn.h>

@@ -1,7 +1,7 @@
 // How many threads a launch may have: what was asked for, what the process is allowed, and what it can really make.
 #pragma once
 
-#include "core/backend.h"
+#include "core/device/backend.h"
 
 // The threads of `serial` or `openmp`.
 int kpar_cpu_count_threads(kpar_space *space);

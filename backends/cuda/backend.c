@@ -1,7 +1,7 @@
 // The spaces `cuda` and `cudasim`, which differ only in the driver that they open.
 #include "backends/cuda/context.h"
-#include "backends/cuda/emit.h"
 #include "backends/cuda/launch.h"
+#include "backends/gpu/emit.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/cuda/driver.h"
-#include "core/runtime.h"
+#include "core/device/runtime.h"
 
 typedef struct kpar_gpu_module kpar_gpu_module;
 

@@ -1,7 +1,7 @@
 // The part of the CUDA driver's interface that is used, as a table that the real driver or the simulator fills.
 #pragma once
 
-#include "core/error.h"
+#include "core/base/error.h"
 
 #include <stddef.h>
 

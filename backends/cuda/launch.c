@@ -2,7 +2,7 @@
 // a reduction gives the same bits from run to run.
 #include "backends/cuda/launch.h"
 
-#include "backends/cuda/emit.h"
+#include "backends/gpu/emit.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/cuda/device.h"
-#include "core/job.h"
+#include "core/launch/job.h"
 
 typedef struct {
   const kpar_plan *plan;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "backends/cuda/driver.h"
-#include "core/runtime.h"
+#include "core/device/runtime.h"
 
 #include <limits.h>
 

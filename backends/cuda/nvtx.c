@@ -2,7 +2,7 @@
 
 #include "backends/cuda/driver.h"
 #include "backends/cuda/toolkit.h"
-#include "core/profile.h"
+#include "core/device/profile.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>

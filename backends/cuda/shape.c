@@ -1,6 +1,6 @@
 // The shapes that a GPU runs well: of teams, and of an mdrange's tiles.
-#include "backends/cuda/emit.h"
 #include "backends/cuda/launch.h"
+#include "backends/gpu/emit.h"
 
 enum { WARP = 32, RAGGED_LANES = 8, SYSTEM_SHARED_BYTES = 1024, LEAST_TILE_BITS = 8, MOST_TILE_BITS = 12 };
 

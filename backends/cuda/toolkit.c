@@ -1,6 +1,6 @@
 #include "backends/cuda/toolkit.h"
 
-#include "core/text.h"
+#include "core/base/text.h"
 
 #include <dlfcn.h>
 #include <link.h>

@@ -1,6 +1,6 @@
 #include "backends/cudasim/fiber.h"
 
-#include "backends/prelude/cudasim.h"
+#include "backends/cudasim/prelude/cudasim.h"
 
 #include <stddef.h>
 #include <stdint.h>

@@ -3,9 +3,9 @@
 
 #include "backends/cudasim/fiber.h"
 #include "backends/cudasim/heap.h"
-#include "backends/prelude/cudasim.h"
-#include "core/error.h"
-#include "core/guard.h"
+#include "backends/cudasim/prelude/cudasim.h"
+#include "core/base/error.h"
+#include "core/device/guard.h"
 
 #include <stdatomic.h>
 

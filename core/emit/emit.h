@@ -2,7 +2,7 @@
 // embeds an emitter in its own state, and owns the text. All generated names start with kp_, which scripts cannot use.
 #pragma once
 
-#include "core/nest/plan.h"
+#include "core/plan/plan.h"
 
 typedef struct kpar_emitter kpar_emitter;
 
@@ -84,7 +84,8 @@ void kpar_emit_storage(kpar_emitter *out, const kpar_symbol *symbol);
 // Declares team_rank, and the thread scratch that the loop uses.
 void kpar_emit_thread(kpar_emitter *out, const kpar_step *loop, const char *rank);
 
-// tally.c. Reducer N has the type kp_tallyN, the functions kp_startN() and kp_joinN(a, b), and the variable kp_partN.
+// reduction.c. Reducer N has the type kp_tallyN, the functions kp_startN() and kp_joinN(a, b), and the variable
+// kp_partN.
 
 void kpar_emit_tally_definitions(kpar_emitter *out);
 // Declares a variable `stem`N that holds the identity.

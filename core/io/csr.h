@@ -1,7 +1,7 @@
 // Builds compressed sparse rows from entries in any order, in linear time.
 #pragma once
 
-#include "core/view.h"
+#include "core/memory/view.h"
 
 typedef enum { KPAR_GENERAL, KPAR_SYMMETRIC, KPAR_SKEW } kpar_symmetry;
 

@@ -1,7 +1,7 @@
 // The files that views are read from and saved to.
 #pragma once
 
-#include "core/view.h"
+#include "core/memory/view.h"
 
 #include <stdio.h>
 

@@ -1,8 +1,8 @@
 // The disk cache of compiled code, for every back end.
 #pragma once
 
-#include "core/hash.h"
-#include "core/runtime.h"
+#include "core/base/hash.h"
+#include "core/device/runtime.h"
 
 // How to make one compiled object.
 typedef struct {

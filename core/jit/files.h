@@ -1,8 +1,8 @@
 // The file operations that the cache, packs and the compiler driver share. On failure they set errno.
 #pragma once
 
-#include "core/hash.h"
-#include "core/text.h"
+#include "core/base/hash.h"
+#include "core/base/text.h"
 
 #include <limits.h>
 

@@ -1,7 +1,7 @@
 // Source text in, loaded native code out, through the host's compiler and the cache. Modules are shared and counted.
 #pragma once
 
-#include "core/runtime.h"
+#include "core/device/runtime.h"
 
 typedef struct kpar_module kpar_module;
 

@@ -1,7 +1,7 @@
 // Runs a program to its end, without a shell, whatever the host has done to its signals and descriptors.
 #pragma once
 
-#include "core/text.h"
+#include "core/base/text.h"
 
 #include <stdatomic.h>
 

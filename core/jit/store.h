@@ -1,8 +1,8 @@
 // The cache's folder: where it is, whether it can be trusted, and how it stays under its cap.
 #pragma once
 
+#include "core/device/runtime.h"
 #include "core/jit/files.h"
-#include "core/runtime.h"
 
 typedef struct {
   kpar_path folder;   // absolute; empty when there is none, and then nothing is found or kept

@@ -1,7 +1,7 @@
 // The CPU that native code is compiled for: this machine's, or a standard level.
 #pragma once
 
-#include "core/error.h"
+#include "core/base/error.h"
 
 #include <stdint.h>
 

@@ -1,6 +1,6 @@
 #include "core/nest/site.h"
 
-#include "core/text.h"
+#include "core/base/text.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 // Positions in a script. Lua strings carry none, so a string's own line is looked up only to report an error.
 #pragma once
 
-#include "core/error.h"
+#include "core/base/error.h"
 
 #include <limits.h>
 

@@ -1,6 +1,6 @@
 #include "core/nest/tree.h"
 
-#include "core/nest/source.h"
+#include "core/plan/source.h"
 
 static void add_texts(kpar_node *node, const char *const *texts, int count) {
   for (int t = 0; t < count; t++) {

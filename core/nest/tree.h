@@ -2,10 +2,10 @@
 // Strings are C text or names, and NULL where the script gave none; numbers have been turned into C text.
 #pragma once
 
-#include "core/hash.h"
+#include "core/base/hash.h"
+#include "core/memory/view.h"
+#include "core/nest/policy.h"
 #include "core/nest/site.h"
-#include "core/policy.h"
-#include "core/view.h"
 
 enum {
   KPAR_MAX_DEPTH = 64,

@@ -2,7 +2,7 @@
 // registered here has the Lua state's kpar_mpi_world as its first upvalue.
 #pragma once
 
-#include "core/backend.h"
+#include "core/device/backend.h"
 #include "lua/include/kpar.h"
 
 #include <lauxlib.h>

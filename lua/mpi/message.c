@@ -1,5 +1,5 @@
 // Messages between two ranks. Each is a transfer, a userdata that keeps its view alive.
-#include "lua/binding.h"
+#include "lua/binding/binding.h"
 #include "lua/mpi/core.h"
 
 #include <string.h>

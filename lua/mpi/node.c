@@ -1,5 +1,5 @@
 // What a rank shares with the others on its machine, and what the user has left for it to choose.
-#include "lua/binding.h"
+#include "lua/binding/binding.h"
 #include "lua/mpi/core.h"
 
 #include <dlfcn.h>

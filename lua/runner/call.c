@@ -1,5 +1,5 @@
 // Calls the user's Lua code, so that errors carry a traceback and Ctrl-C stops it.
-#include "core/guard.h"
+#include "core/device/guard.h"
 #include "lua/runner/runner.h"
 
 #include <signal.h>

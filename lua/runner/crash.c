@@ -1,5 +1,5 @@
 // Names the kernel that a fatal signal came from, and then lets the signal take its course.
-#include "core/guard.h"
+#include "core/device/guard.h"
 #include "core/nest/tree.h"
 #include "lua/runner/runner.h"
 

@@ -1,5 +1,5 @@
 // --profile's table, and --trace's file in the Trace Event format.
-#include "core/profile.h"
+#include "core/device/profile.h"
 
 #include "lua/runner/runner.h"
 

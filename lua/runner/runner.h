@@ -1,7 +1,7 @@
 // What the parts of the `kparlua` program share. Unlike the library, they print, exit and handle signals.
 #pragma once
 
-#include "lua/binding.h"
+#include "lua/binding/binding.h"
 
 // Settings apply before any Lua code runs; actions run in their order, after LUA_INIT and before the script.
 typedef enum { KPAR_OPTION_SETTING, KPAR_OPTION_ACTION } kpar_option_phase;

@@ -33,9 +33,9 @@ take_package() {
 
 mapfile -t places < <("$build/kparlua" -e 'print(package.path .. ";" .. package.cpath)' | tr ';' '\n' |
   sed -n 's|^\(/.*\)/?.*|\1|p' | uniq | tac)
-mkdir -p "$bundle"/{lib,lua,licences,spec}
+mkdir -p "$bundle"/{lib,lua,licences}
 for program in kparlua gpu_bench; do take_program "$program"; done
 for package in busted cliargs dkjson lfs luassert mediator pl say system term; do take_package "$package"; done
 cp -r README.md docs scripts spec/bundle/gpu-check "$bundle"
-cp -r spec/{language,support,gpu_spec.lua,view_movement_spec.lua} "$bundle/spec"
+cp -r --parents spec/{language,support,gpu/gpu_spec.lua,memory/view_movement_spec.lua} "$bundle"
 cp .busted "$bundle"

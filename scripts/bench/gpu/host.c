@@ -1,7 +1,7 @@
 // `gpu_bench SCRIPT [ARGS]` runs a script with a table `cuda`, which calls the driver directly for the baselines.
 // It goes through the back end's table of driver functions, so that the baselines run on cudasim as well.
 #include "backends/cuda/context.h"
-#include "lua/binding.h"
+#include "lua/binding/binding.h"
 #include "lua/include/kpar.h"
 
 #include <dlfcn.h>

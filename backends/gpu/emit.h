@@ -1,0 +1,91 @@
+// Generates CUDA. A team is a block, whose work items are the team's threads times their lanes.
+#pragma once
+
+#include "backends/cuda/device.h"
+#include "core/emit/emit.h"
+
+enum {
+  KPAR_GPU_BLOCK = 256,          // work items, where no team decides it
+  KPAR_GPU_MOST_OWN_ARRAY = 512, // bytes of an array reducer that a work item holds itself, not in the workspace
+};
+
+// The words that follow the plan's.
+enum {
+  KPAR_GPU_WORD_COUNT, // of indices, tiles, teams or groups
+  KPAR_GPU_WORD_WORKSPACE,
+  KPAR_GPU_WORD_PARTS, // the results in the workspace: one for each block, or for each warp of a scan
+  KPAR_GPU_WORD_SCRATCH,
+  KPAR_GPU_WORD_SCRATCH_BYTES,
+  KPAR_GPU_WORD_RECORD,
+  KPAR_GPU_WORD_KERNEL,
+  KPAR_GPU_WORD_LAUNCH,
+  KPAR_GPU_WORD_RESULTS
+};
+_Static_assert((int)KPAR_GPU_WORD_RESULTS <= (int)KPAR_BACKEND_WORDS, "the plan leaves room for them");
+
+// The work items that reach the code being written. One of them, the leader, runs its strings.
+typedef struct {
+  enum {
+    KPAR_CREW_ONE,
+    KPAR_CREW_LANES,
+    KPAR_CREW_TEAM,
+    KPAR_CREW_ITEMS // the whole block, as crews that differ along the local axes still unbound
+  } kind;
+  const char *active, *leader; // of items: whether this crew has an iteration, and its leader's index
+} kpar_crew;
+
+typedef struct {
+  kpar_emitter out;
+  kpar_crew crew;
+} kpar_gpu_emitter;
+
+// emit.c
+void kpar_gpu_emit(const kpar_plan *plan, kpar_text *source);
+
+// group.c
+void kpar_gpu_emit_step(kpar_emitter *out, const kpar_step *step);
+const char *kpar_gpu_evaluator(kpar_emitter *out, const kpar_code *code);
+void kpar_gpu_emit_barrier(kpar_gpu_emitter *gpu);
+const char *kpar_gpu_leads(kpar_gpu_emitter *gpu); // a condition
+// Gives the crew what its leader has changed in running the step.
+void kpar_gpu_share_changes(kpar_gpu_emitter *gpu, const kpar_step *step);
+// Leaves a loop's reductions with all of the crew.
+void kpar_gpu_join_partials(kpar_gpu_emitter *gpu, const kpar_step *loop);
+// One iteration, by the given crew.
+void kpar_gpu_emit_iteration(kpar_gpu_emitter *gpu, const kpar_step *loop, kpar_crew crew, bool is_final);
+
+// range.c
+void kpar_gpu_emit_range(kpar_gpu_emitter *gpu, const kpar_step *loop);
+// How a range is dealt out: this work item's position, the positions in all, and the scan across them.
+typedef struct {
+  const char *position;
+  int width;
+  const char *scan;
+  kpar_crew inside;
+} kpar_gpu_deal;
+void kpar_gpu_emit_strides(kpar_gpu_emitter *gpu, const kpar_step *loop, const kpar_gpu_deal *deal, bool is_final);
+// Scans in rounds, from what kp_partN holds. Unless `is_final` it only finds the total.
+void kpar_gpu_emit_rounds(kpar_gpu_emitter *gpu, const kpar_step *loop, const kpar_gpu_deal *deal, bool is_final);
+
+// mapped.c
+void kpar_gpu_emit_mapped(kpar_gpu_emitter *gpu, const kpar_step *loop);
+
+// results.c
+void kpar_gpu_open_results(kpar_gpu_emitter *gpu);
+void kpar_gpu_close_results(kpar_gpu_emitter *gpu);
+void kpar_gpu_emit_finish(kpar_gpu_emitter *gpu); // the body of the kernel that joins the parts
+
+static inline int kpar_gpu_threads(const kpar_plan *plan) {
+  return plan->policy >= KPAR_POLICY_TEAM ? plan->shape.team_size * plan->shape.vector_length : KPAR_GPU_BLOCK;
+}
+
+// The iterations that a work item of a range's reduction or scan should have at a time.
+static inline int kpar_gpu_batch(const kpar_plan *plan) { return plan->root.effects.traits & KPAR_TRAIT_LOOPS ? 1 : 4; }
+
+static inline bool kpar_gpu_is_in_workspace(const kpar_tally *tally) {
+  return tally->length * (int64_t)kpar_type_size(tally->fields[0].type) > KPAR_GPU_MOST_OWN_ARRAY;
+}
+
+static inline const char *kpar_gpu_word(kpar_emitter *out, int word, const char *member) {
+  return kpar_spell(out, "KP_WORD(%d).kp_%s", out->plan->word_count + word, member);
+}

@@ -1,0 +1,187 @@
+#include "core/launch/kernel.h"
+
+#include "core/base/traps.h"
+#include "core/device/profile.h"
+
+#include <stdlib.h>
+
+static const double TRUST_SECONDS = 0.25; // sooner than anyone edits a header, and too seldom to slow a loop
+
+static bool admit_policy(const kpar_plan *plan, const kpar_policy *policy, kpar_error *error) {
+  if (plan->uses_slots && !policy->has_slots)
+    return kpar_fail(error, "team_slot and thread_slot need a policy from a manager, as in kp.manager():team { n }");
+  if (!plan->needs_team_size || policy->kind != KPAR_POLICY_TEAM || policy->team_size) return true;
+  kpar_error_set(error, "%s needs a policy with an explicit team_size, since that sets the size of a tile",
+                 plan->needs_team_size->what);
+  kpar_site_blame(plan->needs_team_size->site, error);
+  return false;
+}
+
+bool kpar_kernel_admit(const kpar_plan *plan, const kpar_policy *policy, const kpar_space *space,
+                       const kpar_shape *shape, kpar_value *words, int64_t scratch[2], kpar_error *error) {
+  scratch[0] = scratch[1] = 0;
+  if (policy->kind <= KPAR_POLICY_MDRANGE && !plan->raw && !plan->uses_slots) return true;
+  for (const kpar_symbol *view = plan->arguments; view; view = view->next)
+    if (view->is_flat && !kpar_view_is_contiguous(view->name->given->view))
+      return kpar_fail(error, "the view '%s' is used as a tile, so it must be contiguous: clone it first",
+                       view->name->text);
+  return admit_policy(plan, policy, error) && kpar_plan_scratch(plan, policy, shape, words, scratch, error) &&
+         kpar_scratch_fits(space, scratch, error);
+}
+
+static bool admit_link(const kpar_space *space, const kpar_nest *nest, kpar_error *error) {
+  if (!space->backend->memory || !nest->link || !*nest->link) return true;
+  kpar_error_set(error, "a GPU cannot call the libraries of 'link': launch this body on \"cpu\", not on \"%s\"",
+                 space->name);
+  kpar_site_blame(nest->root.site, error);
+  return false;
+}
+
+static kpar_plan *make_fixed_plan(const kpar_space *space, const kpar_request *request, kpar_shape *shape,
+                                  kpar_error *error) {
+  int64_t scratch[2];
+  kpar_plan *plan = admit_link(space, request->nest, error) ? kpar_plan_make(request, error) : NULL;
+  if (!plan) return NULL;
+  plan->names_files = kpar_wants_debug_info(space->runtime) && plan->check == KPAR_CHECK_NONE;
+  if (kpar_plan_shape(plan, request->policy, space, shape, error) &&
+      kpar_kernel_admit(plan, request->policy, space, shape, NULL, scratch, error) && kpar_plan_fix(plan, shape, error))
+    return plan;
+  kpar_plan_free(plan);
+  return NULL;
+}
+
+static bool emit(const kpar_space *space, const kpar_plan *plan, kpar_text *source, kpar_error *error) {
+  space->backend->emit(plan, source);
+  return !source->failed || kpar_fail_memory(error);
+}
+
+static kpar_program *compile(kpar_space *space, kpar_plan *plan, kpar_error *error) {
+  kpar_text source = {0}, log = {0};
+  kpar_program *program = NULL;
+  if (emit(space, plan, &source, error)) program = space->backend->compile(space, plan, source.data, &log, error);
+  bool is_rejected = !program && log.length > 0;
+  if (is_rejected) kpar_plan_report_log(plan, log.data, error);
+  kpar_text_free(&source);
+  kpar_text_free(&log);
+  if (!is_rejected || !plan->names_files) return program;
+  plan->names_files = false; // a message is put in the script's terms by the numbers of its strings
+  return compile(space, plan, error);
+}
+
+// Takes the variant at a link out of its list.
+static void drop(kpar_variant **link) {
+  kpar_variant *variant = *link;
+  *link = variant->next;
+  if (variant->program) variant->worker->backend->unload(variant->worker, variant->program);
+  if (variant->plan) kpar_plan_free(variant->plan);
+  free(variant);
+}
+
+static void trim(kpar_kernel *kernel, int most) {
+  kpar_variant **link = &kernel->variants;
+  for (; *link && most > 0; most--) link = &(*link)->next;
+  while (*link) drop(link);
+}
+
+void kpar_kernel_clear(kpar_kernel *kernel) { trim(kernel, 0); }
+
+void kpar_kernel_doubt(kpar_kernel *kernel) {
+  for (kpar_variant *variant = kernel->variants; variant; variant = variant->next) variant->trusted_until = 0;
+}
+
+static bool is_stale(kpar_variant *variant) {
+  if (!variant->includes_files || kpar_now() < variant->trusted_until) return false;
+  variant->trusted_until = kpar_now() + TRUST_SECONDS;
+  return kpar_plan_is_stale(variant->plan);
+}
+
+static bool serves(const kpar_variant *variant, const kpar_request *request, kpar_shape *shape) {
+  kpar_error ignored; // making a variant meets the same failure, and reports it
+  const kpar_shape *fixed = &variant->plan->shape;
+  return kpar_plan_bind(variant->plan, request) &&
+         kpar_plan_shape(variant->plan, request->policy, variant->space, shape, &ignored) &&
+         shape->team_size == fixed->team_size && shape->vector_length == fixed->vector_length &&
+         memcmp(shape->size, fixed->size, sizeof shape->size) == 0;
+}
+
+kpar_variant *kpar_kernel_find(kpar_kernel *kernel, kpar_space *space, const kpar_request *request, kpar_shape *shape) {
+  kpar_variant **link = &kernel->variants;
+  while (*link && ((*link)->space != space || !serves(*link, request, shape))) link = &(*link)->next;
+  kpar_variant *variant = *link;
+  if (!variant) return NULL;
+  if (is_stale(variant)) {
+    drop(link);
+    kpar_kernel_doubt(kernel);
+    return NULL;
+  }
+  *link = variant->next;
+  variant->next = kernel->variants;
+  return kernel->variants = variant;
+}
+
+static kpar_variant *add(kpar_kernel *kernel, kpar_space *space, const kpar_request *request, kpar_shape *shape,
+                         kpar_error *error) {
+  kpar_variant *variant = malloc(sizeof *variant);
+  if (!variant) {
+    kpar_error_set(error, "out of memory");
+    return NULL;
+  }
+  *variant = (kpar_variant){.space = space, .plan = make_fixed_plan(space, request, shape, error)};
+  bool is_moved = request->check && space->backend->memory;
+  if (variant->plan) variant->worker = is_moved ? kpar_runtime_space(space->runtime, "openmp", error) : space;
+  if (variant->worker) variant->program = compile(variant->worker, variant->plan, error);
+  if (!variant->program) {
+    drop(&variant);
+    return NULL;
+  }
+  for (const kpar_source *source = variant->plan->sources; source; source = source->next)
+    variant->includes_files |= source->is_file;
+  trim(kernel, KPAR_MAX_VARIANTS - 1);
+  variant->next = kernel->variants;
+  return kernel->variants = variant;
+}
+
+kpar_variant *kpar_kernel_add(kpar_kernel *kernel, kpar_space *space, const kpar_request *request, kpar_shape *shape,
+                              kpar_error *error) {
+  kpar_span span;
+  bool is_watched = space->runtime->profile;
+  if (is_watched && !kpar_span_begin(&span, KPAR_SPAN_COMPILE, space, request->nest, error)) return NULL;
+  kpar_traps traps; // a GPU's compiler runs in this process
+  kpar_traps_mask(&traps);
+  kpar_variant *variant = add(kernel, space, request, shape, error);
+  kpar_traps_restore(&traps);
+  if (is_watched) kpar_span_end(&span);
+  return variant;
+}
+
+bool kpar_kernel_source(const kpar_space *space, const kpar_request *request, kpar_text *source, kpar_error *error) {
+  kpar_shape shape;
+  kpar_plan *plan = make_fixed_plan(space, request, &shape, error);
+  if (!plan) return false;
+  bool emitted = emit(space, plan, source, error);
+  kpar_plan_free(plan);
+  return emitted;
+}
+
+bool kpar_kernel_shape(const kpar_space *space, const kpar_request *request, kpar_shape *shape, kpar_error *error) {
+  kpar_plan *plan = make_fixed_plan(space, request, shape, error);
+  if (!plan) return false;
+  kpar_plan_free(plan);
+  return true;
+}
+
+bool kpar_kernel_team_sizes(const kpar_space *space, const kpar_request *request, int *most, int *recommended,
+                            kpar_error *error) {
+  kpar_policy policy = *request->policy;
+  policy.team_size = 0;
+  // An automatic vector length gives way to the team size.
+  kpar_shape largest = {.vector_length = policy.vector_length ? policy.vector_length : 1}, usual = {0};
+  kpar_plan *plan = kpar_plan_make(request, error);
+  if (!plan) return false;
+  bool found = kpar_plan_largest_team(plan, &policy, space, &largest, error) &&
+               kpar_plan_shape(plan, &policy, space, &usual, error);
+  kpar_plan_free(plan);
+  *most = largest.team_size;
+  *recommended = (int)kpar_least(usual.team_size, largest.team_size);
+  return found;
+}

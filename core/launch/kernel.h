@@ -1,0 +1,43 @@
+// A kernel is a nest with the variants that have been compiled from it. It owns them, and borrows the nest.
+#pragma once
+
+#include "core/plan/plan.h"
+
+enum { KPAR_MAX_VARIANTS = 64 };
+
+// A plan with a fixed shape, compiled for one space.
+typedef struct kpar_variant {
+  struct kpar_variant *next;
+  kpar_space *space;
+  kpar_space *worker; // runs it: `space`, unless that is a GPU and the launch is checked
+  kpar_plan *plan;
+  kpar_program *program;
+  bool includes_files;
+  double trusted_until; // when those files are next compared with the plan
+} kpar_variant;
+
+// Start from {0}.
+typedef struct {
+  kpar_variant *variants; // the most recently used first
+} kpar_kernel;
+
+// Both give a variant that is bound to the request's arguments, and the shape of that launch.
+// The first runs on every launch and does not allocate. It returns NULL if no variant serves.
+kpar_variant *kpar_kernel_find(kpar_kernel *kernel, kpar_space *space, const kpar_request *request, kpar_shape *shape);
+kpar_variant *kpar_kernel_add(kpar_kernel *kernel, kpar_space *space, const kpar_request *request, kpar_shape *shape,
+                              kpar_error *error);
+
+// Has each variant's included files read again before its next use.
+void kpar_kernel_doubt(kpar_kernel *kernel);
+void kpar_kernel_clear(kpar_kernel *kernel);
+
+// Refuses what a bound plan cannot run with, of all that compiled code does not depend on. On the way it lays out the
+// scratch, as kpar_plan_scratch does.
+bool kpar_kernel_admit(const kpar_plan *plan, const kpar_policy *policy, const kpar_space *space,
+                       const kpar_shape *shape, kpar_value *words, int64_t scratch[2], kpar_error *error);
+
+// These answer without compiling.
+bool kpar_kernel_source(const kpar_space *space, const kpar_request *request, kpar_text *source, kpar_error *error);
+bool kpar_kernel_shape(const kpar_space *space, const kpar_request *request, kpar_shape *shape, kpar_error *error);
+bool kpar_kernel_team_sizes(const kpar_space *space, const kpar_request *request, int *most, int *recommended,
+                            kpar_error *error);

@@ -1,0 +1,164 @@
+#include "core/launch/launch.h"
+
+#include "core/device/profile.h"
+#include "core/launch/job.h"
+
+#include <inttypes.h>
+
+static void set_dimension(kpar_job *job, int d, int64_t lo, int64_t hi, int64_t tile) {
+  kpar_value *words = job->words + (ptrdiff_t)d * KPAR_DIMENSION_WORDS;
+  words[KPAR_WORD_LO].i64 = lo;
+  words[KPAR_WORD_HI].i64 = hi;
+  words[KPAR_WORD_TILE].i64 = tile;
+}
+
+static bool set_bounds(kpar_job *job, const kpar_shape *shape, kpar_error *error) {
+  const kpar_policy *policy = job->policy;
+  if (policy->kind != KPAR_POLICY_GRID) {
+    for (int d = 0; d < policy->rank; d++) set_dimension(job, d, policy->lo[d], policy->hi[d], policy->tile[d]);
+    job->count = kpar_policy_count(policy);
+    return true;
+  }
+  for (int d = 0; d < 3; d++) set_dimension(job, d, 0, shape->groups[d], 0);
+  job->count = shape->groups[0] * shape->groups[1] * shape->groups[2];
+  for (const kpar_step *loop = job->plan->mapped; loop; loop = loop->next_mapped) {
+    int64_t bounds[2];
+    if (loop->word < 0) continue;
+    if (!kpar_mapped_bounds(loop, bounds, error)) return false;
+    memcpy(job->words + loop->word, bounds, sizeof bounds);
+  }
+  return true;
+}
+
+static bool set_arguments(kpar_job *job, kpar_space *space, kpar_error *error) {
+  for (const kpar_symbol *symbol = job->plan->arguments; symbol; symbol = symbol->next) {
+    kpar_value *words = job->words + symbol->word;
+    if (symbol->kind == KPAR_SYMBOL_SCALAR) *words = symbol->name->given->value;
+    if (symbol->kind != KPAR_SYMBOL_VIEW) continue;
+    const kpar_view *view = symbol->name->given->view;
+    words->pointer = NULL;
+    if (symbol->is_accessed &&
+        !kpar_view_acquire(view, space, symbol->is_written ? KPAR_WRITE : KPAR_READ, &words->pointer, error))
+      return false;
+    for (int d = 0; d < view->rank; d++) {
+      words[1 + d].i64 = view->extent[d];
+      words[1 + view->rank + d].i64 = view->stride[d];
+    }
+  }
+  return true;
+}
+
+static bool shares_one_view(const kpar_launch *launch) {
+  return launch->view_count == 1 && launch->variant->plan->result_count > 1;
+}
+
+static const kpar_view *into_view(const kpar_launch *launch, int result) {
+  return launch->views[shares_one_view(launch) ? 0 : result];
+}
+
+static bool check_target(const kpar_launch *launch, int result, const kpar_symbol *variable, kpar_error *error) {
+  const kpar_view *view = into_view(launch, result);
+  const char *name = variable->name->text;
+  kpar_type type = variable->type == KPAR_BOOL ? KPAR_U8 : variable->type;
+  int64_t length = variable->tally->length;
+  int64_t count = shares_one_view(launch) ? launch->variant->plan->result_count : kpar_most(length, 1);
+  if (!view->buffer) return kpar_fail(error, "the 'into' view for '%s' has been freed", name);
+  if (view->readonly) return kpar_fail(error, "the 'into' view for '%s' is read-only", name);
+  if (shares_one_view(launch) && length)
+    return kpar_fail(error, "the array '%s' needs a view of its own: give 'into' a list with one for each result",
+                     name);
+  if (view->type != type)
+    return kpar_fail(error, "the 'into' view for '%s' must have the type %s, not %s", name, kpar_type_name(type),
+                     kpar_type_name(view->type));
+  if (kpar_view_count(view) != count)
+    return kpar_fail(error, "the 'into' view for '%s' must have %" PRId64 " element%s, not %" PRId64, name, count,
+                     count == 1 ? "" : "s", kpar_view_count(view));
+  if ((length || view->rank > 1) && !kpar_view_is_packed(view, KPAR_LAYOUT_RIGHT))
+    return kpar_fail(error, "the 'into' view for '%s' must be contiguous, with the layout \"right\"", name);
+  return true;
+}
+
+static bool check_into(const kpar_launch *launch, kpar_error *error) {
+  const kpar_plan *plan = launch->variant->plan;
+  if (launch->view_count != 1 && launch->view_count != plan->result_count)
+    return kpar_fail(error, "'into' needs one view for each result: there are %d views and %d results",
+                     launch->view_count, plan->result_count);
+  int result = 0;
+  for (const kpar_tally *tally = plan->root.tallies; tally; tally = tally->next)
+    for (int f = 0; f < tally->field_count; f++)
+      if (!check_target(launch, result++, tally->fields[f].partial, error)) return false;
+  return true;
+}
+
+static bool aim_at_view(kpar_job *job, int result, const kpar_view *view, int64_t position, kpar_space *space,
+                        kpar_error *error) {
+  void *data;
+  if (!kpar_view_acquire(view, space, KPAR_WRITE, &data, error)) return false;
+  job->results[result] = (char *)data + position * (int64_t)kpar_type_size(view->type);
+  job->into |= UINT64_C(1) << result;
+  return true;
+}
+
+static bool aim_into(const kpar_launch *launch, kpar_job *job, kpar_error *error) {
+  for (int r = 0; r < job->plan->result_count; r++) {
+    const kpar_view *view = into_view(launch, r);
+    int64_t position = shares_one_view(launch) ? r * (view->rank == 1 ? view->stride[0] : 1) : 0;
+    if (!aim_at_view(job, r, view, position, launch->variant->worker, error)) return false;
+  }
+  return true;
+}
+
+static bool aim_at_results(kpar_launch *launch, kpar_job *job, kpar_error *error) {
+  kpar_view **array = launch->views;
+  for (const kpar_tally *tally = job->plan->root.tallies; tally; tally = tally->next)
+    for (int f = 0; f < tally->field_count; f++) {
+      int r = launch->result_count++;
+      kpar_type type = tally->fields[f].type;
+      launch->results[r] = (struct kpar_result){.type = type, .is_array = tally->length > 0};
+      job->results[r] = &launch->results[r].value;
+      if (!tally->length) continue;
+      kpar_view *view = *array++;
+      kpar_view_release(view); // an earlier try may have run out of memory after this
+      if (!kpar_view_create(view, type == KPAR_BOOL ? KPAR_U8 : type, 1, &tally->length, KPAR_LAYOUT_RIGHT, error) ||
+          !aim_at_view(job, r, view, 0, launch->variant->worker, error))
+        return false;
+    }
+  return true;
+}
+
+static bool run(kpar_launch *launch, kpar_error *error) {
+  const kpar_variant *variant = launch->variant;
+  kpar_space *space = variant->worker;
+  kpar_job job; // too large to zero
+  job.plan = variant->plan;
+  job.policy = launch->policy;
+  job.into = 0;
+  launch->result_count = 0;
+  if (!kpar_kernel_admit(job.plan, job.policy, variant->space, &launch->shape, job.words, job.scratch, error) ||
+      !set_bounds(&job, &launch->shape, error) || (launch->is_into && !check_into(launch, error)))
+    return false;
+  if (!set_arguments(&job, space, error) ||
+      !(launch->is_into ? aim_into(launch, &job, error) : aim_at_results(launch, &job, error)))
+    return false;
+  space->runtime->stats.launches++;
+  space->runtime->running = job.plan->nest;
+  kpar_traps_mask(&job.traps);
+  bool ran = space->backend->launch(space, variant->program, &job, error);
+  kpar_traps_restore(&job.traps);
+  space->runtime->running = NULL;
+  return ran;
+}
+
+__attribute__((noinline)) static bool run_watched(kpar_launch *launch, kpar_error *error) {
+  kpar_space *space = launch->variant->space;
+  kpar_span span;
+  if (!kpar_span_begin(&span, KPAR_SPAN_LAUNCH, space, launch->variant->plan->nest, error)) return false;
+  bool waits = space->runtime->profile->is_timing && space->backend->fence;
+  bool ran = run(launch, error) && (!waits || space->backend->fence(space, error));
+  kpar_span_end(&span);
+  return ran;
+}
+
+bool kpar_launch_run(kpar_launch *launch, kpar_error *error) {
+  return launch->variant->space->runtime->profile ? run_watched(launch, error) : run(launch, error);
+}

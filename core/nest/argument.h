@@ -1,0 +1,66 @@
+// The named values that a launch is given. They borrow their names and views from the caller.
+#pragma once
+
+#include "core/memory/view.h"
+
+enum { KPAR_MAX_ARGUMENTS = 1024 };
+
+typedef enum {
+  KPAR_ARGUMENT_ABSENT,
+  KPAR_ARGUMENT_VIEW,
+  KPAR_ARGUMENT_SCALAR,
+  KPAR_ARGUMENT_CONSTANT,
+  KPAR_ARGUMENT_TYPE,
+  KPAR_ARGUMENT_OTHER // an error only if the body names it
+} kpar_argument_kind;
+
+typedef struct {
+  const char *name;
+  uint32_t key; // kpar_name_key(name)
+  kpar_argument_kind kind;
+  kpar_type type;
+  union {
+    kpar_value value;
+    const kpar_view *view;
+    const char *other; // what it is instead: "string"
+  };
+  uintptr_t begin, end; // a view's kpar_view_span
+} kpar_argument;
+
+typedef struct {
+  const kpar_argument *items;
+  int count;
+} kpar_arguments;
+
+// All that compiled code knows of an argument. Two arguments with equal signatures can share it.
+typedef struct {
+  uint64_t form, constant;
+} kpar_signature;
+
+static inline bool kpar_argument_is_number(const kpar_argument *argument) {
+  return argument->kind == KPAR_ARGUMENT_SCALAR || argument->kind == KPAR_ARGUMENT_CONSTANT;
+}
+
+static inline uint32_t kpar_name_key(const char *name, size_t length) {
+  uint32_t key = 0;
+  for (size_t c = 0; c < length; c++) key = key * 16777619 + (unsigned char)name[c];
+  return key;
+}
+
+// The dimension whose stride is 1, or -1. Of several, the last with more than one element.
+static inline int kpar_unit_dimension(const kpar_view *view) {
+  int unit = -1;
+  for (int d = 0; d < view->rank; d++)
+    if (view->stride[d] == 1 && (unit < 0 || view->extent[d] > 1 || view->extent[unit] <= 1)) unit = d;
+  return unit;
+}
+
+static inline kpar_signature kpar_argument_signature(const kpar_argument *argument) {
+  kpar_signature signature = {argument->kind | (uint64_t)argument->type << 8, 0};
+  if (argument->kind == KPAR_ARGUMENT_CONSTANT) signature.constant = argument->value.u64;
+  if (argument->kind != KPAR_ARGUMENT_VIEW) return signature;
+  const kpar_view *view = argument->view;
+  signature.form |=
+      (uint64_t)view->rank << 16 | (uint64_t)(kpar_unit_dimension(view) + 1) << 24 | (uint64_t)view->readonly << 32;
+  return signature;
+}

@@ -1,0 +1,162 @@
+// Decides where work items must wait for each other: before each statement that conflicts with an access made since
+// the last barrier. A team's barrier orders its threads; inside a thread's block, the barrier is among its lanes.
+#include "core/plan/planner.h"
+
+typedef struct {
+  kpar_planner *planner;
+  kpar_places memory;   // views and scratch that something writes
+  kpar_places overlaps; // views that may be one another
+} analysis;
+
+// Accesses that no barrier has covered yet.
+typedef struct {
+  kpar_effects by_many;
+  kpar_effects by_leader; // the one work item that runs strings needs no barrier to see its own work
+  kpar_effects unwaited;  // of nowait loops, until a statement that implies a barrier has passed
+} pending;
+
+static void order_block(const analysis *in, kpar_step *step, pending *open);
+
+static kpar_places in_memory(const analysis *in, kpar_places set) {
+  if (kpar_places_meet(&set, &in->overlaps)) kpar_places_join(&set, &in->overlaps);
+  for (int w = 0; w < KPAR_COUNT(set.bits); w++) set.bits[w] &= in->memory.bits[w];
+  return set;
+}
+
+static kpar_effects on_memory(const analysis *in, const kpar_effects *effects) {
+  return (kpar_effects){in_memory(in, effects->reads), in_memory(in, effects->writes), 0};
+}
+
+static bool conflict(const kpar_effects *a, const kpar_effects *b) {
+  return kpar_places_meet(&a->writes, &b->writes) || kpar_places_meet(&a->writes, &b->reads) ||
+         kpar_places_meet(&a->reads, &b->writes);
+}
+
+static void join(pending *open, const pending *other) {
+  kpar_effects_join(&open->by_many, &other->by_many);
+  kpar_effects_join(&open->by_leader, &other->by_leader);
+  kpar_effects_join(&open->unwaited, &other->unwaited);
+}
+
+static kpar_effects all_of(const pending *open) {
+  kpar_effects all = open->by_many;
+  kpar_effects_join(&all, &open->by_leader);
+  kpar_effects_join(&all, &open->unwaited);
+  return all;
+}
+
+static void wait_if_needed(kpar_step *step, const kpar_effects *effects, bool by_leader, pending *open) {
+  if (!conflict(&open->by_many, effects) && (by_leader || !conflict(&open->by_leader, effects))) return;
+  step->barrier_before = true;
+  *open = (pending){0};
+}
+
+static void imply_barrier(pending *open) {
+  kpar_effects_join(&open->by_many, &open->unwaited);
+  open->unwaited = (kpar_effects){0};
+}
+
+// The leader evaluates an expression that reads changing memory, so that everyone takes the same path.
+static void order_expression(const analysis *in, kpar_step *step, kpar_code *code, kpar_effects *reads) {
+  if (!code) return;
+  kpar_places read = in_memory(in, code->effects.reads);
+  code->is_shared = kpar_places_meet(&read, &read);
+  kpar_places_join(&reads->reads, &read);
+  if (!code->is_shared || !step->among_groups) return;
+  int place = 0;
+  while (!kpar_places_have(&read, place) || !kpar_places_have(&code->effects.reads, place)) place++;
+  kpar_refuse(in->planner, step->node->site,
+              "this %s reads '%s', which the launch may write, and groups cannot wait for each other; move it inside "
+              "the innermost group or global loop, or read a copy",
+              step->node->what, in->planner->plan->places[place]->name->text);
+}
+
+static void order_expressions(const analysis *in, kpar_step *step, pending *open) {
+  kpar_effects reads = {0};
+  order_expression(in, step, step->code, &reads);
+  order_expression(in, step, step->stride, &reads);
+  for (int d = 0; d < step->rank; d++) {
+    order_expression(in, step, step->lo[d], &reads);
+    order_expression(in, step, step->hi[d], &reads);
+  }
+  wait_if_needed(step, &reads, true, open);
+  kpar_effects_join(&open->by_leader, &reads);
+}
+
+// The body may run again, or not at all.
+static void order_repeated(const analysis *in, kpar_step *step, pending *open) {
+  pending after = *open;
+  order_block(in, step->body, &after);
+  kpar_effects left = all_of(&after), body = on_memory(in, &step->effects);
+  step->barrier_after_body = conflict(&left, &body);
+  if (!step->barrier_after_body) join(open, &after);
+  if (step->kind == KPAR_STEP_WHILE) kpar_places_join(&open->by_leader.reads, &step->code->effects.reads);
+}
+
+static void order_parallel(const analysis *in, kpar_step *step, pending *open) {
+  kpar_effects effects = on_memory(in, &step->effects);
+  wait_if_needed(step, &effects, false, open);
+  bool has_groups = step->node->axes & KPAR_GROUP_AXES;
+  if (has_groups)
+    order_block(in, step->body, &(pending){0});
+  else if (step->over == KPAR_OVER_THREADS || step->kind == KPAR_STEP_MAPPED)
+    order_repeated(in, step, &(pending){0});
+  // Work items that start no loop of their own inside have nothing to wait for between iterations.
+  bool has_cooperation = false;
+  for (const kpar_step *inner = step->body; inner; inner = inner->next) has_cooperation |= inner->is_cooperative;
+  if (step->kind == KPAR_STEP_MAPPED && !has_cooperation) step->barrier_after_body = false;
+  // One thread's iterations can depend on each other only through what is the thread's own.
+  if (step->kind == KPAR_STEP_RANGE && !(step->effects.traits & KPAR_TRAIT_RANK)) step->barrier_after_body = false;
+  if (step->node->is_async) return;
+  if (!step->node->nowait) imply_barrier(open);
+  kpar_effects_join(step->node->nowait ? &open->unwaited : &open->by_many, &effects);
+}
+
+static void order_alone(const analysis *in, kpar_step *step, pending *open) {
+  kpar_effects effects = on_memory(in, &step->effects);
+  wait_if_needed(step, &effects, true, open);
+  imply_barrier(open);
+  kpar_effects_join(&open->by_leader, &effects);
+}
+
+static void order_step(const analysis *in, kpar_step *step, pending *open) {
+  bool declares = step->kind == KPAR_STEP_LET || step->kind == KPAR_STEP_VAR || step->kind == KPAR_STEP_DECLARE;
+  if (!step->is_cooperative && !declares) {
+    order_alone(in, step, open);
+    return;
+  }
+  if (step->kind != KPAR_STEP_CODE) order_expressions(in, step, open);
+  pending other = *open;
+  switch (step->kind) {
+  case KPAR_STEP_BARRIER: *open = (pending){0}; break;
+  case KPAR_STEP_BLOCK: order_block(in, step->body, open); break;
+  case KPAR_STEP_SEQ:
+  case KPAR_STEP_WHILE: order_repeated(in, step, open); break;
+  case KPAR_STEP_RANGE:
+  case KPAR_STEP_MAPPED: order_parallel(in, step, open); break;
+  case KPAR_STEP_WHEN:
+    order_block(in, step->body, open);
+    order_block(in, step->otherwise, &other);
+    join(open, &other);
+    break;
+  default: break;
+  }
+}
+
+static void order_block(const analysis *in, kpar_step *step, pending *open) {
+  for (; step; step = step->next) order_step(in, step, open);
+}
+
+void kpar_plan_barriers(kpar_planner *planner) {
+  kpar_plan *plan = planner->plan;
+  analysis in = {.planner = planner};
+  for (int p = 0; p < plan->place_count; p++) {
+    const kpar_symbol *place = plan->places[p];
+    bool is_scratch = place->kind == KPAR_SYMBOL_SCRATCH || place->kind == KPAR_SYMBOL_RAW;
+    if (place->overlaps) kpar_places_add(&in.overlaps, p);
+    if (place->overlaps || is_scratch || (place->kind == KPAR_SYMBOL_VIEW && place->is_written))
+      kpar_places_add(&in.memory, p);
+    plan->root.barrier_after_body |= is_scratch; // the next team to use this scratch must not overtake
+  }
+  if (plan->root.level != KPAR_AT_VECTOR) order_block(&in, plan->root.body, &(pending){0});
+}

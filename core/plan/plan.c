@@ -1,0 +1,197 @@
+// Makes a plan: the launch's own names, then the header and the statements, then what needs the whole nest.
+#include "core/plan/planner.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+void kpar_planner_escape(kpar_planner *planner) { longjmp(planner->escape, 1); }
+
+void *kpar_planner_alloc(kpar_planner *planner, size_t bytes) {
+  void *memory = kpar_arena_alloc(&planner->plan->arena, bytes);
+  if (memory) return memory;
+  kpar_error_set(planner->error, "out of memory");
+  kpar_planner_escape(planner);
+}
+
+char *kpar_planner_format(kpar_planner *planner, const char *format, ...) {
+  va_list values;
+  va_start(values, format);
+  size_t size = (size_t)vsnprintf(NULL, 0, format, values) + 1;
+  va_end(values);
+  char *text = kpar_planner_alloc(planner, size);
+  va_start(values, format);
+  vsnprintf(text, size, format, values);
+  va_end(values);
+  return text;
+}
+
+void kpar_refuse(kpar_planner *planner, kpar_site site, const char *format, ...) {
+  va_list values;
+  va_start(values, format);
+  vsnprintf(planner->error->message, sizeof planner->error->message, format, values);
+  va_end(values);
+  kpar_site_blame(site, planner->error);
+  kpar_planner_escape(planner);
+}
+
+void kpar_refuse_in(kpar_planner *planner, const kpar_source *source, int line, const char *format, ...) {
+  va_list values;
+  va_start(values, format);
+  vsnprintf(planner->error->message, sizeof planner->error->message, format, values);
+  va_end(values);
+  kpar_source_blame(source, line, planner->error);
+  kpar_planner_escape(planner);
+}
+
+kpar_source *kpar_source_add(kpar_planner *planner, const char *text, kpar_site site, bool is_file) {
+  kpar_source *source = KPAR_NEW(planner, kpar_source);
+  *source = (kpar_source){
+      .next = planner->plan->sources, .id = ++planner->source_count, .text = text, .site = site, .is_file = is_file};
+  planner->plan->sources = source;
+  kpar_source_read(planner, source);
+  return source;
+}
+
+int kpar_assertion_add(kpar_planner *planner, const kpar_source *source, int line, const char *message) {
+  kpar_assertion *assertion = KPAR_NEW(planner, kpar_assertion);
+  *assertion = (kpar_assertion){planner->plan->assertions, ++planner->assertion_count, line, source, message};
+  planner->plan->assertions = assertion;
+  return assertion->id;
+}
+
+static void check_launch_kind(kpar_planner *planner) {
+  const kpar_node *body = &planner->plan->nest->root;
+  kpar_launch_kind kind = planner->plan->kind;
+  if (kind != KPAR_LAUNCH_SCAN && body->scan_count > 0)
+    kpar_refuse(planner, body->site, "a body with 'scan' needs kp.parallel_scan");
+  if (kind != KPAR_LAUNCH_REDUCE && body->reducer_count > body->scan_count)
+    kpar_refuse(planner, body->site, "a body with 'reduce' needs kp.parallel_reduce");
+  if (kind == KPAR_LAUNCH_SCAN && planner->plan->policy != KPAR_POLICY_RANGE)
+    kpar_refuse(planner, body->site, "kp.parallel_scan takes a range policy only");
+}
+
+static void name_indices(kpar_planner *planner, kpar_node *body) {
+  static const char *const usual[] = {"i", "j", "k"};
+  int rank = planner->plan->policy <= KPAR_POLICY_MDRANGE ? planner->plan->rank : 0;
+  if (body->rank > 0 && rank == 0)
+    kpar_refuse(planner, body->site, "'index' names the indices of a range or an mdrange; a team has league_rank");
+  if (body->rank > 0 && body->rank != rank)
+    kpar_refuse(planner, body->site, "'index' has %d names, but the policy has %d indices", body->rank, rank);
+  if (body->rank == 0 && rank > KPAR_COUNT(usual))
+    kpar_refuse(planner, body->site, "a policy with %d indices needs their names in the body's 'index'", rank);
+  for (int d = body->rank; d < rank; d++) body->index[d] = usual[d];
+  body->rank = rank;
+}
+
+static void give_default_reducer(kpar_planner *planner, kpar_node *body) {
+  static const kpar_field acc = {"acc", "f64", NULL};
+  static const kpar_reducer sum = {.join = KPAR_JOIN_SUM, .field_count = 1, .fields = &acc}, *const sums = &sum;
+  if (planner->plan->kind == KPAR_LAUNCH_FOR || body->reducer_count > 0) return;
+  body->reducers = &sums;
+  body->reducer_count = 1;
+  body->scan_count = planner->plan->kind == KPAR_LAUNCH_SCAN;
+}
+
+static kpar_context enter_launch(kpar_planner *planner, const kpar_node *body) {
+  static const char *const figures[] = {"team_rank", "team_size", "vector_length", "league_rank", "league_size"};
+  kpar_policy_kind policy = planner->plan->policy;
+  int count = policy == KPAR_POLICY_TEAM ? 5 : policy == KPAR_POLICY_GRID ? 3 : 0;
+  for (int f = 0; f < count; f++) kpar_declare(planner, KPAR_SYMBOL_VALUE, figures[f], body, 0);
+  kpar_level level = policy == KPAR_POLICY_GRID ? kpar_grid_level(body, 0) : count ? KPAR_AT_TEAM : KPAR_AT_VECTOR;
+  return (kpar_context){.level = level};
+}
+
+static void check_not_given(kpar_planner *planner, const kpar_symbol *own, const char *role) {
+  if (kpar_given(planner, own->name))
+    kpar_refuse(planner, own->node->site, "the argument '%s' has the name of the launch's %s", own->name->text, role);
+}
+
+static void plan_body(kpar_planner *planner) {
+  kpar_plan *plan = planner->plan;
+  kpar_node *body = KPAR_NEW(planner, kpar_node);
+  *body = plan->nest->root;
+  name_indices(planner, body);
+  give_default_reducer(planner, body);
+  kpar_context inside = enter_launch(planner, body);
+  plan->root = (kpar_step){.kind = KPAR_STEP_BLOCK, .level = inside.level, .node = body};
+  kpar_plan_loop_body(planner, &plan->root, body, inside);
+  for (int d = 0; d < body->rank; d++) check_not_given(planner, plan->root.index[d], "index");
+  for (kpar_tally *tally = plan->root.tallies; tally; tally = tally->next) {
+    tally->is_outermost = true;
+    plan->result_count += tally->field_count;
+    for (int f = 0; f < tally->field_count; f++) check_not_given(planner, tally->fields[f].partial, "reducer");
+  }
+  if (plan->result_count > KPAR_MAX_RESULTS)
+    kpar_refuse(planner, body->site, "a launch may have at most %d results", KPAR_MAX_RESULTS);
+}
+
+static int take_words(kpar_plan *plan, int count) { return (plan->word_count += count) - count; }
+
+static void assign_words(kpar_planner *planner) {
+  kpar_plan *plan = planner->plan;
+  take_words(plan, KPAR_DIMENSION_WORDS * plan->rank);
+  for (kpar_symbol *argument = plan->arguments; argument; argument = argument->next)
+    if (argument->kind <= KPAR_SYMBOL_SCALAR) argument->word = take_words(plan, 1 + 2 * argument->rank);
+  for (kpar_symbol *storage = plan->storage; storage; storage = storage->next)
+    if (storage->kind == KPAR_SYMBOL_SCRATCH) storage->word = take_words(plan, 1 + storage->rank);
+  if (plan->raw) plan->raw->word = take_words(plan, KPAR_RAW_REGIONS * KPAR_RAW_WORDS);
+  for (kpar_step *loop = plan->mapped; loop; loop = loop->next_mapped)
+    loop->word = loop->from->uses || loop->to->uses ? take_words(plan, 2) : -1;
+  int most = KPAR_MAX_WORDS - KPAR_BACKEND_WORDS - plan->result_count;
+  if (plan->word_count > most)
+    kpar_refuse(planner, plan->nest->root.site,
+                "too many arguments: they take %d words, and the most is %d (a scalar takes 1, a view 1 + 2 * rank)",
+                plan->word_count, most);
+}
+
+static void make(kpar_planner *planner) {
+  kpar_plan *plan = planner->plan;
+  kpar_names_rehash(planner, 256);
+  check_launch_kind(planner);
+  kpar_plan_header(planner);
+  plan_body(planner);
+  kpar_protect_locals(planner);
+  for (kpar_symbol *view = plan->arguments; view; view = view->next)
+    view->overlaps = kpar_view_overlaps_others(plan, view);
+  plan->column_major = plan->policy == KPAR_POLICY_MDRANGE && kpar_prefers_column_major(plan);
+  kpar_plan_barriers(planner);
+  assign_words(planner);
+}
+
+static bool try_make(kpar_planner *planner) {
+  if (setjmp(planner->escape)) return false;
+  make(planner);
+  return true;
+}
+
+kpar_plan *kpar_plan_make(const kpar_request *request, kpar_error *error) {
+  const kpar_policy *policy = request->policy;
+  kpar_plan *plan = calloc(1, sizeof *plan);
+  if (!plan) {
+    kpar_error_set(error, "out of memory");
+    return NULL;
+  }
+  plan->nest = request->nest;
+  plan->kind = request->kind;
+  plan->check = request->check;
+  plan->policy = policy->kind;
+  plan->index_type = policy->index_type;
+  plan->has_small_bounds = kpar_policy_is_small(policy);
+  plan->rank = policy->kind == KPAR_POLICY_GRID ? 3 : policy->rank;
+  plan->axes = request->nest->root.axes_within;
+  kpar_planner planner = {.request = request,
+                          .plan = plan,
+                          .error = error,
+                          .last_name = &plan->names,
+                          .last_argument = &plan->arguments,
+                          .last_storage = &plan->storage,
+                          .last_tally = &plan->tallies};
+  if (try_make(&planner)) return plan;
+  kpar_plan_free(plan);
+  return NULL;
+}
+
+void kpar_plan_free(kpar_plan *plan) {
+  kpar_arena_free(&plan->arena);
+  free(plan);
+}

@@ -1,0 +1,113 @@
+// Puts compilers' messages and failed assertions in the script's terms.
+#include "core/plan/plan.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static const char mention[] = "string "; // generated code names its sources "string 7"
+
+typedef struct {
+  const kpar_source *source;
+  int line;
+} position;
+
+void kpar_plan_name_kernel(const kpar_plan *plan, kpar_error *error) {
+  const kpar_nest *nest = plan->nest;
+  if (nest->name)
+    kpar_error_set(error, "in kernel '%s': %s", nest->name, error->message);
+  else
+    kpar_error_set(error, "in the kernel at %s:%d: %s", nest->root.site.file, nest->root.site.line, error->message);
+}
+
+void kpar_plan_report_assertion(const kpar_plan *plan, int id, kpar_error *error) {
+  const kpar_assertion *assertion = plan->assertions;
+  while (assertion->id != id) assertion = assertion->next;
+  kpar_error_set(error, "%s", assertion->message);
+  if (plan->nest->name) kpar_plan_name_kernel(plan, error);
+  kpar_source_blame(assertion->source, assertion->line, error);
+}
+
+static const char *line_end(const char *text) { return text + strcspn(text, "\n"); }
+
+// Reads "string 7:2" as C compilers write it, or "string 7(2)" as NVRTC does.
+static position position_at(const kpar_plan *plan, const char *text) {
+  char *end;
+  long id = strtol(text + strlen(mention), &end, 10);
+  const kpar_source *source = plan->sources;
+  while (source && source->id != id) source = source->next;
+  long line = *end == ':' || *end == '(' ? strtol(end + 1, NULL, 10) : 0;
+  return (position){line > 0 ? source : NULL, (int)line};
+}
+
+static position first_position(const kpar_plan *plan, const char *text) {
+  for (const char *at = strstr(text, mention); at; at = strstr(at + 1, mention)) {
+    position found = position_at(plan, at);
+    if (found.source) return found;
+  }
+  return (position){0};
+}
+
+// Moves a position in the generated code after a string to that string's last line, and returns the line's text.
+static const char *settle(position *at) {
+  const char *text = at->source->text;
+  int line = 1;
+  for (; line < at->line && line_end(text) < at->source->end; line++) text = line_end(text) + 1;
+  at->line = line;
+  return text + strspn(text, " \t");
+}
+
+static const kpar_name *quoted_name(const kpar_plan *plan, const char *message) {
+  const char *start = message + strcspn(message, "'\"");
+  if (!*start++) return NULL;
+  size_t length = strcspn(start, "'\"");
+  for (const kpar_name *name = plan->names; name; name = name->next)
+    if (strlen(name->text) == length && strncmp(name->text, start, length) == 0) return name;
+  return NULL;
+}
+
+static const char *hint(const kpar_plan *plan, const char *message) {
+  if (strstr(message, "undeclared") || strstr(message, "is undefined") || strstr(message, "not declared") ||
+      strstr(message, "implicit declaration")) {
+    const kpar_name *name = quoted_name(plan, message);
+    if (name && name->is_local_anywhere)
+      return "; a name declared in one string ends with that string, so share it with kp.let or kp.var";
+    if (name && name->given)
+      return "; a header's functions and a custom reducer see only the constants and types among the arguments";
+    return "; it is neither an argument nor declared in the nest";
+  }
+  if (strstr(message, "read-only variable") || strstr(message, "const-qualified") ||
+      strstr(message, "modifiable lvalue"))
+    return "; scalars, lets, indices and totals are constants, so use kp.var or a reducer";
+  if (strstr(message, "called object")) return "; a helper reads a view that it was passed with element(v, i)";
+  if (strstr(message, "subscripted value")) return "; through a macro or in a helper, a view does not take [i]";
+  if (strstr(message, "kp_extents")) return "; extent() takes a view or a scratch array";
+  if (strstr(message, "kp_rank_")) return "; element() takes as many indices as the view's rank";
+  if (strstr(message, "No such file") || strstr(message, "file not found") || strstr(message, "open source file"))
+    return "; headers are sought beside the script and in the body's 'include' folders";
+  return "";
+}
+
+void kpar_plan_report_log(const kpar_plan *plan, const char *log, kpar_error *error) {
+  const char *word = strstr(log, "error: "), *start = word;
+  if (!word) word = start = strstr(log, "error #"); // NVRTC numbers some of its errors
+  while (start && start > log && start[-1] != '\n') start--;
+  position at = start ? first_position(plan, start) : (position){0};
+  if (start && !at.source) at = first_position(plan, log);
+  if (!at.source) {
+    kpar_error_set(error, "the compiler failed:\n%s", log);
+    kpar_plan_name_kernel(plan, error);
+    kpar_site_blame(plan->nest->root.site, error);
+    return;
+  }
+  char message[512];
+  const char *text = word + strcspn(word, ":\n"), *line = settle(&at);
+  text += strspn(text, ": ");
+  snprintf(message, sizeof message, "%.*s", (int)(line_end(text) - text), text);
+  char *aside = strstr(message, " (first use in this function)");
+  if (!aside) aside = strstr(message, " [-W");
+  if (aside) *aside = '\0';
+  int shown = at.source->is_internal ? 0 : (int)kpar_least(line_end(line) - line, 200);
+  kpar_error_set(error, "%s%s%s%.*s", message, hint(plan, message), shown ? "\n    " : "", shown, line);
+  if (plan->nest->name) kpar_plan_name_kernel(plan, error);
+  kpar_source_blame(at.source, at.line, error);
+}

@@ -1,0 +1,100 @@
+// What names mean: the declarations in force, and behind them the launch's arguments.
+#include "core/plan/planner.h"
+
+kpar_name *kpar_name_for(kpar_planner *planner, const char *text) { return kpar_name_of(planner, text, strlen(text)); }
+
+kpar_symbol *kpar_declare(kpar_planner *planner, kpar_symbol_kind kind, const char *name, const kpar_node *node,
+                          int depth) {
+  kpar_symbol *symbol = KPAR_NEW(planner, kpar_symbol);
+  *symbol = (kpar_symbol){.kind = kind,
+                          .name = kpar_name_for(planner, name),
+                          .tag = kpar_planner_format(planner, "%d_%s", ++planner->ids, name),
+                          .node = node,
+                          .previous = planner->scope,
+                          .place = -1,
+                          .depth = depth};
+  symbol->id = planner->ids;
+  symbol->hidden = symbol->name->symbol;
+  return planner->scope = symbol->name->symbol = symbol;
+}
+
+void kpar_give_place(kpar_planner *planner, kpar_symbol *symbol) {
+  kpar_plan *plan = planner->plan;
+  if (plan->place_count == KPAR_MAX_PLACES)
+    kpar_refuse(planner, symbol->node->site, "a nest may have at most %d views, variables, scratch arrays and reducers",
+                KPAR_MAX_PLACES);
+  symbol->place = plan->place_count++;
+  plan->places[symbol->place] = symbol;
+}
+
+void kpar_close_scope(kpar_planner *planner, const kpar_symbol *scope) {
+  for (; planner->scope != scope; planner->scope = planner->scope->previous)
+    planner->scope->name->symbol = planner->scope->hidden;
+}
+
+const kpar_argument *kpar_given(kpar_planner *planner, kpar_name *name) {
+  if (name->is_free) return name->given;
+  name->is_free = true;
+  const kpar_arguments *arguments = &planner->request->arguments;
+  for (const kpar_argument *each = arguments->items; each < arguments->items + arguments->count; each++) {
+    if (each->key != name->key || strcmp(each->name, name->text) != 0) continue;
+    planner->plan->given_count++;
+    name->signature = kpar_argument_signature(each);
+    return name->given = each;
+  }
+  return NULL;
+}
+
+static kpar_symbol_kind kind_of(kpar_planner *planner, const kpar_argument *given) {
+  kpar_site site = planner->plan->nest->root.site;
+  if (kpar_name_is_reserved(given->name))
+    kpar_refuse(planner, site, "the argument name '%s' is reserved; choose another", given->name);
+  switch (given->kind) {
+  case KPAR_ARGUMENT_VIEW: return KPAR_SYMBOL_VIEW;
+  case KPAR_ARGUMENT_SCALAR: return KPAR_SYMBOL_SCALAR;
+  case KPAR_ARGUMENT_CONSTANT: return KPAR_SYMBOL_CONSTANT;
+  case KPAR_ARGUMENT_TYPE: return KPAR_SYMBOL_TYPE;
+  default:
+    kpar_refuse(planner, site, "the argument '%s' is a %s; pass a view, a number, a boolean, kp.const or kp.type",
+                given->name, given->other);
+  }
+}
+
+static kpar_symbol *add_argument(kpar_planner *planner, kpar_name *name) {
+  const kpar_argument *given = name->given;
+  kpar_symbol *symbol = KPAR_NEW(planner, kpar_symbol);
+  *symbol = (kpar_symbol){.kind = kind_of(planner, given),
+                          .name = name,
+                          .tag = name->text,
+                          .node = &planner->plan->nest->root,
+                          .type = given->type,
+                          .place = -1};
+  if (symbol->kind == KPAR_SYMBOL_CONSTANT) symbol->value = given->value;
+  if (symbol->kind == KPAR_SYMBOL_VIEW) {
+    symbol->rank = given->view->rank;
+    symbol->unit = kpar_unit_dimension(given->view);
+    symbol->readonly = given->view->readonly;
+    kpar_give_place(planner, symbol);
+  }
+  KPAR_APPEND(planner->last_argument, symbol);
+  return name->argument = symbol;
+}
+
+kpar_symbol *kpar_lookup(kpar_planner *planner, kpar_name *name, bool at_file_scope) {
+  // Naming one of the team's figures must not quietly ignore an argument that is called the same.
+  bool is_declared = name->symbol && !at_file_scope;
+  if (is_declared && name->word.kind != KPAR_WORD_RESERVED) return name->symbol;
+  const kpar_argument *given = kpar_given(planner, name);
+  if (!given) return is_declared ? name->symbol : NULL;
+  if (at_file_scope && given->kind != KPAR_ARGUMENT_CONSTANT && given->kind != KPAR_ARGUMENT_TYPE) return NULL;
+  return name->argument ? name->argument : add_argument(planner, name);
+}
+
+kpar_type kpar_resolve_type(kpar_planner *planner, const char *type, kpar_site site) {
+  kpar_type resolved;
+  if (kpar_type_parse(type, &resolved)) return resolved;
+  const kpar_argument *given = kpar_given(planner, kpar_name_for(planner, type));
+  if (given && given->kind == KPAR_ARGUMENT_TYPE) return given->type;
+  kpar_refuse(planner, site,
+              "unknown type '%s' (the types are i8 to u64, f32, f64, bool and arguments made by kp.type)", type);
+}

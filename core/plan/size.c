@@ -1,0 +1,165 @@
+// Sizes: the integer expressions that the host evaluates before a launch.
+#include "core/plan/planner.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+enum { MAX_SIZE_TOKENS = 256 };
+
+typedef struct {
+  kpar_planner *planner;
+  const kpar_source *source;
+  const kpar_token *token; // the next one; after a failure, the one at fault
+} parser;
+
+static const kpar_size *parse_sum(parser *in);
+
+static const kpar_size *make(const parser *in, kpar_size size) {
+  size.source = in->source;
+  if (size.left) size.uses = size.left->uses | size.right->uses;
+  kpar_size *copy = KPAR_NEW(in->planner, kpar_size);
+  *copy = size;
+  return copy;
+}
+
+static bool accept(parser *in, const char *text) {
+  bool is_next = kpar_token_is(in->token, text);
+  in->token += is_next;
+  return is_next;
+}
+
+static const kpar_size *parse_number(parser *in) {
+  const kpar_token *token = in->token;
+  if (token->kind != KPAR_TOKEN_LITERAL) return NULL;
+  char *end;
+  errno = 0;
+  int64_t number = strtoll(token->text, &end, 0);
+  if (errno || end + strspn(end, "uUlL") != token->text + token->length) return NULL;
+  in->token++;
+  return make(in, (kpar_size){'n', .number = number});
+}
+
+// An argument that only sizes name is never passed to the kernel.
+static const kpar_argument *next_argument(const parser *in) {
+  kpar_name *name = in->token->name;
+  return name && !name->symbol ? kpar_given(in->planner, name) : NULL;
+}
+
+static const kpar_size *parse_extent(parser *in) {
+  const kpar_argument *given = accept(in, "(") ? next_argument(in) : NULL;
+  if (!given || given->kind != KPAR_ARGUMENT_VIEW) return NULL;
+  const kpar_name *name = in->token++->name;
+  const kpar_token *comma = in->token;
+  const kpar_size *dimension = accept(in, ",") ? parse_number(in) : NULL;
+  if (dimension && dimension->number >= given->view->rank)
+    kpar_refuse_in(in->planner, in->source, comma->line, "'%s' has rank %d, so it has no dimension %.*s", name->text,
+                   given->view->rank, comma[1].length, comma[1].text);
+  if (!dimension || !accept(in, ")")) return NULL;
+  return make(in, (kpar_size){'e', KPAR_SIZE_USES_ARGUMENTS, dimension->number, .name = name});
+}
+
+static const kpar_size *parse_argument(parser *in) {
+  const kpar_argument *given = next_argument(in);
+  if (!given || !kpar_argument_is_number(given) || !kpar_type_is_integer(given->type)) return NULL;
+  const kpar_name *name = in->token++->name;
+  if (given->kind == KPAR_ARGUMENT_SCALAR) return make(in, (kpar_size){'a', KPAR_SIZE_USES_ARGUMENTS, .name = name});
+  return make(in, (kpar_size){'n', .number = kpar_element_integer(given->type, &given->value)});
+}
+
+static const kpar_size *parse_factor(parser *in) {
+  if (accept(in, "+")) return parse_factor(in);
+  if (accept(in, "-")) {
+    const kpar_size *right = parse_factor(in);
+    return right ? make(in, (kpar_size){'-', .left = make(in, (kpar_size){.operation = 'n'}), .right = right}) : NULL;
+  }
+  if (accept(in, "(")) {
+    const kpar_size *inner = parse_sum(in);
+    return inner && accept(in, ")") ? inner : NULL;
+  }
+  if (accept(in, "extent")) return parse_extent(in);
+  if (accept(in, "team_size")) return make(in, (kpar_size){'t', .uses = KPAR_SIZE_USES_SHAPE});
+  if (accept(in, "vector_length")) return make(in, (kpar_size){'v', .uses = KPAR_SIZE_USES_SHAPE});
+  return in->token->name ? parse_argument(in) : parse_number(in);
+}
+
+static const kpar_size *parse_chain(parser *in, const char *operations, const kpar_size *(*operand)(parser *)) {
+  const kpar_size *left = operand(in);
+  while (left && kpar_token_in(in->token, operations)) {
+    char operation = in->token++->text[0];
+    const kpar_size *right = operand(in);
+    left = right ? make(in, (kpar_size){operation, .left = left, .right = right}) : NULL;
+  }
+  return left;
+}
+
+static const kpar_size *parse_product(parser *in) { return parse_chain(in, " * / % ", parse_factor); }
+static const kpar_size *parse_sum(parser *in) { return parse_chain(in, " + - ", parse_product); }
+
+static const kpar_size *parse_all(parser *in) {
+  const kpar_size *size = in->source->count <= MAX_SIZE_TOKENS && !in->source->directives ? parse_sum(in) : NULL;
+  return in->token->kind == KPAR_TOKEN_END ? size : NULL;
+}
+
+const kpar_size *kpar_try_size(kpar_planner *planner, const kpar_source *source) {
+  return parse_all(&(parser){planner, source, source->tokens});
+}
+
+const kpar_size *kpar_plan_size(kpar_planner *planner, kpar_site site, const char *text, const char *what,
+                                unsigned banned) {
+  const kpar_source *source = kpar_source_add(planner, text, site, false);
+  parser in = {planner, source, source->tokens};
+  const kpar_size *size = parse_all(&in);
+  const kpar_argument *stop = !size && in.token->name ? in.token->name->given : NULL;
+  if (stop && kpar_argument_is_number(stop) && kpar_type_is_float(stop->type))
+    kpar_refuse(planner, site, "%s must be a size, but '%s' is a float; in Lua, // divides integers", what, stop->name);
+  if (!size)
+    kpar_refuse(planner, site,
+                "%s must be a size, known at launch, but \"%.200s\" is not (at '%.*s'): use + - * / %% over integers, "
+                "integer arguments, constants, team_size, vector_length and extent(v, d), in at most %d tokens",
+                what, text, in.token->length, in.token->length ? in.token->text : "", MAX_SIZE_TOKENS);
+  if (size->uses & banned & KPAR_SIZE_USES_ARGUMENTS)
+    kpar_refuse(planner, site, "%s is compiled in, so \"%s\" may not use extent or plain arguments; pass a kp.const",
+                what, text);
+  if (size->uses & banned) kpar_refuse(planner, site, "%s decides team_size, so \"%s\" may not use it", what, text);
+  return size;
+}
+
+// Returns what went wrong, or NULL.
+static const char *combine(char operation, int64_t left, int64_t right, int64_t *value) {
+  static const char overflow[] = "overflows 64 bits";
+  switch (operation) {
+  case '+': return __builtin_add_overflow(left, right, value) ? overflow : NULL;
+  case '-': return __builtin_sub_overflow(left, right, value) ? overflow : NULL;
+  case '*': return __builtin_mul_overflow(left, right, value) ? overflow : NULL;
+  default:
+    if (right == 0) return "divides by zero";
+    if (left == INT64_MIN && right == -1) return overflow;
+    *value = operation == '/' ? left / right : left % right;
+    return NULL;
+  }
+}
+
+static int64_t leaf_value(const kpar_size *size, const kpar_shape *shape) {
+  switch (size->operation) {
+  case 'a': return kpar_element_integer(size->name->given->type, &size->name->given->value);
+  case 'e': return size->name->given->view->extent[size->number];
+  case 't': return shape->team_size;
+  case 'v': return shape->vector_length;
+  default: return size->number;
+  }
+}
+
+bool kpar_size_evaluate(const kpar_size *size, const kpar_shape *shape, int64_t *value, kpar_error *error) {
+  int64_t left, right;
+  if (!size->left) {
+    *value = leaf_value(size, shape);
+    return true;
+  }
+  if (!kpar_size_evaluate(size->left, shape, &left, error) || !kpar_size_evaluate(size->right, shape, &right, error))
+    return false;
+  const char *fault = combine(size->operation, left, right, value);
+  if (!fault) return true;
+  kpar_error_set(error, "the size \"%s\" %s", size->source->text, fault);
+  kpar_site_blame(size->source->site, error);
+  return false;
+}

@@ -1,0 +1,125 @@
+// Arrays that cross between the host and its scripts without a copy.
+#include "lua/host/host.h"
+
+typedef struct {
+  const kpar_array *array;
+  kpar_loan_terms terms;
+  bool lent;
+} wrapping;
+
+static bool read_shape(kpar_view *view, const kpar_array *array, kpar_error *error) {
+  kpar_type type;
+  if (!array) return kpar_fail(error, "the array is NULL");
+  if (!array->type || !kpar_type_parse(array->type, &type) || type == KPAR_BOOL)
+    return kpar_fail(error, "the type must be one of i8, u8, i16, u16, i32, u32, i64, u64, f32, f64, not '%.50s'",
+                     array->type ? array->type : "");
+  if (array->rank < 1 || array->rank > KPAR_MAX_RANK)
+    return kpar_fail(error, "a view's rank is 1 to %d, not %d", KPAR_MAX_RANK, array->rank);
+  if (!array->extent) return kpar_fail(error, "the array has no extents");
+  return kpar_view_shape(view, type, array->rank, array->extent, array->stride, error);
+}
+
+static bool read_home(kpar_runtime *runtime, const char *name, kpar_space **home, kpar_error *error) {
+  if (!name) return true;
+  kpar_space *space = kpar_runtime_space(runtime, name, error);
+  if (space && space->backend->memory) *home = space;
+  return space;
+}
+
+static bool lend(kpar_host *host, kpar_view *view, wrapping *w, kpar_error *error) {
+  w->terms.data = w->array->data;
+  if (!w->terms.data) return kpar_fail(error, "the array's data is NULL");
+  if ((uintptr_t)w->terms.data % kpar_type_size(view->type) != 0)
+    return kpar_fail(error, "the array's data is not aligned for %s", kpar_type_name(view->type));
+  w->lent = kpar_lender_lend(&host->lender, view, &w->terms, error);
+  return w->lent;
+}
+
+static bool wrap(lua_State *L, kpar_host *host, void *arguments, kpar_error *error) {
+  wrapping *w = arguments;
+  kpar_view *view = kpar_lua_push_view(L);
+  if (!read_shape(view, w->array, error) || !read_home(host->runtime, w->array->space, &w->terms.home, error))
+    return false;
+  if (w->terms.release) kpar_lua_charge(L, kpar_view_bytes(view));
+  view->readonly = w->array->readonly;
+  if (kpar_view_count(view) > 0) return lend(host, view, w, error);
+  view->buffer = kpar_buffer_create(0, error);
+  return view->buffer;
+}
+
+const char *kpar_wrap(lua_State *L, const kpar_array *array, void (*release)(void *context), void *context) {
+  wrapping w = {array, .terms = {.release = release, .context = context}};
+  const char *message = kpar_host_call(L, 0, 1, wrap, &w);
+  if (!w.lent && release) release(context);
+  return message;
+}
+
+static bool allows(lua_State *L, const kpar_view *view, int flags, kpar_error *error) {
+  if (!view) return kpar_fail(error, "expected a view, not %s", kpar_lua_describe(L, 1));
+  if (!view->buffer) return kpar_fail(error, "the view has been freed");
+  if (flags & ~(KPAR_GET_WRITE | KPAR_GET_IN_PLACE)) return kpar_fail(error, "unknown flags %#x", (unsigned)flags);
+  return !(flags & KPAR_GET_WRITE && view->readonly) || kpar_fail(error, "the view is read-only");
+}
+
+const kpar_view *kpar_host_view(lua_State *L, int flags, kpar_error *error) {
+  const kpar_view *view = kpar_lua_test(L, 1, KPAR_CLASS_VIEW);
+  return allows(L, view, flags, error) ? view : NULL;
+}
+
+bool kpar_host_acquire(const kpar_view *view, kpar_space *device, int flags, void **data, kpar_error *error) {
+  return kpar_view_acquire(view, device, flags & KPAR_GET_WRITE ? KPAR_WRITE : KPAR_READ, data, error) &&
+         (!device || device->backend->fence(device, error));
+}
+
+typedef struct {
+  int flags;
+  kpar_array *array;
+} getting;
+
+static bool get(lua_State *L, kpar_host *host, void *arguments, kpar_error *error) {
+  const getting *g = arguments;
+  void *data;
+  (void)host;
+  if (!g->array) return kpar_fail(error, "the array is NULL");
+  const kpar_view *view = kpar_host_view(L, g->flags, error);
+  if (!view) return false;
+  kpar_space *device = g->flags & KPAR_GET_IN_PLACE ? kpar_buffer_device(view->buffer) : NULL;
+  if (!kpar_host_acquire(view, device, g->flags, &data, error)) return false;
+  *g->array = (kpar_array){.data = data,
+                           .type = kpar_type_name(view->type),
+                           .rank = view->rank,
+                           .extent = view->extent,
+                           .stride = view->stride,
+                           .space = device ? device->name : NULL,
+                           .readonly = view->readonly};
+  return true;
+}
+
+const char *kpar_get(lua_State *L, int index, int flags, kpar_array *array) {
+  return kpar_host_call(L, index, 0, get, &(getting){flags, array});
+}
+
+// No error, since the last view of an array may be collected at any time.
+static void log_unknown(kpar_host *host, const char *function, const void *data) {
+  if (data && !kpar_lender_holds(&host->lender, data) && !kpar_host_exports(host, data))
+    kpar_runtime_log(host->runtime, "%s: %p is in no wrapped array or exported tensor", function, data);
+}
+
+// The second wait is for the copies to a device, which may still be on their way when their calls return.
+static bool synchronize(lua_State *L, kpar_host *host, void *data, kpar_error *error) {
+  (void)L;
+  log_unknown(host, "kpar_sync", data);
+  return kpar_runtime_fence(host->runtime, error) && kpar_lender_sync(&host->lender, data, error) &&
+         kpar_host_sync_exports(host, data, KPAR_READ, error) && kpar_runtime_fence(host->runtime, error);
+}
+
+const char *kpar_sync(lua_State *L, const void *data) { return kpar_host_call(L, 0, 0, synchronize, (void *)data); }
+
+static bool note_change(lua_State *L, kpar_host *host, void *data, kpar_error *error) {
+  (void)L;
+  log_unknown(host, "kpar_modified", data);
+  bool noted = kpar_lender_modified(&host->lender, data, error);
+  return kpar_host_sync_exports(host, data, KPAR_WRITE, error) && noted;
+}
+
+const char *kpar_modified(lua_State *L, const void *data) { return kpar_host_call(L, 0, 0, note_change, (void *)data); }

@@ -1,0 +1,184 @@
+// DLPack tensors, in and out. An exported tensor's deleter only queues it, for whichever thread owns the runtime.
+#include "core/base/list.h"
+#include "lua/host/host.h"
+
+#include <dlpack/dlpack.h>
+#include <stdlib.h>
+#include <string.h>
+
+static DLDataType data_type(kpar_type type) {
+  int code = kpar_type_is_float(type) ? kDLFloat : kpar_type_is_signed(type) ? kDLInt : kDLUInt;
+  return (DLDataType){(uint8_t)code, (uint8_t)(8 * kpar_type_size(type)), 1};
+}
+
+static const char *type_name(DLDataType given) {
+  for (kpar_type type = 0; type < KPAR_BOOL; type++) {
+    DLDataType known = data_type(type);
+    if (given.code == known.code && given.bits == known.bits && given.lanes == 1) return kpar_type_name(type);
+  }
+  return NULL;
+}
+
+static void delete_imported(void *context) {
+  DLManagedTensor *tensor = context;
+  if (tensor->deleter) tensor->deleter(tensor);
+}
+
+const char *kpar_wrap_dlpack(lua_State *L, DLManagedTensor *tensor) {
+  static const int64_t one = 1;
+  if (!tensor) return "the tensor is NULL";
+  const DLTensor *t = &tensor->dl_tensor;
+  DLDeviceType kind = t->device.device_type;
+  bool on_host = kind == kDLCPU || kind == kDLCUDAHost, on_gpu = kind == kDLCUDA || kind == kDLCUDAManaged;
+  char space[32];
+  snprintf(space, sizeof space, "cuda:%d", t->device.device_id);
+  kpar_array array = {.data = (void *)((uintptr_t)t->data + t->byte_offset),
+                      .type = type_name(t->dtype),
+                      .rank = t->ndim ? t->ndim : 1,
+                      .extent = t->ndim ? t->shape : &one,
+                      .stride = t->ndim ? t->strides : NULL,
+                      .space = on_gpu ? space : NULL};
+  if (array.type && (on_host || on_gpu)) return kpar_wrap(L, &array, delete_imported, tensor);
+  delete_imported(tensor);
+  return array.type ? "the tensor is neither in the host's memory nor in CUDA's"
+                    : "the tensor's elements must be integers of 8 to 64 bits, or floats of 32 or 64";
+}
+
+typedef struct kpar_export {
+  DLManagedTensor tensor;
+  kpar_view view;
+  kpar_space *device; // NULL: the host
+  kpar_host *host;
+  KPAR_LIST_LINKS(struct kpar_export);
+} kpar_export;
+
+// With the lock held, but not while releasing: a view's memory may itself be another of these tensors.
+static void release_deleted(kpar_host *host) {
+  for (kpar_export *each; (each = host->deleted);) {
+    KPAR_LIST_REMOVE(each);
+    pthread_mutex_unlock(&host->lock);
+    if (each->device) each->view.buffer->pins--;
+    kpar_view_release(&each->view);
+    free(each);
+    pthread_mutex_lock(&host->lock);
+  }
+}
+
+void kpar_host_sweep(kpar_host *host) {
+  pthread_mutex_lock(&host->lock);
+  release_deleted(host);
+  pthread_mutex_unlock(&host->lock);
+}
+
+static void disown(kpar_host *host) {
+  pthread_mutex_lock(&host->lock);
+  release_deleted(host);
+  host->owned = false;
+  bool finished = !host->exported;
+  pthread_mutex_unlock(&host->lock);
+  if (!finished) return;
+  kpar_runtime_close(host->runtime);
+  pthread_mutex_destroy(&host->lock);
+  free(host);
+}
+
+void kpar_host_close(kpar_host *host) {
+  kpar_error ignored;
+  kpar_runtime_fence(host->runtime, &ignored);
+  kpar_host_sync_exports(host, NULL, KPAR_READ, &ignored);
+  kpar_runtime_fence(host->runtime, &ignored);
+  disown(host);
+}
+
+static void delete_exported(DLManagedTensor *tensor) {
+  kpar_export *self = tensor->manager_ctx;
+  kpar_host *host = self->host;
+  pthread_mutex_lock(&host->lock);
+  KPAR_LIST_REMOVE(self);
+  KPAR_LIST_ADD(host->deleted, self);
+  bool orphaned = !host->owned;
+  host->owned = true;
+  pthread_mutex_unlock(&host->lock);
+  if (orphaned) disown(host);
+}
+
+static bool holds(const kpar_export *each, const void *address) {
+  const void *data = each->tensor.dl_tensor.data;
+  uintptr_t begin, end;
+  kpar_view_span_from(&each->view, data, &begin, &end);
+  return address == data || (begin <= (uintptr_t)address && (uintptr_t)address < end); // an empty one has no inside
+}
+
+bool kpar_host_exports(kpar_host *host, const void *address) {
+  pthread_mutex_lock(&host->lock);
+  const kpar_export *each = host->exported;
+  while (each && !holds(each, address)) each = each->next;
+  pthread_mutex_unlock(&host->lock);
+  return each != NULL;
+}
+
+static bool sync_export(const kpar_export *each, kpar_access access, kpar_error *error) {
+  kpar_buffer *buffer = each->view.buffer;
+  bool current = each->device ? kpar_buffer_device(buffer) == each->device : kpar_buffer_on_host(buffer);
+  if (access == KPAR_WRITE && !current) return kpar_fail_unsynced(error);
+  return kpar_buffer_acquire(buffer, each->device, access, error);
+}
+
+bool kpar_host_sync_exports(kpar_host *host, const void *data, kpar_access access, kpar_error *error) {
+  bool succeeded = true;
+  pthread_mutex_lock(&host->lock);
+  for (const kpar_export *each = host->exported; each; each = each->next)
+    if ((!data || holds(each, data)) && !sync_export(each, access, error)) succeeded = false;
+  pthread_mutex_unlock(&host->lock);
+  return succeeded;
+}
+
+static DLManagedTensor *add_export(kpar_host *host, const kpar_view *view, kpar_space *device, void *data) {
+  kpar_export *self = malloc(sizeof *self);
+  if (!self) return NULL;
+  *self = (kpar_export){.tensor = {.manager_ctx = self, .deleter = delete_exported}, .device = device, .host = host};
+  kpar_view_share(&self->view, view);
+  if (device) view->buffer->pins++;
+  self->tensor.dl_tensor = (DLTensor){.data = data,
+                                      .device = {device ? kDLCUDA : kDLCPU, device ? device->device : 0},
+                                      .ndim = view->rank,
+                                      .dtype = data_type(view->type),
+                                      .shape = self->view.extent,
+                                      .strides = self->view.stride};
+  pthread_mutex_lock(&host->lock);
+  KPAR_LIST_ADD(host->exported, self);
+  pthread_mutex_unlock(&host->lock);
+  return &self->tensor;
+}
+
+// A wrapped view goes out from its home, since a mirror may move. DLPack has no name for a simulated GPU.
+static bool choose_side(const kpar_view *view, int flags, kpar_space **device, kpar_error *error) {
+  kpar_space *space = view->buffer->lent ? kpar_loan_home(view->buffer) : kpar_buffer_device(view->buffer);
+  if (flags & KPAR_GET_IN_PLACE && space && strcmp(space->backend->name, "cuda") == 0) *device = space;
+  if (!view->buffer->lent || *device == space) return true;
+  return kpar_fail(error, "the view wraps memory of '%s', and only a clone of it can be exported from the host",
+                   space->name);
+}
+
+typedef struct {
+  int flags;
+  DLManagedTensor **tensor;
+} exporting;
+
+static bool export_view(lua_State *L, kpar_host *host, void *arguments, kpar_error *error) {
+  const exporting *e = arguments;
+  int flags = e->flags | KPAR_GET_WRITE;
+  kpar_space *device = NULL;
+  void *data;
+  if (!e->tensor) return kpar_fail(error, "the place for the tensor is NULL");
+  const kpar_view *view = kpar_host_view(L, flags, error);
+  if (!view || !choose_side(view, flags, &device, error) || !kpar_host_acquire(view, device, flags, &data, error))
+    return false;
+  *e->tensor = add_export(host, view, device, data);
+  return *e->tensor || kpar_fail_memory(error);
+}
+
+const char *kpar_get_dlpack(lua_State *L, int index, int flags, DLManagedTensor **tensor) {
+  if (tensor) *tensor = NULL;
+  return kpar_host_call(L, index, 0, export_view, &(exporting){flags, tensor});
+}

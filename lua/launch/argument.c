@@ -1,0 +1,115 @@
+// Arguments in Lua: typed scalars, constants and types, and the table that names them.
+#include "lua/launch/argument.h"
+
+typedef struct {
+  kpar_argument_kind kind;
+  kpar_type type;
+  kpar_value value;
+} scalar;
+
+static void take_scalar(kpar_argument *argument, scalar given) {
+  argument->kind = given.kind;
+  argument->type = given.type;
+  argument->value = given.value;
+}
+
+static void take_other(kpar_argument *argument, const char *what) {
+  argument->kind = KPAR_ARGUMENT_OTHER;
+  argument->type = KPAR_F64;
+  argument->other = what;
+}
+
+static void take_view(kpar_argument *argument, const kpar_view *view) {
+  if (!view->buffer) {
+    take_other(argument, "view that has been freed");
+    return;
+  }
+  argument->kind = KPAR_ARGUMENT_VIEW;
+  argument->type = view->type;
+  argument->view = view;
+  kpar_view_span(view, &argument->begin, &argument->end);
+}
+
+static void take_plain_value(lua_State *L, int index, kpar_argument *argument) {
+  int type = lua_type(L, index);
+  if (type == LUA_TNUMBER && lua_isinteger(L, index))
+    take_scalar(argument, (scalar){KPAR_ARGUMENT_SCALAR, KPAR_I64, {.i64 = lua_tointeger(L, index)}});
+  else if (type == LUA_TNUMBER)
+    take_scalar(argument, (scalar){KPAR_ARGUMENT_SCALAR, KPAR_F64, {.f64 = lua_tonumber(L, index)}});
+  else if (type == LUA_TBOOLEAN)
+    take_scalar(argument, (scalar){KPAR_ARGUMENT_SCALAR, KPAR_BOOL, {.u64 = lua_toboolean(L, index) != 0}});
+  else
+    take_other(argument, lua_typename(L, type));
+}
+
+// This may leave a metatable on the stack.
+static inline void take_value(lua_State *L, const kpar_state *state, int index, kpar_argument *argument) {
+  const void *object = lua_touserdata(L, index);
+  const void *metatable = object && lua_getmetatable(L, index) ? lua_topointer(L, -1) : NULL;
+  if (metatable && metatable == state->metatables[KPAR_CLASS_VIEW])
+    take_view(argument, object);
+  else if (metatable && metatable == state->metatables[KPAR_CLASS_SCALAR])
+    take_scalar(argument, *(const scalar *)object);
+  else
+    take_plain_value(L, index, argument);
+}
+
+// Calls into Lua are most of the cost of a small launch, so this makes as few as it can.
+kpar_arguments kpar_lua_arguments(lua_State *L, const kpar_state *state, int table, kpar_argument *items) {
+  int count = 0, key = lua_gettop(L) + 1;
+  for (lua_pushnil(L); lua_next(L, table); lua_settop(L, key)) {
+    if (lua_type(L, key) != LUA_TSTRING) continue;
+    if (count == KPAR_MAX_ARGUMENTS) kpar_lua_fail(L, "a launch may have at most %d arguments", KPAR_MAX_ARGUMENTS);
+    size_t length;
+    kpar_argument *argument = &items[count++];
+    argument->name = lua_tolstring(L, key, &length);
+    argument->key = kpar_name_key(argument->name, length);
+    take_value(L, state, key + 1, argument);
+  }
+  return (kpar_arguments){items, count};
+}
+
+static int push_scalar(lua_State *L, scalar value) {
+  *(scalar *)kpar_lua_new(L, KPAR_CLASS_SCALAR, sizeof value, 0) = value;
+  return 1;
+}
+
+static int typed(lua_State *L) {
+  kpar_type type = (kpar_type)lua_tointeger(L, lua_upvalueindex(2));
+  return push_scalar(L, (scalar){KPAR_ARGUMENT_SCALAR, type, kpar_lua_value(L, 1, type, "the value")});
+}
+
+static int constant(lua_State *L) {
+  kpar_argument given;
+  lua_settop(L, 1);
+  take_value(L, kpar_lua_state(L), 1, &given);
+  if (!kpar_argument_is_number(&given))
+    kpar_lua_fail(L, "kp.const takes a number, a boolean or a typed scalar, not %s", kpar_lua_describe(L, 1));
+  return push_scalar(L, (scalar){KPAR_ARGUMENT_CONSTANT, given.type, given.value});
+}
+
+static int type_argument(lua_State *L) {
+  return push_scalar(L, (scalar){.kind = KPAR_ARGUMENT_TYPE, .type = kpar_lua_element_type(L, 1, "the type")});
+}
+
+static int to_string(lua_State *L) {
+  const scalar *given = kpar_lua_check(L, 1, KPAR_CLASS_SCALAR);
+  const char *type = kpar_type_name(given->type);
+  if (given->kind == KPAR_ARGUMENT_TYPE) {
+    lua_pushfstring(L, "kp.type \"%s\"", type);
+    return 1;
+  }
+  kpar_lua_push_element(L, given->type, &given->value);
+  const char *text = luaL_tolstring(L, -1, NULL);
+  bool is_plain = given->type == KPAR_I64 || given->type == KPAR_F64 || given->type == KPAR_BOOL;
+  if (given->kind == KPAR_ARGUMENT_SCALAR || !is_plain) text = lua_pushfstring(L, "kp.%s(%s)", type, text);
+  if (given->kind == KPAR_ARGUMENT_CONSTANT) lua_pushfstring(L, "kp.const(%s)", text);
+  return 1;
+}
+
+void kpar_lua_open_arguments(lua_State *L) {
+  kpar_lua_define(L, KPAR_CLASS_SCALAR, (const luaL_Reg[]){{"__tostring", to_string}, {NULL, NULL}}, NULL);
+  kpar_lua_register(L, (const luaL_Reg[]){{"const", constant}, {"type", type_argument}, {NULL, NULL}});
+  for (int type = 0; type < KPAR_BOOL; type++)
+    kpar_lua_register_numbered(L, kpar_type_name((kpar_type)type), typed, type);
+}

@@ -1,0 +1,9 @@
+// A launch's table of arguments, as core wants it.
+#pragma once
+
+#include "core/nest/argument.h"
+#include "lua/binding/binding.h"
+
+// Fills `items`, which has room for KPAR_MAX_ARGUMENTS. They borrow from the table, and last only until Lua next
+// allocates: a finaliser could then change the table or free a view.
+kpar_arguments kpar_lua_arguments(lua_State *L, const kpar_state *state, int table, kpar_argument *items);

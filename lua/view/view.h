@@ -1,0 +1,23 @@
+// What the files that bind views share.
+#pragma once
+
+#include "lua/binding/binding.h"
+
+// Pushes a view that has no memory yet. This may run finalisers, which may free other views: check those afterwards.
+kpar_view *kpar_lua_push_view(lua_State *L);
+// Pushes a new view, given the index of its table of options. A view's label is its user value.
+kpar_view *kpar_lua_create_view(lua_State *L, kpar_type type, int rank, const int64_t *extent, int options);
+
+// Tells the collector of memory that it cannot see. This too may run finalisers.
+void kpar_lua_charge(lua_State *L, size_t bytes);
+// For `for (int tries = 0; !attempt(&error); tries++) kpar_lua_recover(L, tries, &error)`: collects garbage the first
+// time that memory runs out, and otherwise raises the error.
+void kpar_lua_recover(lua_State *L, int tries, const kpar_error *error);
+
+// The address on the host of the element `position` elements from the first. A freed view is an error.
+void *kpar_lua_element(lua_State *L, const kpar_view *view, int64_t position, kpar_access access);
+
+int kpar_lua_view_from(lua_State *L);
+int kpar_lua_view_save(lua_State *L);
+int kpar_lua_view_totable(lua_State *L);
+int kpar_lua_view_tostring(lua_State *L);

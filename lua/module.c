@@ -1,5 +1,6 @@
 // Opens the module: the runtime, its back ends and each part of the bindings.
 #include "backends/cuda/nvtx.h"
+#include "core/launch/lifetime.h"
 #include "lua/host/host.h"
 
 extern const kpar_backend kpar_backend_cuda, kpar_backend_openmp, kpar_backend_serial, kpar_backend_cudasim;

@@ -1,11 +1,10 @@
-// The spaces `cuda` and `cudasim`, which differ only in the driver that they open.
+#include "backends/cuda/backend.h"
+
 #include "backends/cuda/context.h"
-#include "backends/cuda/launch.h"
-#include "backends/gpu/emit.h"
 
 #include <stdlib.h>
 
-static void unload(kpar_space *space, kpar_program *compiled) {
+void kpar_cuda_unload(kpar_space *space, kpar_program *compiled) {
   kpar_gpu_program *program = (kpar_gpu_program *)compiled;
   if (program->plan->assertions) kpar_gpu_settle((kpar_device *)space);
   kpar_device_unload((kpar_device *)space, program->module);
@@ -25,8 +24,8 @@ static bool find_kernels(kpar_device *device, kpar_gpu_program *program, kpar_er
          (kind != KPAR_LAUNCH_SCAN || find(device, program, "kp_survey", &program->survey, error));
 }
 
-static kpar_program *compile(kpar_space *space, const kpar_plan *plan, const char *source, kpar_text *log,
-                             kpar_error *error) {
+kpar_program *kpar_cuda_compile(kpar_space *space, const kpar_plan *plan, const char *source, kpar_text *log,
+                                kpar_error *error) {
   kpar_device *device = (kpar_device *)space;
   kpar_gpu_program *program = calloc(1, sizeof *program);
   if (!program) {
@@ -36,23 +35,16 @@ static kpar_program *compile(kpar_space *space, const kpar_plan *plan, const cha
   program->plan = plan;
   program->module = kpar_device_compile(device, source, plan->nest->fast_math, log, error);
   if (program->module && (space->missing[0] || find_kernels(device, program, error))) return (kpar_program *)program;
-  unload(space, (kpar_program *)program);
+  kpar_cuda_unload(space, (kpar_program *)program);
   return NULL;
 }
 
-static void close_gpu(kpar_space *space) {
+void kpar_cuda_close(kpar_space *space) {
   kpar_gpu_close_launcher((kpar_device *)space);
   kpar_device_close(space);
 }
 
-static bool enter(kpar_space *space, kpar_error *error) { return kpar_context_enter(kpar_gpu_of(space), error); }
-static void leave(kpar_space *space) { kpar_context_leave(kpar_gpu_of(space)); }
+bool kpar_cuda_enter(kpar_space *space, kpar_error *error) { return kpar_context_enter(kpar_gpu_of(space), error); }
+void kpar_cuda_leave(kpar_space *space) { kpar_context_leave(kpar_gpu_of(space)); }
 
-#define SLOTS                                                                                                          \
-  .memory = &kpar_device_memory, .close = close_gpu, .describe = kpar_device_describe,                                 \
-  .concurrency = kpar_device_concurrency, .choose_shape = kpar_gpu_choose_shape, .emit = kpar_gpu_emit,                \
-  .compile = compile, .unload = unload, .launch = kpar_gpu_launch_job, .fence = kpar_gpu_fence, .enter = enter,        \
-  .leave = leave
-
-const kpar_backend kpar_backend_cuda = {.name = "cuda", .alias = "gpu", .open = kpar_device_open, SLOTS};
-const kpar_backend kpar_backend_cudasim = {.name = "cudasim", .open = kpar_device_open_simulated, SLOTS};
+const kpar_backend kpar_backend_cuda = {.name = "cuda", .alias = "gpu", .open = kpar_device_open, KPAR_CUDA_OPERATIONS};

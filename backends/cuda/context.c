@@ -24,7 +24,7 @@ static bool blame_earlier_kernel(kpar_gpu *gpu, kpar_cu_result result, kpar_erro
 
 bool kpar_context_check(kpar_gpu *gpu, kpar_cu_result result, const char *action, kpar_error *error) {
   if (result == KPAR_CUDA_SUCCESS) return true;
-  if (is_sticky(result) && !gpu->simulated) return blame_earlier_kernel(gpu, result, error);
+  if (is_sticky(result) && !gpu->simulator) return blame_earlier_kernel(gpu, result, error);
   return kpar_fail(error, "cannot %s: %s (CUDA error %u)", action, kpar_driver_explain(&gpu->driver, result), result);
 }
 
@@ -63,7 +63,7 @@ static void wait_for_launches(kpar_gpu *gpu) {
   kpar_cu_result result = gpu->driver.synchronize(NULL);
   if (result == KPAR_CUDA_SUCCESS || gpu->failed) return;
   gpu->failed = true;
-  if (gpu->simulated)
+  if (gpu->simulator)
     kpar_error_set(&gpu->failure, "%s", kpar_driver_explain(&gpu->driver, result));
   else
     blame_earlier_kernel(gpu, result, &gpu->failure);

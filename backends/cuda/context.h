@@ -8,7 +8,7 @@ typedef char kpar_architecture[16]; // "sm_90"
 
 typedef struct {
   kpar_device device;
-  bool simulated;
+  const kpar_simulator *simulator; // NULL for a real GPU
   kpar_driver driver;
   int handle, driver_version;
   kpar_cu_context context; // NULL without a GPU

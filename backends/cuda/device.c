@@ -1,6 +1,6 @@
 // Opens a GPU and learns its limits, or says why there is none.
 #include "backends/cuda/context.h"
-#include "backends/cudasim/cudasim.h"
+#include "backends/gpu/emit.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -70,7 +70,7 @@ static bool read_limits(kpar_gpu *gpu, kpar_error *error) {
   snprintf(gpu->architecture, sizeof gpu->architecture, "sm_%d", major * 10 + minor);
   // Before sm_70 the lanes of a warp cannot wait for each other in separate groups.
   if (major < 7) return kpar_fail(error, "%s is %s, and sm_70 or later is needed", gpu->name, gpu->architecture);
-  if (!gpu->simulated && (gpu->driver_version < 13000 || major * 10 + minor < 75))
+  if (!gpu->simulator && (gpu->driver_version < 13000 || major * 10 + minor < 75))
     gpu->nvrtc.newest = KPAR_NVRTC_OLDEST;
   return true;
 }
@@ -98,20 +98,18 @@ static bool open_real(kpar_gpu *gpu, int index, kpar_error *error) {
 }
 
 static bool open_simulated(kpar_gpu *gpu, int index, kpar_error *error) {
-  gpu->simulated = true;
-  gpu->driver = kpar_sim_driver;
+  gpu->driver = *gpu->simulator->driver;
   return choose(gpu, index, error) && read_limits(gpu, error) && start(gpu, error) &&
-         kpar_sim_attach(gpu->context, gpu->device.space.runtime, error);
+         gpu->simulator->attach(gpu->context, gpu->device.space.runtime, error);
 }
 
 static void release(kpar_gpu *gpu) {
   kpar_cu_context context = gpu->context;
   kpar_context_release(gpu);
-  if (gpu->simulated && context) kpar_sim_destroy(context);
+  if (gpu->simulator && context) gpu->simulator->destroy(context);
 }
 
-static kpar_space *open_with(bool (*open)(kpar_gpu *, int, kpar_error *), kpar_runtime *runtime, int index,
-                             kpar_error *error) {
+kpar_space *kpar_device_open_on(const kpar_simulator *simulator, kpar_runtime *runtime, int index, kpar_error *error) {
   kpar_gpu *gpu = calloc(1, sizeof *gpu);
   if (!gpu) {
     kpar_error_set(error, "out of memory");
@@ -119,9 +117,10 @@ static kpar_space *open_with(bool (*open)(kpar_gpu *, int, kpar_error *), kpar_r
   }
   kpar_space *space = &gpu->device.space;
   space->runtime = runtime;
+  gpu->simulator = simulator;
   gpu->nvrtc.newest = KPAR_NVRTC_NEWEST;
   kpar_error why;
-  if (!open(gpu, index, &why)) {
+  if (!(simulator ? open_simulated : open_real)(gpu, index, &why)) {
     snprintf(space->missing, sizeof space->missing, "%.*s", (int)sizeof space->missing - 1, why.message);
     release(gpu);
     assume_limits(gpu);
@@ -132,11 +131,7 @@ static kpar_space *open_with(bool (*open)(kpar_gpu *, int, kpar_error *), kpar_r
 }
 
 kpar_space *kpar_device_open(kpar_runtime *runtime, int index, kpar_error *error) {
-  return open_with(open_real, runtime, index, error);
-}
-
-kpar_space *kpar_device_open_simulated(kpar_runtime *runtime, int index, kpar_error *error) {
-  return open_with(open_simulated, runtime, index, error);
+  return kpar_device_open_on(NULL, runtime, index, error);
 }
 
 void kpar_device_close(kpar_space *space) {
@@ -153,8 +148,8 @@ void kpar_device_describe(kpar_space *space, kpar_text *text) {
     kpar_text_printf(text, "memory: %zu MiB, and %d KiB shared in a block\n", device->memory_bytes >> 20,
                      device->shared_bytes >> 10);
   }
-  if (gpu->simulated) {
-    if (gpu->context) kpar_sim_describe(gpu->context, text);
+  if (gpu->simulator) {
+    if (gpu->context) gpu->simulator->describe(gpu->context, text);
     return;
   }
   if (gpu->driver_version)

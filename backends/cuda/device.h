@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/cuda/driver.h"
-#include "core/device/runtime.h"
+#include "core/jit/module.h"
 
 typedef struct kpar_gpu_module kpar_gpu_module;
 
@@ -14,9 +14,6 @@ typedef struct kpar_gpu_function {
   int shared_bytes; // what a launch may ask for without opting in to more
 } kpar_gpu_function;
 
-// Kept on every GPU out of a block's shared memory, for team collectives; the rest is level-0 scratch.
-enum { KPAR_GPU_EXCHANGE_BYTES = 2048 };
-
 // Without a GPU the limits are those of the least architecture that the space compiles for.
 typedef struct {
   kpar_space space;
@@ -27,9 +24,22 @@ typedef struct {
   struct kpar_launcher *launcher; // launch.c's own state
 } kpar_device;
 
-// These fill the slots of the same names in kpar_backend.
+// What stands in for the installed driver and for NVRTC, on a GPU that is simulated.
+typedef struct {
+  const kpar_driver *driver; // its `module_load` takes what `compile` returns, which must outlive the loaded module
+  // Readies a context for launches, or says why it cannot run any.
+  bool (*attach)(kpar_cu_context context, kpar_runtime *runtime, kpar_error *error);
+  void (*describe)(kpar_cu_context context, kpar_text *text);
+  // The driver's own release names only a device, which does not tell simulated contexts apart.
+  void (*destroy)(kpar_cu_context context);
+  kpar_module *(*compile)(kpar_runtime *runtime, const char *source, bool fast_math, kpar_text *log, kpar_error *error);
+} kpar_simulator;
+
+// kpar_device_open on a simulator, or with NULL on the installed driver.
+kpar_space *kpar_device_open_on(const kpar_simulator *simulator, kpar_runtime *runtime, int index, kpar_error *error);
+
+// These are the operations of the same names in kpar_backend.
 kpar_space *kpar_device_open(kpar_runtime *runtime, int index, kpar_error *error);
-kpar_space *kpar_device_open_simulated(kpar_runtime *runtime, int index, kpar_error *error);
 void kpar_device_close(kpar_space *space);
 void kpar_device_describe(kpar_space *space, kpar_text *text);
 int kpar_device_concurrency(kpar_space *space);

@@ -1,7 +1,6 @@
 // A GPU's code: compiling and loading modules, and starting their functions.
 #include "core/jit/module.h"
 #include "backends/cuda/context.h"
-#include "backends/cudasim/cudasim.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -45,12 +44,12 @@ static bool load(kpar_gpu *gpu, kpar_gpu_module *module, const void *image, kpar
 static bool compile_for_device(kpar_gpu *gpu, kpar_gpu_module *module, const kpar_cuda_source *source,
                                kpar_error *error) {
   kpar_space *space = &gpu->device.space;
-  if (!gpu->simulated)
+  if (!gpu->simulator)
     return !gpu->context ||
            (kpar_nvrtc_fetch(&gpu->nvrtc, space->runtime, source, gpu->architecture, true, &module->image, error) &&
             load(gpu, module, module->image.data, error));
   if (!kpar_space_usable(space, error)) return false;
-  module->native = kpar_sim_compile(space->runtime, source->source, source->fast_math, source->log, error);
+  module->native = gpu->simulator->compile(space->runtime, source->source, source->fast_math, source->log, error);
   return module->native && load(gpu, module, module->native, error);
 }
 

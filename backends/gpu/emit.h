@@ -1,13 +1,15 @@
 // Generates CUDA. A team is a block, whose work items are the team's threads times their lanes.
 #pragma once
 
-#include "backends/cuda/device.h"
 #include "core/emit/emit.h"
 
 enum {
   KPAR_GPU_BLOCK = 256,          // work items, where no team decides it
   KPAR_GPU_MOST_OWN_ARRAY = 512, // bytes of an array reducer that a work item holds itself, not in the workspace
 };
+
+// Kept on every GPU out of a block's shared memory, for team collectives; the rest is level-0 scratch.
+enum { KPAR_GPU_EXCHANGE_BYTES = 2048 };
 
 // The words that follow the plan's.
 enum {

@@ -1,6 +1,6 @@
 #include "core/base/cgroup.h"
 
-#include "core/jit/files.h"
+#include "core/base/path.h"
 
 #include <math.h>
 #include <stdio.h>

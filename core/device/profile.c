@@ -1,7 +1,6 @@
 #include "core/device/profile.h"
 
 #include <search.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -55,11 +54,9 @@ static bool begin(kpar_span *span, kpar_span_kind kind, kpar_profile_row *row, c
   return true;
 }
 
-bool kpar_span_begin(kpar_span *span, kpar_span_kind kind, const kpar_space *space, const kpar_nest *nest,
+bool kpar_span_begin(kpar_span *span, kpar_span_kind kind, const kpar_space *space, const char *kernel,
                      kpar_error *error) {
-  char position[4200];
-  if (!nest->name) snprintf(position, sizeof position, "%s:%d", nest->root.site.file, nest->root.site.line);
-  return begin(span, kind, find_row(space, nest->name ? nest->name : position), NULL, error);
+  return begin(span, kind, find_row(space, kernel), NULL, error);
 }
 
 bool kpar_span_begin_move(kpar_span *span, const kpar_space *device, kpar_direction direction, kpar_error *error) {

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "core/device/runtime.h"
-#include "core/nest/tree.h"
 
 typedef enum { KPAR_SPAN_LAUNCH, KPAR_SPAN_COMPILE, KPAR_SPAN_MOVE, KPAR_SPAN_KINDS } kpar_span_kind;
 
@@ -45,7 +44,7 @@ kpar_profile *kpar_profile_open(kpar_runtime *runtime, kpar_error *error);
 void kpar_profile_close(kpar_profile *profile);
 
 // These need the space's runtime to have a profile. A span that has begun must be ended.
-bool kpar_span_begin(kpar_span *span, kpar_span_kind kind, const kpar_space *space, const kpar_nest *nest,
+bool kpar_span_begin(kpar_span *span, kpar_span_kind kind, const kpar_space *space, const char *kernel,
                      kpar_error *error);
 bool kpar_span_begin_move(kpar_span *span, const kpar_space *device, kpar_direction direction, kpar_error *error);
 void kpar_span_end(kpar_span *span);

@@ -1,4 +1,5 @@
 // All that one Lua state knows: its settings, spaces and counters. Runtimes share nothing, so they need no locks.
+// core/launch/lifetime.h opens and closes one.
 #pragma once
 
 #include "core/device/backend.h"
@@ -49,10 +50,6 @@ struct kpar_runtime {
 };
 
 enum { KPAR_MAX_THREADS = 4096 };
-
-kpar_runtime *kpar_runtime_open(const kpar_backend *const *backends, kpar_error *error);
-// Kernels, and views with memory in one of the runtime's spaces, go first.
-void kpar_runtime_close(kpar_runtime *runtime);
 
 bool kpar_runtime_set(kpar_runtime *runtime, kpar_setting setting, const char *value, kpar_error *error);
 

@@ -23,14 +23,6 @@ static bool fail_with(int cause) {
   return false;
 }
 
-bool kpar_path_format(kpar_path *path, const char *format, ...) {
-  va_list values;
-  va_start(values, format);
-  int length = vsnprintf(path->text, sizeof path->text, format, values);
-  va_end(values);
-  return (size_t)length < sizeof path->text || fail_with(ENAMETOOLONG);
-}
-
 bool kpar_folder_make(const char *folder, unsigned mode) {
   if (access(folder, F_OK) == 0) return true;
   kpar_path path;

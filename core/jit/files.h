@@ -2,15 +2,8 @@
 #pragma once
 
 #include "core/base/hash.h"
+#include "core/base/path.h"
 #include "core/base/text.h"
-
-#include <limits.h>
-
-typedef struct {
-  char text[PATH_MAX];
-} kpar_path;
-
-KPAR_PRINTF(2, 3) bool kpar_path_format(kpar_path *path, const char *format, ...);
 
 // Makes a folder and its missing parents.
 bool kpar_folder_make(const char *folder, unsigned mode);

@@ -1,8 +1,8 @@
 #include "core/launch/kernel.h"
 
 #include "core/base/traps.h"
-#include "core/device/profile.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 static const double TRUST_SECONDS = 0.25; // sooner than anyone edits a header, and too seldom to slow a loop
@@ -141,11 +141,18 @@ static kpar_variant *add(kpar_kernel *kernel, kpar_space *space, const kpar_requ
   return kernel->variants = variant;
 }
 
+bool kpar_kernel_begin_span(kpar_span *span, kpar_span_kind kind, const kpar_space *space, const kpar_nest *nest,
+                            kpar_error *error) {
+  char position[4200];
+  if (!nest->name) snprintf(position, sizeof position, "%s:%d", nest->root.site.file, nest->root.site.line);
+  return kpar_span_begin(span, kind, space, nest->name ? nest->name : position, error);
+}
+
 kpar_variant *kpar_kernel_add(kpar_kernel *kernel, kpar_space *space, const kpar_request *request, kpar_shape *shape,
                               kpar_error *error) {
   kpar_span span;
   bool is_watched = space->runtime->profile;
-  if (is_watched && !kpar_span_begin(&span, KPAR_SPAN_COMPILE, space, request->nest, error)) return NULL;
+  if (is_watched && !kpar_kernel_begin_span(&span, KPAR_SPAN_COMPILE, space, request->nest, error)) return NULL;
   kpar_traps traps; // a GPU's compiler runs in this process
   kpar_traps_mask(&traps);
   kpar_variant *variant = add(kernel, space, request, shape, error);

@@ -1,6 +1,7 @@
 // A kernel is a nest with the variants that have been compiled from it. It owns them, and borrows the nest.
 #pragma once
 
+#include "core/device/profile.h"
 #include "core/plan/plan.h"
 
 enum { KPAR_MAX_VARIANTS = 64 };
@@ -35,6 +36,10 @@ void kpar_kernel_clear(kpar_kernel *kernel);
 // scratch, as kpar_plan_scratch does.
 bool kpar_kernel_admit(const kpar_plan *plan, const kpar_policy *policy, const kpar_space *space,
                        const kpar_shape *shape, kpar_value *words, int64_t scratch[2], kpar_error *error);
+
+// kpar_span_begin, under the kernel's name or else its position in the script.
+bool kpar_kernel_begin_span(kpar_span *span, kpar_span_kind kind, const kpar_space *space, const kpar_nest *nest,
+                            kpar_error *error);
 
 // These answer without compiling.
 bool kpar_kernel_source(const kpar_space *space, const kpar_request *request, kpar_text *source, kpar_error *error);

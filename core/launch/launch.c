@@ -1,6 +1,5 @@
 #include "core/launch/launch.h"
 
-#include "core/device/profile.h"
 #include "core/launch/job.h"
 
 #include <inttypes.h>
@@ -152,7 +151,7 @@ static bool run(kpar_launch *launch, kpar_error *error) {
 __attribute__((noinline)) static bool run_watched(kpar_launch *launch, kpar_error *error) {
   kpar_space *space = launch->variant->space;
   kpar_span span;
-  if (!kpar_span_begin(&span, KPAR_SPAN_LAUNCH, space, launch->variant->plan->nest, error)) return false;
+  if (!kpar_kernel_begin_span(&span, KPAR_SPAN_LAUNCH, space, launch->variant->plan->nest, error)) return false;
   bool waits = space->runtime->profile->is_timing && space->backend->fence;
   bool ran = run(launch, error) && (!waits || space->backend->fence(space, error));
   kpar_span_end(&span);

@@ -1,6 +1,7 @@
 // Policies: what a launch iterates over, and where. They are plain values.
 #pragma once
 
+#include "core/base/integer.h"
 #include "core/device/backend.h"
 
 enum { KPAR_MAX_INDICES = 6, KPAR_MAX_TEAM = 1024, KPAR_MAX_LANES = 32 };
@@ -47,8 +48,3 @@ static inline bool kpar_policy_is_small(const kpar_policy *policy) {
     is_small &= policy->lo[d] == (int32_t)policy->lo[d] && policy->hi[d] == (int32_t)policy->hi[d];
   return is_small;
 }
-
-static inline int64_t kpar_least(int64_t a, int64_t b) { return a < b ? a : b; }
-static inline int64_t kpar_most(int64_t a, int64_t b) { return a > b ? a : b; }
-static inline int64_t kpar_divide_up(int64_t a, int64_t b) { return a / b + (a % b > 0); }
-static inline int64_t kpar_round_up(int64_t a, int64_t unit) { return kpar_divide_up(a, unit) * unit; }

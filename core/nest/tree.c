@@ -1,6 +1,6 @@
 #include "core/nest/tree.h"
 
-#include "core/plan/source.h"
+#include <string.h>
 
 static void add_texts(kpar_node *node, const char *const *texts, int count) {
   for (int t = 0; t < count; t++) {
@@ -54,14 +54,6 @@ bool kpar_node_seal(kpar_node *node, kpar_error *error) {
   if (node->bytes > KPAR_MAX_CODE_BYTES)
     return kpar_fail(error, "the strings of a nest may hold at most %d bytes", KPAR_MAX_CODE_BYTES);
   return true;
-}
-
-bool kpar_name_check(const char *name, kpar_error *error) {
-  size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789");
-  if (length == 0 || name[length] || (name[0] >= '0' && name[0] <= '9'))
-    return kpar_fail(error, "'%.*s' is not a C name", KPAR_MAX_NAME, name);
-  if (length > KPAR_MAX_NAME) return kpar_fail(error, "a name may have at most %d characters", KPAR_MAX_NAME);
-  return !kpar_name_is_reserved(name) || kpar_fail(error, "the name '%s' is reserved; choose another", name);
 }
 
 static void hash_list(kpar_hash *hash, const char *const *list) {

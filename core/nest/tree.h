@@ -128,8 +128,5 @@ typedef struct kpar_nest {
 // Completes a node whose children are sealed. Fails if the tree has grown past a limit.
 bool kpar_node_seal(kpar_node *node, kpar_error *error);
 
-// Whether a script may declare this name.
-bool kpar_name_check(const char *name, kpar_error *error);
-
 // Equal for nests that are written alike at the same lines.
 kpar_hash kpar_nest_hash(const kpar_nest *nest);

@@ -241,6 +241,9 @@ enum { KPAR_RAW_LEVEL, KPAR_RAW_OFFSET, KPAR_RAW_STRIDE, KPAR_RAW_WORDS, KPAR_RA
 kpar_plan *kpar_plan_make(const kpar_request *request, kpar_error *error);
 void kpar_plan_free(kpar_plan *plan);
 
+// scope.c: whether a script may declare this name.
+bool kpar_name_check(const char *name, kpar_error *error);
+
 // header.c: whether a file that the plan includes has changed since.
 bool kpar_plan_is_stale(const kpar_plan *plan);
 

@@ -98,3 +98,11 @@ kpar_type kpar_resolve_type(kpar_planner *planner, const char *type, kpar_site s
   kpar_refuse(planner, site,
               "unknown type '%s' (the types are i8 to u64, f32, f64, bool and arguments made by kp.type)", type);
 }
+
+bool kpar_name_check(const char *name, kpar_error *error) {
+  size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789");
+  if (length == 0 || name[length] || (name[0] >= '0' && name[0] <= '9'))
+    return kpar_fail(error, "'%.*s' is not a C name", KPAR_MAX_NAME, name);
+  if (length > KPAR_MAX_NAME) return kpar_fail(error, "a name may have at most %d characters", KPAR_MAX_NAME);
+  return !kpar_name_is_reserved(name) || kpar_fail(error, "the name '%s' is reserved; choose another", name);
+}

@@ -1,5 +1,6 @@
 // DLPack tensors, in and out. An exported tensor's deleter only queues it, for whichever thread owns the runtime.
 #include "core/base/list.h"
+#include "core/launch/lifetime.h"
 #include "lua/host/host.h"
 
 #include <dlpack/dlpack.h>

@@ -1,6 +1,8 @@
 // Reads the parts of nests from Lua values: names, C text and positions in the script.
 #include "lua/nest/nest.h"
 
+#include "core/plan/plan.h"
+
 #include <math.h>
 #include <string.h>
 

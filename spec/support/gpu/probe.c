@@ -1,6 +1,7 @@
 // Drives one device, below the emitter: `gpu_probe SPACE STEP...`. A step that fails prints its error,
 // and the next one runs. Kernels get a buffer of 4096 ints in word 0, a host pointer in word 1 and mapped memory in 2.
-#include "backends/cuda/device.h"
+#include "backends/cudasim/cudasim.h"
+#include "core/launch/lifetime.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -153,9 +154,8 @@ static void run(probe *p) {
 int main(int count, char **arguments) {
   static const kpar_backend real = {"cuda",        NULL, &kpar_device_memory, kpar_device_open, kpar_device_close,
                                     .fence = fence},
-                            simulated = {"cudasim",           NULL,
-                                         &kpar_device_memory, kpar_device_open_simulated,
-                                         kpar_device_close,   .fence = fence};
+                            simulated = {"cudasim",         NULL,          &kpar_device_memory, kpar_sim_open,
+                                         kpar_device_close, .fence = fence};
   static const kpar_backend *const backends[] = {&real, &simulated, NULL};
   probe p = {.arguments = arguments + (count > 0)};
   kpar_runtime *runtime = kpar_runtime_open(backends, &p.error);

@@ -18,7 +18,7 @@ local TOLERANCE, ROWS = 1e-8, 64 -- ROWS is a team's share of the matrix
 
 ---@param format string
 ---@param ... any
-local function say(format, ...)
+local function print_line(format, ...)
   if mpi.rank == 0 then print(format:format(...)) end
 end
 
@@ -39,7 +39,7 @@ local function read_options(words)
     local word = table.remove(words, 1)
     local name, value = word:match "^%-%-(%l+)=?(.*)"
     if name == "help" or word == "-h" then
-      say("%s", HELP)
+      print_line("%s", HELP)
       os.exit(0, true)
     elseif name == "out" or name == "size" or name == "iterations" then
       value = value ~= "" and value or table.remove(words, 1) or fail("%s needs a value", word)
@@ -162,9 +162,9 @@ local descend = kp.kernel { name = "descend", reduce = norms,
 local turn = kp.kernel { name = "turn", "x(i) += alpha * p(i); p(i) = d(i) * r(i) + beta * p(i);" }
 
 ---@param A table
----@param most_iterations integer
+---@param max_iterations integer
 ---@return kpar.View x this rank's rows
-local function solve(A, most_iterations)
+local function solve(A, max_iterations)
   local lo, hi = share(A.rows, mpi.rank)
   local first, last, fetch = plan_window(A)
   local n, teams = hi - lo, kp.team { (hi - lo + ROWS - 1) // ROWS }
@@ -187,7 +187,7 @@ local function solve(A, most_iterations)
 
   local rr, rz = total(teams, args, start)
   local goal, done, began, progress = TOLERANCE ^ 2 * bb, 0, kp.time(), kp.progress "iteration"
-  while rr > goal and done < most_iterations do
+  while rr > goal and done < max_iterations do
     fetch(args.p_window)
     args.alpha = rz / total(teams, args, multiply)
     if not (args.alpha > 0 and args.alpha < math.huge) then
@@ -200,7 +200,7 @@ local function solve(A, most_iterations)
     kp.parallel_for(n, args, turn)
     if mpi.rank == 0 then progress:update(done, "residual %.1e", math.sqrt(rr / bb)) end
     -- Rounding lets r drift from b - A x. So stop on the true residual, and start again from that if it is too large.
-    if rr <= goal or done == most_iterations then
+    if rr <= goal or done == max_iterations then
       fetch(args.x_window)
       rr, rz = total(teams, args, start)
     end
@@ -209,7 +209,7 @@ local function solve(A, most_iterations)
   progress:close()
 
   local bytes = 12 * A.entries + 8 * A.rows * (3 + 4 + 6) -- the entries, and the vectors that three passes move
-  say("%d iterations, true residual %.2e, %.3g s, %.3g GB/s", done, math.sqrt(rr / bb), seconds,
+  print_line("%d iterations, true residual %.2e, %.3g s, %.3g GB/s", done, math.sqrt(rr / bb), seconds,
     done * bytes / seconds / 1e9)
   if rr > goal or rr ~= rr then fail("did not converge in %d iterations", done) end
   return args.x
@@ -217,7 +217,7 @@ end
 
 local options = read_options(table.move(arg, 1, #arg, 1, {}))
 local A = options.file and read_matrix(options.file) or poisson(options.size)
-say("%s: %d rows, %d entries, on %s%s", options.file or "Poisson", A.rows, A.entries, kp.space(),
+print_line("%s: %d rows, %d entries, on %s%s", options.file or "Poisson", A.rows, A.entries, kp.space(),
   mpi.size > 1 and (", %d ranks"):format(mpi.size) or "")
 local x = solve(A, options.iterations or math.max(1000, 10 * A.rows))
 if options.out and mpi.size > 1 then x = mpi.gather(x) end

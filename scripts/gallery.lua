@@ -50,14 +50,14 @@ function gallery.on_gpu() return kp.space():find "^cuda" ~= nil end
 ---@param run function
 ---@return number
 function gallery.best(calls, run)
-  local least = math.huge
+  local min = math.huge
   run()
   for _ = 1, calls do
     local start = kp.time()
     run()
-    least = math.min(least, kp.time() - start)
+    min = math.min(min, kp.time() - start)
   end
-  return least
+  return min
 end
 
 -- The larger of two errors. Unlike math.max it keeps a NaN.

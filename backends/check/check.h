@@ -15,24 +15,26 @@ bool kpar_check_launch(kpar_cpu *cpu, kpar_cpu_program *program, kpar_job *job, 
 // What the two generating files share.
 typedef struct {
   kpar_emitter out;
-  const kpar_step *surveyed; // the innermost scan whose run is not the final one, or NULL
-  bool is_alone;             // one work item runs the statement being written, with no barrier inside
+  const kpar_step *upsweep_loop; // the innermost scan whose run is not the final one, or NULL
+  bool is_alone;                 // one work item runs the statement being written, with no barrier inside
 } kpar_check_emitter;
 
 // reducer_test.c: tests of a reducer's body against its join.
-void kpar_emit_trial_definitions(kpar_emitter *out);
-void kpar_emit_trial_counters(kpar_emitter *out, const kpar_step *first);
-void kpar_emit_tried_string(kpar_check_emitter *checked, const kpar_step *string);
-void kpar_emit_survey(kpar_check_emitter *checked, const kpar_step *loop); // a scan's run that is not final
+void kpar_emit_test_definitions(kpar_emitter *out);
+void kpar_emit_test_counters(kpar_emitter *out, const kpar_step *first);
+void kpar_emit_tested_string(kpar_check_emitter *checked, const kpar_step *string);
+void kpar_emit_upsweep(kpar_check_emitter *checked, const kpar_step *loop); // a scan's run that is not final
 // A scan's iteration: a run that is not final, then the final one.
-void kpar_emit_surveyed_iteration(kpar_check_emitter *checked, const kpar_step *loop);
+void kpar_emit_scan_iteration(kpar_check_emitter *checked, const kpar_step *loop);
 
 // Subscripts an array reducer's variable within KP_EACH.
-static inline const char *kpar_each_element(const kpar_tally *tally) { return tally->length ? "[kp_each]" : ""; }
-static inline int kpar_element_count(const kpar_tally *tally) { return (int)kpar_most(tally->length, 1); }
+static inline const char *kpar_each_element(const kpar_reduction *reduction) {
+  return reduction->length ? "[kp_each]" : "";
+}
+static inline int kpar_element_count(const kpar_reduction *reduction) { return (int)kpar_max(reduction->length, 1); }
 
 static inline bool kpar_is_storage(const kpar_symbol *symbol) {
   return symbol->kind == KPAR_SYMBOL_SCRATCH || symbol->kind == KPAR_SYMBOL_PRIVATE;
 }
 
-static inline int kpar_loop_rank(const kpar_step *loop) { return (int)kpar_most(loop->rank, 1); }
+static inline int kpar_loop_rank(const kpar_step *loop) { return (int)kpar_max(loop->rank, 1); }

@@ -24,9 +24,9 @@ typedef enum { KPAR_OWNER_LAUNCH, KPAR_OWNER_TEAM, KPAR_OWNER_THREAD } kpar_owne
 // Memory that the kernel may touch: views that overlap, one array of scratch or privates, or raw scratch.
 typedef struct {
   uintptr_t begin, bytes;
-  const kpar_symbol *symbol; // NULL for the launch's own words and results
+  const kpar_symbol *symbol; // NULL for the launch's own slots and results
   kpar_owner owner;
-  bool is_watched; // something may write it
+  bool is_tracked; // something may write it
   bool must_be_set;
   int level;                  // of raw scratch
   uintptr_t share;            // bytes for each thread
@@ -63,9 +63,9 @@ typedef struct {
 
   kpar_region *regions;
   int region_count;
-  char *memory, **addresses; // of scratch and privates, by place
+  char *memory, **addresses; // of scratch and privates, by location
   kpar_region **region_of;
-  kpar_value *words;
+  kpar_value *slots;
   char *results;
 
   const kpar_step **steps; // by number
@@ -91,24 +91,24 @@ typedef struct {
     uint64_t statement;
   } notes[KPAR_NOTES];
 
-  int surveys;
-  bool is_rehearsing;
-  kpar_hash stored; // what a string stored in views when rehearsed from the identity
+  int upsweep_depth;
+  bool in_dry_run;
+  kpar_hash stored; // what a string stored in views in its dry run from the identity
   kpar_text undo;
 } kpar_checker;
 
 // launch.c: what a thread knows of the checked launch that it is in.
 typedef struct {
   jmp_buf escape;
-  struct kpar_verdict {
+  struct kpar_check_status {
     const kpar_plan *plan;
     const kpar_cpu_program *program;
     kpar_error *error;
     atomic_bool has_failed;
-  } * verdict;
-} kpar_watch;
+  } * status;
+} kpar_check_frame;
 
-extern _Thread_local kpar_watch *kpar_watching;
+extern _Thread_local kpar_check_frame *kpar_current_frame;
 extern _Thread_local kpar_checker *kpar_checking; // NULL if only bounds are checked
 
 // The kernel's calls: kpar_on_stray and so on.
@@ -140,15 +140,15 @@ typedef struct {
   size_t bytes;
   kp_use use;
   const kp_site *site;
-} kpar_touch;
+} kpar_checked_access;
 
 // report.c. Each abandons the launch.
 _Noreturn void kpar_abandon_with(const char *message);
 _Noreturn void kpar_report_assertion(int id);
-_Noreturn void kpar_report_race(const kpar_touch *touch, kp_use earlier_use, const kp_site *earlier_site,
+_Noreturn void kpar_report_race(const kpar_checked_access *touch, kp_use earlier_use, const kp_site *earlier_site,
                                 kpar_iteration earlier);
-_Noreturn void kpar_report_copy(const kpar_touch *touch, kp_use copy_use, const kp_site *copy_site);
+_Noreturn void kpar_report_copy(const kpar_checked_access *touch, kp_use copy_use, const kp_site *copy_site);
 _Noreturn void kpar_report_stored_partial(const kp_site *at);
-_Noreturn void kpar_report_unset(const kpar_touch *touch);
-_Noreturn void kpar_report_outside(const kpar_touch *touch);
-_Noreturn void kpar_report_unguarded(const kpar_touch *touch); // without a region, it is a printf
+_Noreturn void kpar_report_unset(const kpar_checked_access *touch);
+_Noreturn void kpar_report_outside(const kpar_checked_access *touch);
+_Noreturn void kpar_report_unguarded(const kpar_checked_access *touch); // without a region, it is a printf

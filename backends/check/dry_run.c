@@ -1,4 +1,4 @@
-// Runs that do not count: a scan's survey, which must store nothing, and a reducer's rehearsal, which is undone.
+// Runs that do not count: a scan's upsweep, which must store nothing, and a reducer's dry run, which is undone.
 #include "backends/check/checker.h"
 
 // It follows the old bytes in the log.
@@ -7,14 +7,14 @@ typedef struct {
   size_t bytes;
 } change;
 
-void kpar_on_surveying(int change_in_depth) { kpar_checking->surveys += change_in_depth; }
+void kpar_on_count_upsweeps(int change_in_depth) { kpar_checking->upsweep_depth += change_in_depth; }
 
 void kpar_on_printing(const kp_site *at, int *is_wanted) {
-  if (kpar_checking->surveys) kpar_report_unguarded(&(kpar_touch){.site = at});
-  *is_wanted = !kpar_checking->is_rehearsing;
+  if (kpar_checking->upsweep_depth) kpar_report_unguarded(&(kpar_checked_access){.site = at});
+  *is_wanted = !kpar_checking->in_dry_run;
 }
 
-void kpar_on_rehearse(void) { kpar_checking->is_rehearsing = true; }
+void kpar_on_dry_run(void) { kpar_checking->in_dry_run = true; }
 
 void kpar_on_keep(void *variable, unsigned long bytes) {
   kpar_text *log = &kpar_checking->undo;
@@ -41,7 +41,7 @@ void kpar_on_undo(const kp_site *at, int run) {
     note_if_in_view(&stored, last);
     memcpy(last.address, log->data + log->length, last.bytes);
   }
-  kpar_checking->is_rehearsing = false;
+  kpar_checking->in_dry_run = false;
   if (run == 0) kpar_checking->stored = stored;
   if (!kpar_hash_equal(stored, kpar_checking->stored)) kpar_report_stored_partial(at);
 }

@@ -8,13 +8,13 @@ typedef struct {
 
 // Returns the greatest number. `steps` may be NULL.
 static int list_steps(const kpar_step *first, const kpar_step **steps) {
-  int64_t most = 0;
+  int64_t max = 0;
   for (const kpar_step *step = first; step; step = step->next) {
     if (steps) steps[step->id] = step;
-    most = kpar_most(kpar_most(most, step->id),
-                     kpar_most(list_steps(step->body, steps), list_steps(step->otherwise, steps)));
+    max =
+        kpar_max(kpar_max(max, step->id), kpar_max(list_steps(step->body, steps), list_steps(step->otherwise, steps)));
   }
-  return (int)most;
+  return (int)max;
 }
 
 bool kpar_order_open(kpar_checker *checker) {
@@ -162,7 +162,7 @@ static bool is_same_item(const kpar_checker *checker, kpar_iteration earlier) {
   const kpar_step *step = earlier.loop->step;
   for (const kpar_loop *loop = checker->loops + earlier.loop->depth; loop < checker->loops + checker->depth; loop++) {
     if (loop->step->over != step->over || loop->step->node->axes != step->node->axes) continue;
-    int64_t threads = kpar_most(loop->threads, earlier.loop->threads), distance = loop->ordinal - earlier.ordinal;
+    int64_t threads = kpar_max(loop->threads, earlier.loop->threads), distance = loop->ordinal - earlier.ordinal;
     return (threads ? distance % threads : distance) == 0;
   }
   return false;

@@ -20,33 +20,33 @@ KPAR_PRINTF(2, 3) static void add(phrase *to, const char *format, ...) {
 
 // Of several threads that fail, the first one reports.
 static kpar_error *claim(void) {
-  struct kpar_verdict *verdict = kpar_watching->verdict;
-  if (atomic_exchange(&verdict->has_failed, true)) longjmp(kpar_watching->escape, 1);
-  return verdict->error;
+  struct kpar_check_status *status = kpar_current_frame->status;
+  if (atomic_exchange(&status->has_failed, true)) longjmp(kpar_current_frame->escape, 1);
+  return status->error;
 }
 
 void kpar_abandon_with(const char *message) {
   kpar_error_set(claim(), "%s", message);
-  longjmp(kpar_watching->escape, 1);
+  longjmp(kpar_current_frame->escape, 1);
 }
 
 void kpar_report_assertion(int id) {
-  if (!kpar_watching) kpar_cpu_abandon(id); // in a join between blocks
-  kpar_plan_report_assertion(kpar_watching->verdict->plan, id, claim());
-  longjmp(kpar_watching->escape, 1);
+  if (!kpar_current_frame) kpar_cpu_abandon(id); // in a join between blocks
+  kpar_plan_report_assertion(kpar_current_frame->status->plan, id, claim());
+  longjmp(kpar_current_frame->escape, 1);
 }
 
 static const kpar_source *source_of(const kp_site *at) {
   const char *number = at ? strchr(at->kp_file, ' ') : NULL;
   long id = number ? strtol(number, NULL, 10) : 0;
-  const kpar_source *source = kpar_watching->verdict->plan->sources;
+  const kpar_source *source = kpar_current_frame->status->plan->sources;
   while (source && source->id != id) source = source->next;
   return source;
 }
 
 static phrase position_of(const kp_site *at) {
   const kpar_source *source = source_of(at);
-  kpar_site site = source ? source->site : kpar_watching->verdict->plan->nest->root.site;
+  kpar_site site = source ? source->site : kpar_current_frame->status->plan->nest->root.site;
   if (source && source->is_file) site.line = (int)at->kp_line;
   bool is_exact = !source || source->is_file || kpar_site_find(&site, source->text, (int)at->kp_line);
   phrase position = {""};
@@ -85,7 +85,7 @@ static phrase iteration_at(int depth, kpar_iteration last) {
 static phrase this_iteration(void) { return iteration_at(kpar_checking->depth, (kpar_iteration){0}); }
 
 KPAR_PRINTF(3, 4) _Noreturn static void fail(const kp_site *at, bool names_iteration, const char *format, ...) {
-  const kpar_plan *plan = kpar_watching->verdict->plan;
+  const kpar_plan *plan = kpar_current_frame->status->plan;
   kpar_error *error = claim();
   va_list values;
   va_start(values, format);
@@ -98,7 +98,7 @@ KPAR_PRINTF(3, 4) _Noreturn static void fail(const kp_site *at, bool names_itera
     kpar_source_blame(source_of(at), (int)at->kp_line, error);
   else
     kpar_site_blame(plan->nest->root.site, error);
-  longjmp(kpar_watching->escape, 1);
+  longjmp(kpar_current_frame->escape, 1);
 }
 
 void kpar_on_stray(const kp_site *at, const char *name, int rank, const long *indices_and_extents) {
@@ -127,7 +127,7 @@ void kpar_on_bad_term(const kp_site *at, const char *sum, double term) {
   fail(at, true, "the integer sum '%s' would lose the fraction of %.15g: cast the term, or sum in f64", sum, term);
 }
 
-void kpar_on_disagree(const kp_site *at, int tally, kp_disagreement how) {
+void kpar_on_disagree(const kp_site *at, int reduction, kp_disagreement how) {
   static const char *const joins[][2] = {{"kp.sum", "add to it"},
                                          {"kp.prod", "multiply it"},
                                          {"kp.min", "take its minimum with a value"},
@@ -139,14 +139,14 @@ void kpar_on_disagree(const kp_site *at, int tally, kp_disagreement how) {
                                          {"kp.minloc", "lower it"},
                                          {"kp.maxloc", "raise it"},
                                          {"kp.reducer", "do to it what 'join' would do with one more value"}};
-  const kpar_tally *found = kpar_checking->plan->tallies;
-  while (found->id != tally) found = found->next_in_plan;
+  const kpar_reduction *found = kpar_checking->plan->reductions;
+  while (found->id != reduction) found = found->next_in_plan;
   const char *name = found->reducer->fields[0].name, *const *join = joins[found->reducer->join];
   if (how == KP_NOT_COMMUTING)
     fail(at, true, "the 'join' of the reducer '%s' does not commute, as a reduction's must", name);
   if (how == KP_NOT_STRICT)
     fail(at, true, "under %s a tie goes to the lowest location, so compare with '%s' strictly", join[0], name);
-  if (how == KP_UNLIKE_SURVEY)
+  if (how == KP_UNLIKE_UPSWEEP)
     fail(at, true, "the scan's reducer '%s' must be updated alike whether or not 'final' is true", name);
   fail(at, true, "the body disagrees with the join of the reducer '%s': under %s it may only %s", name, join[0],
        join[1]);
@@ -157,7 +157,7 @@ static void shape_of(const kpar_symbol *array, kpar_view *shape) {
   *shape = array->kind == KPAR_SYMBOL_VIEW ? *array->name->given->view : (kpar_view){.rank = array->rank};
   for (int d = array->rank - 1; d >= 0 && array->kind != KPAR_SYMBOL_VIEW; stride *= shape->extent[d--]) {
     shape->extent[d] =
-        array->kind == KPAR_SYMBOL_PRIVATE ? array->fixed[0] : kpar_checking->words[array->word + 1 + d].i64;
+        array->kind == KPAR_SYMBOL_PRIVATE ? array->fixed[0] : kpar_checking->slots[array->slot + 1 + d].i64;
     shape->stride[d] = stride;
   }
 }
@@ -167,14 +167,14 @@ static bool name_element(phrase *to, const kpar_symbol *array, int64_t byte) {
   kpar_view shape;
   shape_of(array, &shape);
   int64_t size = (int64_t)kpar_type_size(array->type), index[KPAR_MAX_RANK] = {0};
-  for (int d = 0; d < shape.rank; d++) byte -= kpar_least(shape.stride[d], 0) * (shape.extent[d] - 1) * size;
+  for (int d = 0; d < shape.rank; d++) byte -= kpar_min(shape.stride[d], 0) * (shape.extent[d] - 1) * size;
   for (int round = 0; round < shape.rank && byte >= 0; round++) {
     int widest = 0;
     for (int d = 0; d < shape.rank; d++)
       if (labs(shape.stride[d]) > labs(shape.stride[widest])) widest = d;
     int64_t stride = shape.stride[widest] * size, last = shape.extent[widest] - 1;
     if (stride == 0) break;
-    int64_t steps = kpar_least(byte / labs(stride), last);
+    int64_t steps = kpar_min(byte / labs(stride), last);
     byte -= steps * labs(stride);
     index[widest] = stride < 0 ? last - steps : steps;
     shape.stride[widest] = 0;
@@ -198,9 +198,9 @@ static phrase name_of(const kpar_region *region) {
 }
 
 // From the start of the region, or of this thread's part of it.
-static int64_t byte_in_region(const kpar_touch *touch) {
+static int64_t byte_in_region(const kpar_checked_access *touch) {
   const kpar_region *region = touch->region;
-  int64_t rank = region->owner == KPAR_OWNER_THREAD ? kpar_most(kpar_checking->rank, 0) : 0;
+  int64_t rank = region->owner == KPAR_OWNER_THREAD ? kpar_max(kpar_checking->rank, 0) : 0;
   return (int64_t)(touch->address - region->begin) - rank * (int64_t)region->share;
 }
 
@@ -213,7 +213,7 @@ static bool name_in_view(phrase *to, uintptr_t address, const char *name) {
 }
 
 // Views may overlap, so the element is named as the site names it.
-static phrase element_of(const kpar_touch *touch, const kp_site *at) {
+static phrase element_of(const kpar_checked_access *touch, const kp_site *at) {
   const kpar_symbol *array = touch->region->symbol;
   phrase name = {""};
   bool is_named =
@@ -226,7 +226,7 @@ static phrase element_of(const kpar_touch *touch, const kp_site *at) {
 
 static const char *const verbs[] = {"reads", "atomically uses", "writes", "atomically updates"};
 
-void kpar_report_race(const kpar_touch *touch, kp_use earlier_use, const kp_site *earlier_site,
+void kpar_report_race(const kpar_checked_access *touch, kp_use earlier_use, const kp_site *earlier_site,
                       kpar_iteration earlier) {
   bool is_over =
       earlier.loop->depth >= kpar_checking->depth || earlier.loop != &kpar_checking->loops[earlier.loop->depth];
@@ -237,20 +237,20 @@ void kpar_report_race(const kpar_touch *touch, kp_use earlier_use, const kp_site
        position_of(touch->site).text);
 }
 
-void kpar_report_copy(const kpar_touch *touch, kp_use copy_use, const kp_site *copy_site) {
+void kpar_report_copy(const kpar_checked_access *touch, kp_use copy_use, const kp_site *copy_site) {
   fail(touch->site, true, "this %s %s before the kp.wait for the asynchronous copy %s it, which starts at %s",
        verbs[touch->use], element_of(touch, touch->site).text, copy_use == KP_COPY_TO ? "to" : "from",
        position_of(copy_site).text);
 }
 
-void kpar_report_unset(const kpar_touch *touch) {
+void kpar_report_unset(const kpar_checked_access *touch) {
   fail(touch->site, true, "this %s %s, which is uninitialised: %s", verbs[touch->use],
        element_of(touch, touch->site).text,
        touch->region->symbol->kind == KPAR_SYMBOL_PRIVATE ? "a private starts without a value in each thread"
                                                           : "scratch starts without values in each team");
 }
 
-void kpar_report_outside(const kpar_touch *touch) {
+void kpar_report_outside(const kpar_checked_access *touch) {
   const kpar_region *region = touch->region;
   fail(touch->site, true,
        "a pointer is out of bounds: this %s %zu byte%s at offset %" PRId64 " of %s, which has %zu bytes",
@@ -258,7 +258,7 @@ void kpar_report_outside(const kpar_touch *touch) {
        (size_t)(region->owner == KPAR_OWNER_THREAD ? region->share : region->bytes));
 }
 
-void kpar_report_unguarded(const kpar_touch *touch) {
+void kpar_report_unguarded(const kpar_checked_access *touch) {
   fail(touch->site, true, "unguarded %s%s in a scan, whose body may run more than once: put it under 'if (final)'",
        touch->region ? "store to " : "printf", touch->region ? element_of(touch, touch->site).text : "");
 }

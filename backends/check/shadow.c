@@ -70,7 +70,8 @@ static void refine(kpar_checker *checker, shadow *page, unsigned grain) {
   page->grain = grain;
 }
 
-__attribute__((noinline)) static shadow *prepare_page(kpar_checker *checker, const kpar_touch *touch, size_t offset) {
+__attribute__((noinline)) static shadow *prepare_page(kpar_checker *checker, const kpar_checked_access *touch,
+                                                      size_t offset) {
   kpar_region *region = touch->region;
   if (!region->pages) region->pages = (shadow **)allocated(calloc(region->bytes / PAGE + 1, sizeof(void *)));
   shadow **page = &region->pages[offset / PAGE];
@@ -85,7 +86,7 @@ __attribute__((noinline)) static shadow *prepare_page(kpar_checker *checker, con
   return *page;
 }
 
-static inline shadow *page_for(kpar_checker *checker, const kpar_touch *touch, size_t offset) {
+static inline shadow *page_for(kpar_checker *checker, const kpar_checked_access *touch, size_t offset) {
   shadow *page = touch->region->pages ? touch->region->pages[offset / PAGE] : NULL;
   bool is_ready = page && page->stamps[touch->use] && !((offset | touch->bytes) & ((1U << page->grain) - 1));
   return is_ready ? page : prepare_page(checker, touch, offset);
@@ -95,7 +96,8 @@ static inline uint64_t time_at(const shadow *page, kp_use use, size_t grain) {
   return page->stamps[use] ? kpar_time_of(page->stamps[use][grain]) : 0;
 }
 
-static void check_copies(const kpar_checker *checker, const kpar_touch *touch, const shadow *page, size_t grain) {
+static void check_copies(const kpar_checker *checker, const kpar_checked_access *touch, const shadow *page,
+                         size_t grain) {
   for (kp_use copy = is_store(touch->use) ? KP_COPY_FROM : KP_COPY_TO; copy <= KP_COPY_TO; copy++)
     if (time_at(page, copy, grain) >= checker->landed)
       kpar_report_copy(touch, copy, site_of(checker, page->stamps[copy][grain]));
@@ -107,7 +109,7 @@ static inline bool may_be_unordered(const kpar_checker *checker, const kpar_regi
          time < checker->loops[checker->depth - 1].iteration + (checker->unwaited_count ? checker->now : 0);
 }
 
-static inline void check_grain(kpar_checker *checker, const kpar_touch *touch, shadow *page, size_t grain) {
+static inline void check_grain(kpar_checker *checker, const kpar_checked_access *touch, shadow *page, size_t grain) {
   const kpar_region *region = touch->region;
   if (page->uses >= USE(COPY_FROM) && touch->use < KP_COPY_FROM) check_copies(checker, touch, page, grain);
   for (unsigned uses = page->uses & races_with[touch->use]; uses; uses &= uses - 1) {
@@ -131,7 +133,7 @@ static inline void check_grain(kpar_checker *checker, const kpar_touch *touch, s
   checker->stamps[1] += region->owner != KPAR_OWNER_THREAD;
 }
 
-static bool is_within(const kpar_checker *checker, const kpar_touch *touch) {
+static bool is_within(const kpar_checker *checker, const kpar_checked_access *touch) {
   const kpar_region *region = touch->region;
   uintptr_t offset = touch->address - region->begin, bytes = region->bytes;
   if (region->owner == KPAR_OWNER_THREAD && checker->rank >= 0) {
@@ -142,14 +144,14 @@ static bool is_within(const kpar_checker *checker, const kpar_touch *touch) {
 }
 
 // A kernel also has its stack, its tables, and whatever foreign functions give it.
-__attribute__((noinline)) static void check_stray(kpar_checker *checker, kpar_touch touch) {
-  uintptr_t least = NEAR;
+__attribute__((noinline)) static void check_stray(kpar_checker *checker, kpar_checked_access touch) {
+  uintptr_t min = NEAR;
   if (checker->plan->root.effects.traits & KPAR_TRAIT_FOREIGN) return;
   for (kpar_region *region = checker->regions; region < checker->regions + checker->region_count; region++) {
     uintptr_t distance =
         touch.address < region->begin ? region->begin - touch.address : touch.address - region->begin - region->bytes;
-    if (!region->symbol || distance >= least) continue;
-    least = distance;
+    if (!region->symbol || distance >= min) continue;
+    min = distance;
     touch.region = region;
   }
   if (touch.region) kpar_report_outside(&touch);
@@ -168,16 +170,16 @@ void kpar_on_touch(const volatile void *address, unsigned long bytes, kp_use use
   uintptr_t at = (uintptr_t)address;
   if (at >= (uintptr_t)__builtin_frame_address(0) && at < checker->stack_top) at = home_of(checker, at);
   if (!at || !bytes || !checker->depth) return; // outside the launch's loop, only results are set
-  kpar_touch touch = {kpar_region_at(checker, at), at, bytes, use, NULL};
+  kpar_checked_access touch = {kpar_region_at(checker, at), at, bytes, use, NULL};
   bool is_inside = touch.region && is_within(checker, &touch);
-  if (is_inside ? touch.region->is_watched : at - checker->module >= checker->module_bytes) {
+  if (is_inside ? touch.region->is_tracked : at - checker->module >= checker->module_bytes) {
     touch.site = site_for(checker, address);
     if (!touch.region) check_stray(checker, touch);
     if (touch.region && !is_inside) kpar_report_outside(&touch);
-    if (touch.region && checker->surveys && is_store(use)) kpar_report_unguarded(&touch);
+    if (touch.region && checker->upsweep_depth && is_store(use)) kpar_report_unguarded(&touch);
   }
-  if (checker->is_rehearsing && is_store(use)) kpar_on_keep((void *)address, bytes);
-  if (!is_inside || !touch.region->is_watched) return;
+  if (checker->in_dry_run && is_store(use)) kpar_on_keep((void *)address, bytes);
+  if (!is_inside || !touch.region->is_tracked) return;
   for (size_t offset = at - touch.region->begin, end = offset + bytes; offset < end;) {
     shadow *page = page_for(checker, &touch, offset);
     check_grain(checker, &touch, page, offset % PAGE >> page->grain);

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define ARGUMENTS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 extern const char kpar_prelude_common[];
 
@@ -15,7 +15,7 @@ static kpar_space *open_cpu(kpar_runtime *runtime, int device, kpar_error *error
     kpar_error_set(error, "out of memory");
     return NULL;
   }
-  cpu->space.scratch_most[0] = cpu->space.scratch_most[1] = INT64_C(1) << 30;
+  cpu->space.max_scratch[0] = cpu->space.max_scratch[1] = INT64_C(1) << 30;
   return &cpu->space;
 }
 
@@ -34,8 +34,9 @@ static bool needs_libraries(const kpar_plan *plan) {
   bool needs =
       plan->header_count > 0 || plan->nest->link || plan->root.effects.traits & (KPAR_TRAIT_MATH | KPAR_TRAIT_LIBRARY);
   for (const kpar_name *name = plan->names; name; name = name->next)
-    needs |= name->is_used && name->word.kind >= KPAR_WORD_FUNCTION && name->word.kind <= KPAR_WORD_MATH_FLOAT &&
-             (name->word.arity > 0 || name->word.traits & KPAR_TRAIT_MATH);
+    needs |= name->is_used && name->builtin.kind >= KPAR_BUILTIN_FUNCTION &&
+             name->builtin.kind <= KPAR_BUILTIN_MATH_FLOAT &&
+             (name->builtin.arity > 0 || name->builtin.traits & KPAR_TRAIT_MATH);
   return needs;
 }
 
@@ -48,7 +49,7 @@ static void connect_interruption(kpar_runtime *runtime, kpar_module *module) {
 // that, and no narrower flag or cast stops it, so it is turned off for every kernel that could hold an f32.
 static bool may_have_f32(const char *source) {
   const char *own = strstr(source, kpar_prelude_common) + strlen(kpar_prelude_common);
-  for (const char *const *sign = WORDS("f32", "float", "Float", "typeof", "auto_type", "#include", "##", "f(...)");
+  for (const char *const *sign = ARGUMENTS("f32", "float", "Float", "typeof", "auto_type", "#include", "##", "f(...)");
        *sign; sign++)
     if (strstr(own, *sign)) return true;
   return false;
@@ -61,29 +62,29 @@ kpar_module *kpar_cpu_load(kpar_runtime *runtime, const kpar_plan *plan, const c
     .source = source,
     // Without the usual start files, fast_math cannot change the host's floating-point mode. Infinities stay, since
     // they are the identities of min and max. A large frame is probed, or it could reach past the stack's guard.
-    .flags = WORDS("-std=gnu11", "-O3", "-nostdlib", "-fopenmp-simd", "-fvisibility=hidden", "-fno-plt",
-                   "-fno-stack-protector", "-fstack-clash-protection", "-fno-asynchronous-unwind-tables", "-Ulinux",
-                   "-Uunix", "-ffp-contract=fast", plan->nest->fast_math ? "-ffast-math" : "-fno-math-errno",
-                   "-fno-trapping-math", "-fno-finite-math-only", "-Werror=implicit-function-declaration",
-                   "-Werror=implicit-int", "-Werror=int-conversion", "-Werror=incompatible-pointer-types"),
+    .flags = ARGUMENTS("-std=gnu11", "-O3", "-nostdlib", "-fopenmp-simd", "-fvisibility=hidden", "-fno-plt",
+                       "-fno-stack-protector", "-fstack-clash-protection", "-fno-asynchronous-unwind-tables", "-Ulinux",
+                       "-Uunix", "-ffp-contract=fast", plan->nest->fast_math ? "-ffast-math" : "-fno-math-errno",
+                       "-fno-trapping-math", "-fno-finite-math-only", "-Werror=implicit-function-declaration",
+                       "-Werror=implicit-int", "-Werror=int-conversion", "-Werror=incompatible-pointer-types"),
     // gcc would merge sin and cos into one call, which has no SIMD version. Jamming two rounds of a reduction's lanes
     // leaves the lanes in memory.
-    .gcc_flags = WORDS("-Werror=discarded-qualifiers", "-ftrack-macro-expansion=0", "-fsimd-cost-model=dynamic",
-                       "-fno-builtin-cos", "-fno-builtin-cosf", "-fno-loop-unroll-and-jam",
-                       may_have_f32(source) ? "-fno-tree-slp-vectorize" : NULL),
+    .gcc_flags = ARGUMENTS("-Werror=discarded-qualifiers", "-ftrack-macro-expansion=0", "-fsimd-cost-model=dynamic",
+                           "-fno-builtin-cos", "-fno-builtin-cosf", "-fno-loop-unroll-and-jam",
+                           may_have_f32(source) ? "-fno-tree-slp-vectorize" : NULL),
 #if defined __x86_64__ && defined __GLIBC__
-    .clang_flags = WORDS("-Wno-pass-failed", "-fveclib=libmvec"),
+    .clang_flags = ARGUMENTS("-Wno-pass-failed", "-fveclib=libmvec"),
 #else
-    .clang_flags = WORDS("-Wno-pass-failed"),
+    .clang_flags = ARGUMENTS("-Wno-pass-failed"),
 #endif
-    .libraries =
-        kpar_cpu_link(&libraries, plan->nest,
-                      needs_libraries(plan) ? WORDS("-lm", "-lc", "-lgcc", "-Wl,-z,defs") : WORDS("-lgcc"), error)
+    .libraries = kpar_cpu_link(
+        &libraries, plan->nest,
+        needs_libraries(plan) ? ARGUMENTS("-lm", "-lc", "-lgcc", "-Wl,-z,defs") : ARGUMENTS("-lgcc"), error)
   };
   kpar_module *module = !build.libraries ? NULL
                         : plan->check    ? kpar_check_load(runtime, plan, build, log, error)
                                          : kpar_module_load(runtime, &build, log, error);
-  kpar_text_free(&libraries.words);
+  kpar_text_free(&libraries.arguments);
   kpar_text_free(&libraries.list);
   if (module) connect_interruption(runtime, module);
   return module;
@@ -108,11 +109,11 @@ static kpar_program *compile(kpar_space *space, const kpar_plan *plan, const cha
   *program = (kpar_cpu_program){.module = module,
                                 .result_bytes = result_bytes ? *result_bytes : 0,
                                 .private_bytes = kpar_cpu_private_offset(plan, NULL),
-                                .least_block = kpar_cpu_least_block(plan),
+                                .min_block = kpar_cpu_min_block(plan),
                                 .seconds_for_one = -1};
   kpar_cpu_open_versions(program, plan);
   kpar_cpu_find(module, "kp_run", (void *)&program->run);
-  kpar_cpu_find(module, "kp_survey", (void *)&program->survey);
+  kpar_cpu_find(module, "kp_upsweep", (void *)&program->upsweep);
   kpar_cpu_find(module, "kp_start", (void *)&program->start);
   kpar_cpu_find(module, "kp_join", (void *)&program->join);
   kpar_cpu_find(module, "kp_store", (void *)&program->store);
@@ -136,9 +137,9 @@ static void emit(const kpar_plan *plan, kpar_text *source) {
   (plan->check == KPAR_CHECK_ALL ? kpar_check_emit : kpar_cpu_emit)(plan, source);
 }
 
-#define SLOTS                                                                                                          \
+#define OPERATIONS                                                                                                     \
   .open = open_cpu, .close = close_cpu, .describe = describe, .concurrency = kpar_cpu_count_threads, .emit = emit,     \
   .compile = compile, .unload = unload, .launch = launch
 
-const kpar_backend kpar_backend_serial = {.name = "serial", SLOTS};
-const kpar_backend kpar_backend_openmp = {.name = "openmp", .alias = "cpu", SLOTS};
+const kpar_backend kpar_backend_serial = {.name = "serial", OPERATIONS};
+const kpar_backend kpar_backend_openmp = {.name = "openmp", .alias = "cpu", OPERATIONS};

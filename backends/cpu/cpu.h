@@ -25,20 +25,20 @@ typedef struct {
 enum { KPAR_CPU_SCRATCH_0, KPAR_CPU_SCRATCH_1, KPAR_CPU_PRIVATES, KPAR_CPU_REGIONS };
 
 // Joins the box's iterations into `results`. A scan starts from there.
-typedef void kpar_cpu_run(const kpar_value *words, const kpar_box *box, void *results, char *const *regions);
+typedef void kpar_cpu_run(const kpar_value *slots, const kpar_box *box, void *results, char *const *regions);
 
 enum { KPAR_CPU_PLAIN, KPAR_CPU_STREAMED, KPAR_CPU_VERSIONS };
 
 // A version of a kernel other than the plain one.
 typedef struct {
-  kpar_module *module; // NULL until a launch has had `least_count` iterations
+  kpar_module *module; // NULL until a launch has had `min_count` iterations
   kpar_cpu_run *run;
-  int64_t least_count;
+  int64_t min_count;
 } kpar_cpu_alternative;
 
 typedef struct {
   kpar_module *module;
-  kpar_cpu_run *run, *survey; // `survey` is a scan's first pass
+  kpar_cpu_run *run, *upsweep; // `upsweep` is a scan's first pass
   kpar_cpu_alternative versions[KPAR_CPU_VERSIONS];
   // For launches with results.
   void (*start)(void *results);
@@ -46,7 +46,7 @@ typedef struct {
   void (*store)(const void *results, void *const *addresses);
   kpar_text_segment code; // of the version that ran last
   size_t result_bytes, private_bytes;
-  int64_t least_block;    // iterations that are worth a call
+  int64_t min_block;      // iterations that are worth a call
   double seconds_for_one; // as last measured, or negative
 } kpar_cpu_program;
 
@@ -54,11 +54,11 @@ typedef struct {
   kpar_space space;
   char *memory; // kept from one launch to the next
   size_t memory_bytes;
-  kpar_pace pace;
+  kpar_fork_policy fork_policy;
   int cores, allowed_cores; // 0 until the default number of threads is first needed
 } kpar_cpu;
 
-// How a launch is cut up: into tiles, each one call, and runs of those, called blocks, each with its own results.
+// How a launch is divided: into tiles, each one call, and runs of those, called blocks, each with its own results.
 // It depends on the nest and the bounds alone, and so does the rounding.
 typedef struct {
   int rank;
@@ -66,7 +66,7 @@ typedef struct {
   kpar_box whole;
   int64_t tile[KPAR_MAX_INDICES], tiles_along[KPAR_MAX_INDICES];
   int64_t tiles, tiles_in_block, blocks;
-} kpar_cut;
+} kpar_tiling;
 
 // backend.c
 kpar_module *kpar_cpu_load(kpar_runtime *runtime, const kpar_plan *plan, const char *source, kpar_text *log,
@@ -77,7 +77,7 @@ void kpar_cpu_find(kpar_module *module, const char *name, void *function);
 void kpar_cpu_open_versions(kpar_cpu_program *program, const kpar_plan *plan);
 void kpar_cpu_close_versions(kpar_runtime *runtime, kpar_cpu_program *program);
 kpar_cpu_run *kpar_cpu_choose_version(kpar_runtime *runtime, kpar_cpu_program *program, const kpar_job *job,
-                                      const kpar_cut *cut, kpar_error *error);
+                                      const kpar_tiling *tiling, kpar_error *error);
 
 static inline bool kpar_cpu_forces_version(const kpar_runtime *runtime) {
   return runtime->settings[KPAR_SETTING_TEST_VERSION] != NULL;
@@ -85,8 +85,8 @@ static inline bool kpar_cpu_forces_version(const kpar_runtime *runtime) {
 
 // stream.c
 bool kpar_cpu_can_stream(const kpar_plan *plan);
-int64_t kpar_cpu_least_streamed(const kpar_plan *plan); // INT64_MAX if it never pays
-bool kpar_cpu_has_long_rows(const kpar_plan *plan, const kpar_cut *cut);
+int64_t kpar_cpu_min_streamed(const kpar_plan *plan); // INT64_MAX if it never pays
+bool kpar_cpu_has_long_rows(const kpar_plan *plan, const kpar_tiling *tiling);
 
 // emit.c
 void kpar_cpu_emit_streaming(const kpar_plan *plan, kpar_text *source);
@@ -98,9 +98,9 @@ size_t kpar_cpu_private_offset(const kpar_plan *plan, const kpar_symbol *symbol)
 void kpar_cpu_emit_loop(kpar_emitter *out, const kpar_step *loop, bool is_final);
 
 // tiling.c
-int64_t kpar_cpu_least_block(const kpar_plan *plan);
-void kpar_cut_make(kpar_cut *cut, const kpar_cpu_program *program, const kpar_job *job);
-void kpar_cut_tile(const kpar_cut *cut, int64_t tile, kpar_box *box);
+int64_t kpar_cpu_min_block(const kpar_plan *plan);
+void kpar_tiling_make(kpar_tiling *tiling, const kpar_cpu_program *program, const kpar_job *job);
+void kpar_tiling_box(const kpar_tiling *tiling, int64_t tile, kpar_box *box);
 
 // launch.c
 bool kpar_cpu_launch(kpar_cpu *cpu, kpar_cpu_program *program, kpar_job *job, kpar_error *error);
@@ -110,13 +110,13 @@ static inline kpar_guard kpar_cpu_guard(const kpar_plan *plan, kpar_text_segment
                                         void (*leave)(kpar_guard *)) {
   return (kpar_guard){.interrupted = interrupted,
                       .code = code,
-                      .is_patient = plan->root.effects.traits & KPAR_TRAIT_FOREIGN,
+                      .has_grace_period = plan->root.effects.traits & KPAR_TRAIT_FOREIGN,
                       .leave = leave};
 }
 
-// What a list of the linker's words is kept in. Start from {0}; the caller frees both.
+// What a list of the linker's arguments is kept in. Start from {0}; the caller frees both.
 typedef struct {
-  kpar_text words, list;
+  kpar_text arguments, list;
 } kpar_cpu_libraries;
 
 // The libraries of the nest's `link` followed by the usual ones, ending with NULL. NULL on failure.

@@ -31,45 +31,45 @@ static void emit_step(kpar_emitter *out, const kpar_step *step) {
 
 static const char *address_of(kpar_emitter *out, const kpar_symbol *array) {
   if (array->kind != KPAR_SYMBOL_PRIVATE) return kpar_address(out, array);
-  return kpar_spell(out, "(%s)(kp_regions[%d] + %zu)", kpar_pointer_type(out, array), KPAR_CPU_PRIVATES,
-                    kpar_cpu_private_offset(out->plan, array));
+  return kpar_format(out, "(%s)(kp_regions[%d] + %zu)", kpar_pointer_type(out, array), KPAR_CPU_PRIVATES,
+                     kpar_cpu_private_offset(out->plan, array));
 }
 
 // Each array is a parameter of its own, since that is where compilers heed `restrict`.
 static void list_arrays(kpar_emitter *out, bool as_parameters) {
-  for (int p = 0; p < out->plan->place_count; p++) {
-    const kpar_symbol *array = out->plan->places[p];
+  for (int p = 0; p < out->plan->location_count; p++) {
+    const kpar_symbol *array = out->plan->locations[p];
     if (array->kind != KPAR_SYMBOL_VIEW && array->kind != KPAR_SYMBOL_SCRATCH && array->kind != KPAR_SYMBOL_PRIVATE)
       continue;
     if (as_parameters)
-      kpar_say(out, "    %s%skp_data_%s,", kpar_pointer_type(out, array), array->overlaps ? "" : "restrict ",
-               array->tag);
+      kpar_emit_line(out, "    %s%skp_data_%s,", kpar_pointer_type(out, array), array->overlaps ? "" : "restrict ",
+                     array->tag);
     else
-      kpar_say(out, "    %s,", address_of(out, array));
+      kpar_emit_line(out, "    %s,", address_of(out, array));
   }
 }
 
 static void declare_scratch(kpar_emitter *out) {
-  kpar_say(out, "char *const kp_scratch0 = kp_regions[%d], *const kp_scratch1 = kp_regions[%d];", KPAR_CPU_SCRATCH_0,
-           KPAR_CPU_SCRATCH_1);
+  kpar_emit_line(out, "char *const kp_scratch0 = kp_regions[%d], *const kp_scratch1 = kp_regions[%d];",
+                 KPAR_CPU_SCRATCH_0, KPAR_CPU_SCRATCH_1);
 }
 
 // Takes up a reducer where the last call left it. An array is updated in place.
-static void resume(kpar_emitter *out, const kpar_tally *tally) {
-  int id = tally->id;
-  const char *pointer = tally->length ? "*const " : "";
-  kpar_say(out, "kp_tally%d %skp_part%d = kp_out->kp_part%d;", id, pointer, id, id);
-  if (!kpar_tally_sums_f32(tally)) return;
-  kpar_say(out, "f64 %skp_carry%d = kp_out->kp_carry%d;\nint kp_terms%d = kp_out->kp_terms%d;", pointer, id, id, id,
-           id);
+static void resume(kpar_emitter *out, const kpar_reduction *reduction) {
+  int id = reduction->id;
+  const char *pointer = reduction->length ? "*const " : "";
+  kpar_emit_line(out, "kp_reduction%d %skp_part%d = kp_out->kp_part%d;", id, pointer, id, id);
+  if (!kpar_reduction_sums_f32(reduction)) return;
+  kpar_emit_line(out, "f64 %skp_carry%d = kp_out->kp_carry%d;\nint kp_terms%d = kp_out->kp_terms%d;", pointer, id, id,
+                 id, id);
 }
 
-static void suspend(kpar_emitter *out, const kpar_tally *tally) {
-  int id = tally->id;
-  if (!tally->length) kpar_say(out, "kp_out->kp_part%d = kp_part%d;", id, id);
-  if (!kpar_tally_sums_f32(tally)) return;
-  if (!tally->length) kpar_say(out, "kp_out->kp_carry%d = kp_carry%d;", id, id);
-  kpar_say(out, "kp_out->kp_terms%d = kp_terms%d;", id, id);
+static void suspend(kpar_emitter *out, const kpar_reduction *reduction) {
+  int id = reduction->id;
+  if (!reduction->length) kpar_emit_line(out, "kp_out->kp_part%d = kp_part%d;", id, id);
+  if (!kpar_reduction_sums_f32(reduction)) return;
+  if (!reduction->length) kpar_emit_line(out, "kp_out->kp_carry%d = kp_carry%d;", id, id);
+  kpar_emit_line(out, "kp_out->kp_terms%d = kp_terms%d;", id, id);
 }
 
 static void emit_body(kpar_emitter *out, bool is_final) {
@@ -77,85 +77,89 @@ static void emit_body(kpar_emitter *out, bool is_final) {
   if (plan->raw) declare_scratch(out);
   kpar_emit_arguments(out);
   for (int d = 0; d < plan->rank; d++)
-    kpar_say(out, "const i64 kp_lo0_%d = kp_box[%d], kp_hi0_%d = kp_box[%d];", d, d, d, KPAR_MAX_INDICES + d);
-  for (const kpar_tally *tally = plan->root.tallies; tally; tally = tally->next) resume(out, tally);
+    kpar_emit_line(out, "const i64 kp_lo0_%d = kp_box[%d], kp_hi0_%d = kp_box[%d];", d, d, d, KPAR_MAX_INDICES + d);
+  for (const kpar_reduction *reduction = plan->root.reductions; reduction; reduction = reduction->next)
+    resume(out, reduction);
   kpar_cpu_emit_loop(out, &plan->root, is_final);
-  for (const kpar_tally *tally = plan->root.tallies; tally; tally = tally->next) suspend(out, tally);
+  for (const kpar_reduction *reduction = plan->root.reductions; reduction; reduction = reduction->next)
+    suspend(out, reduction);
 }
 
 static void emit_function(kpar_emitter *out, const char *name, bool is_final) {
   const char *rest =
-      kpar_spell(out, "const kp_word *restrict kp_in, const i64 *kp_box, %s *restrict kp_out, char *const *kp_regions",
-                 out->plan->root.tallies ? "kp_results" : "void");
-  kpar_say(out, "\nstatic void %s_with(", name);
+      kpar_format(out, "const kp_slot *restrict kp_in, const i64 *kp_box, %s *restrict kp_out, char *const *kp_regions",
+                  out->plan->root.reductions ? "kp_results" : "void");
+  kpar_emit_line(out, "\nstatic void %s_with(", name);
   list_arrays(out, true);
-  const kpar_open_name *scope = kpar_scope_open(out, kpar_spell(out, "    %s)", rest));
+  const kpar_open_name *scope = kpar_scope_open(out, kpar_format(out, "    %s)", rest));
   emit_body(out, is_final);
   kpar_scope_close(out, scope);
-  kpar_say(out, "\nKP_EXPORT void %s(%s) {", name, rest);
+  kpar_emit_line(out, "\nKP_EXPORT void %s(%s) {", name, rest);
   if (out->plan->storage) declare_scratch(out);
-  kpar_say(out, "%s_with(", name);
+  kpar_emit_line(out, "%s_with(", name);
   list_arrays(out, false);
-  kpar_say(out, "    kp_in, kp_box, kp_out, kp_regions);\n}");
+  kpar_emit_line(out, "    kp_in, kp_box, kp_out, kp_regions);\n}");
 }
 
-static void start_result(kpar_emitter *out, const kpar_tally *tally) {
-  const char *each = kpar_each_of(out, tally);
-  kpar_say(out, "%skp_a->%s = kp_start%d();", each, kpar_part_of(out, tally), tally->id);
-  if (kpar_tally_sums_f32(tally))
-    kpar_say(out, "%skp_a->%s = 0;\nkp_a->kp_terms%d = 0;", each, kpar_carry_of(out, tally), tally->id);
+static void start_result(kpar_emitter *out, const kpar_reduction *reduction) {
+  const char *each = kpar_each_of(out, reduction);
+  kpar_emit_line(out, "%skp_a->%s = kp_start%d();", each, kpar_part_of(out, reduction), reduction->id);
+  if (kpar_reduction_sums_f32(reduction))
+    kpar_emit_line(out, "%skp_a->%s = 0;\nkp_a->kp_terms%d = 0;", each, kpar_carry_of(out, reduction), reduction->id);
 }
 
-static void join_result(kpar_emitter *out, const kpar_tally *tally) {
-  const char *each = kpar_each_of(out, tally), *part = kpar_part_of(out, tally), *carry = kpar_carry_of(out, tally);
-  if (kpar_tally_sums_f32(tally))
-    kpar_say(out, "%skp_a->%s += kp_b->%s + kp_b->%s;", each, carry, carry, part);
+static void join_result(kpar_emitter *out, const kpar_reduction *reduction) {
+  const char *each = kpar_each_of(out, reduction), *part = kpar_part_of(out, reduction),
+             *carry = kpar_carry_of(out, reduction);
+  if (kpar_reduction_sums_f32(reduction))
+    kpar_emit_line(out, "%skp_a->%s += kp_b->%s + kp_b->%s;", each, carry, carry, part);
   else
-    kpar_say(out, "%skp_a->%s = kp_join%d(kp_a->%s, kp_b->%s);", each, part, tally->id, part, part);
+    kpar_emit_line(out, "%skp_a->%s = kp_join%d(kp_a->%s, kp_b->%s);", each, part, reduction->id, part, part);
 }
 
-static void store_result(kpar_emitter *out, const kpar_tally *tally, int field, int result) {
-  if (kpar_tally_sums_f32(tally)) {
-    kpar_say(out, "KP_EACH(%d) ((f32 *)kp_to[%d])[kp_each] = kp_a->%s + kp_a->%s;", (int)kpar_most(tally->length, 1),
-             result, kpar_carry_of(out, tally), kpar_part_of(out, tally));
+static void store_result(kpar_emitter *out, const kpar_reduction *reduction, int field, int result) {
+  if (kpar_reduction_sums_f32(reduction)) {
+    kpar_emit_line(out, "KP_EACH(%d) ((f32 *)kp_to[%d])[kp_each] = kp_a->%s + kp_a->%s;",
+                   (int)kpar_max(reduction->length, 1), result, kpar_carry_of(out, reduction),
+                   kpar_part_of(out, reduction));
     return;
   }
-  const char *value = kpar_spell(out, "kp_a->kp_part%d%s", tally->id, kpar_member(out, tally, field));
-  kpar_say(out, "kp_memcpy(kp_to[%d], &%s, sizeof %s);", result, value, value);
+  const char *value = kpar_format(out, "kp_a->kp_part%d%s", reduction->id, kpar_member(out, reduction, field));
+  kpar_emit_line(out, "kp_memcpy(kp_to[%d], &%s, sizeof %s);", result, value, value);
 }
 
 void kpar_cpu_emit_result_functions(kpar_emitter *out) {
-  const kpar_tally *first = out->plan->root.tallies;
-  kpar_say(out, "\nKP_EXPORT const size_t kp_result_bytes = sizeof(kp_results);");
-  kpar_say(out, "KP_EXPORT void kp_start(kp_results *kp_a) {");
-  for (const kpar_tally *tally = first; tally; tally = tally->next) start_result(out, tally);
-  kpar_say(out, "}\nKP_EXPORT void kp_join(kp_results *restrict kp_a, const kp_results *restrict kp_b) {");
-  for (const kpar_tally *tally = first; tally; tally = tally->next) join_result(out, tally);
-  kpar_say(out, "}\nKP_EXPORT void kp_store(const kp_results *restrict kp_a, void *const *restrict kp_to) {");
+  const kpar_reduction *first = out->plan->root.reductions;
+  kpar_emit_line(out, "\nKP_EXPORT const size_t kp_result_bytes = sizeof(kp_results);");
+  kpar_emit_line(out, "KP_EXPORT void kp_start(kp_results *kp_a) {");
+  for (const kpar_reduction *reduction = first; reduction; reduction = reduction->next) start_result(out, reduction);
+  kpar_emit_line(out, "}\nKP_EXPORT void kp_join(kp_results *restrict kp_a, const kp_results *restrict kp_b) {");
+  for (const kpar_reduction *reduction = first; reduction; reduction = reduction->next) join_result(out, reduction);
+  kpar_emit_line(out, "}\nKP_EXPORT void kp_store(const kp_results *restrict kp_a, void *const *restrict kp_to) {");
   int result = 0;
-  for (const kpar_tally *tally = first; tally; tally = tally->next)
-    for (int f = 0; f < tally->field_count; f++) store_result(out, tally, f, result++);
-  kpar_say(out, "}");
+  for (const kpar_reduction *reduction = first; reduction; reduction = reduction->next)
+    for (int f = 0; f < reduction->field_count; f++) store_result(out, reduction, f, result++);
+  kpar_emit_line(out, "}");
 }
 
 void kpar_cpu_emit(const kpar_plan *plan, kpar_text *source) {
   static const kpar_dialect c = {.prelude = kpar_prelude_cpu, .step = emit_step};
   kpar_emitter out = {.dialect = &c, .plan = plan, .text = source};
-  kpar_say(&out, "#define KP_HAS_LIBMVEC %d", HAS_LIBMVEC);
+  kpar_emit_line(&out, "#define KP_HAS_LIBMVEC %d", HAS_LIBMVEC);
   kpar_emit_preamble(&out);
-  kpar_tallies_open(&out, &plan->root);
-  if (plan->root.tallies) kpar_cpu_emit_result_functions(&out);
+  kpar_reductions_open(&out, &plan->root);
+  if (plan->root.reductions) kpar_cpu_emit_result_functions(&out);
   emit_function(&out, "kp_run", true);
-  if (plan->kind == KPAR_LAUNCH_SCAN) emit_function(&out, "kp_survey", false);
+  if (plan->kind == KPAR_LAUNCH_SCAN) emit_function(&out, "kp_upsweep", false);
   kpar_arena_free(&out.arena);
 }
 
 void kpar_cpu_emit_streaming(const kpar_plan *plan, kpar_text *source) {
   kpar_dialect c = {.streams = true, .step = emit_step};
   kpar_emitter out = {.dialect = &c, .plan = plan, .text = source};
-  c.prelude = kpar_spell(&out, "#define KP_HAS_LIBMVEC 0\n%s\n%s", kpar_prelude_cpu, kpar_prelude_stream);
+  c.prelude = kpar_format(&out, "#define KP_HAS_LIBMVEC 0\n%s\n%s", kpar_prelude_cpu, kpar_prelude_stream);
   kpar_emit_preamble(&out);
-  kpar_tallies_open(&out, &plan->root);
+  kpar_reductions_open(&out, &plan->root);
   emit_function(&out, "kp_run", true);
   kpar_arena_free(&out.arena);
 }

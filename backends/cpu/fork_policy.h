@@ -3,7 +3,7 @@
 
 typedef struct {
   double debt; // seconds that forking has lost, less what it has won since
-} kpar_pace;
+} kpar_fork_policy;
 
 // How long one thread worked, on a cache line of its own.
 typedef struct {
@@ -11,7 +11,8 @@ typedef struct {
 } kpar_cpu_timing;
 
 // The time on one thread from which a launch should fork.
-double kpar_pace_least_forked(const kpar_pace *pace);
-void kpar_pace_note_alone(kpar_pace *pace, double seconds);
+double kpar_fork_policy_threshold(const kpar_fork_policy *fork_policy);
+void kpar_fork_policy_note_alone(kpar_fork_policy *fork_policy, double seconds);
 // Returns the time that the threads worked, together.
-double kpar_pace_note_fork(kpar_pace *pace, double elapsed, const kpar_cpu_timing *timings, int threads);
+double kpar_fork_policy_note_fork(kpar_fork_policy *fork_policy, double elapsed, const kpar_cpu_timing *timings,
+                                  int threads);

@@ -22,10 +22,10 @@ typedef struct {
   const atomic_bool *interrupted;
   kpar_text_segment code;
   bool is_brief; // the calling thread needs no landing
-  kpar_cut cut;
+  kpar_tiling tiling;
   kpar_cpu_timing *timings;
-  char *results, *threads; // one slot for the total, then one for each block; each thread's regions
-  size_t slot_bytes, thread_bytes, region_offset[KPAR_CPU_REGIONS];
+  char *results, *threads; // one partial result for the total, then one for each block; each thread's regions
+  size_t partial_bytes, thread_bytes, region_offset[KPAR_CPU_REGIONS];
   atomic_int failure;                // an assertion's number, or INTERRUPTED
   _Alignas(LINE) atomic_llong taken; // blocks, under a dynamic schedule
 } launch;
@@ -84,11 +84,11 @@ static void run_tiles(launch *l, kpar_cpu_run *run, int64_t block, void *results
   char *regions[KPAR_CPU_REGIONS];
   for (int r = 0; r < KPAR_CPU_REGIONS; r++)
     regions[r] = l->threads + (size_t)thread * l->thread_bytes + l->region_offset[r];
-  int64_t first = block * l->cut.tiles_in_block, end = kpar_least(first + l->cut.tiles_in_block, l->cut.tiles);
+  int64_t first = block * l->tiling.tiles_in_block, end = kpar_min(first + l->tiling.tiles_in_block, l->tiling.tiles);
   for (int64_t tile = first; tile < end && goes_on(l); tile++) {
     kpar_box box;
-    kpar_cut_tile(&l->cut, tile, &box);
-    run(l->job->words, &box, results, regions);
+    kpar_tiling_box(&l->tiling, tile, &box);
+    run(l->job->slots, &box, results, regions);
   }
 }
 
@@ -100,12 +100,12 @@ static void run_block(launch *l, kpar_cpu_run *run, int64_t block, void *results
   if (run == l->program->versions[KPAR_CPU_STREAMED].run) KPAR_CPU_FINISH_STREAMING();
 }
 
-static char *slot(const launch *l, int64_t number) { return l->results + (size_t)number * l->slot_bytes; }
+static char *partial(const launch *l, int64_t number) { return l->results + (size_t)number * l->partial_bytes; }
 
 static void reduce_blocks(launch *l, int64_t first, int64_t end, int thread) {
   for (int64_t block = first; block < end; block++) {
-    if (l->program->start) l->program->start(slot(l, 1 + block));
-    run_tiles(l, l->run, block, slot(l, 1 + block), thread);
+    if (l->program->start) l->program->start(partial(l, 1 + block));
+    run_tiles(l, l->run, block, partial(l, 1 + block), thread);
   }
 }
 
@@ -122,39 +122,39 @@ static void run_blocks(launch *l, int64_t first, int64_t end, int thread) {
 }
 
 static void run_share(launch *l, int64_t first, int thread, int threads) {
-  int64_t blocks = l->cut.blocks, left = blocks - first;
+  int64_t blocks = l->tiling.blocks, left = blocks - first;
   if (!l->job->policy->dynamic) {
     run_blocks(l, first + left * thread / threads, first + left * (thread + 1) / threads, thread);
     return;
   }
-  int64_t batch = kpar_least(blocks, kpar_most(1, l->job->policy->chunk / kpar_divide_up(l->job->count, blocks)));
+  int64_t batch = kpar_min(blocks, kpar_max(1, l->job->policy->chunk / kpar_divide_up(l->job->count, blocks)));
   for (int64_t from; (from = first + atomic_fetch_add_explicit(&l->taken, batch, memory_order_relaxed)) < blocks;)
-    run_blocks(l, from, kpar_least(from + batch, blocks), thread);
+    run_blocks(l, from, kpar_min(from + batch, blocks), thread);
 }
 
 // Notes what some blocks took, on all threads together, and returns what the whole launch would take on one.
 static double note_time(const launch *l, double seconds, int64_t blocks) {
-  double whole = seconds * (double)l->cut.blocks / (double)blocks;
+  double whole = seconds * (double)l->tiling.blocks / (double)blocks;
   l->program->seconds_for_one = whole / (double)l->job->count;
   return whole;
 }
 
 static bool looks_short(const kpar_cpu *cpu, const launch *l) {
   double seconds = l->program->seconds_for_one * (double)l->job->count;
-  return seconds >= 0 && seconds < kpar_pace_least_forked(&cpu->pace);
+  return seconds >= 0 && seconds < kpar_fork_policy_threshold(&cpu->fork_policy);
 }
 
 // Runs blocks on this thread while the launch stays short, and returns how many.
 static int64_t run_while_short(kpar_cpu *cpu, launch *l) {
-  double start = kpar_now(), seconds, most = 4 * kpar_pace_least_forked(&cpu->pace);
+  double start = kpar_now(), seconds, max = 4 * kpar_fork_policy_threshold(&cpu->fork_policy);
   int64_t done = 0;
   do {
-    int64_t end = kpar_least(8 * done + 1, l->cut.blocks);
+    int64_t end = kpar_min(8 * done + 1, l->tiling.blocks);
     run_blocks(l, done, end, 0);
     done = end;
     seconds = kpar_now() - start;
-  } while (note_time(l, seconds, done) < most && done < l->cut.blocks);
-  kpar_pace_note_alone(&cpu->pace, seconds);
+  } while (note_time(l, seconds, done) < max && done < l->tiling.blocks);
+  kpar_fork_policy_note_alone(&cpu->fork_policy, seconds);
   return done;
 }
 
@@ -164,7 +164,7 @@ static void run_forked(kpar_cpu *cpu, launch *l, int64_t first, int threads) {
   int granted = kpar_cpu_secure_threads(cpu->space.runtime, threads);
   if (granted == 1) {
     kpar_traps_mask(&traps);
-    run_blocks(l, first, l->cut.blocks, 0);
+    run_blocks(l, first, l->tiling.blocks, 0);
     return;
   }
   double start = kpar_now();
@@ -179,30 +179,32 @@ static void run_forked(kpar_cpu *cpu, launch *l, int64_t first, int threads) {
     kpar_traps_restore(&traps);
   }
   kpar_traps_mask(&traps);
-  note_time(l, kpar_pace_note_fork(&cpu->pace, kpar_now() - start, l->timings, granted), l->cut.blocks - first);
+  note_time(l, kpar_fork_policy_note_fork(&cpu->fork_policy, kpar_now() - start, l->timings, granted),
+            l->tiling.blocks - first);
 }
 
 static void reduce(kpar_cpu *cpu, launch *l, int threads) {
   int64_t done = threads > 1 && looks_short(cpu, l) ? run_while_short(cpu, l) : 0;
   if (threads == 1)
-    run_blocks(l, 0, l->cut.blocks, 0);
-  else if (done < l->cut.blocks)
+    run_blocks(l, 0, l->tiling.blocks, 0);
+  else if (done < l->tiling.blocks)
     run_forked(cpu, l, done, threads);
-  for (int64_t block = 0; l->program->join && !l->failure && block < l->cut.blocks; block++)
-    join(l, slot(l, 0), slot(l, 1 + block));
+  for (int64_t block = 0; l->program->join && !l->failure && block < l->tiling.blocks; block++)
+    join(l, partial(l, 0), partial(l, 1 + block));
 }
 
-// In each round every thread surveys a block, and then runs it, still in its cache, from the join of all before it.
-// A thread has four slots: its totals in even and odd rounds, all that came before the round, and the block's start.
+// In each round every thread upsweeps a block, and then runs it, still in its cache, from the join of all before it.
+// A thread has four partial results: its totals in even and odd rounds, all that came before the round, and the block's
+// start.
 static void scan_share(launch *l, int thread, int threads, int64_t *stop) {
   const kpar_cpu_program *program = l->program;
-  char *before = slot(l, 3 + 4 * thread), *running = slot(l, 4 + 4 * thread);
+  char *before = partial(l, 3 + 4 * thread), *running = partial(l, 4 + 4 * thread);
   program->start(before);
-  for (int64_t first = 0, round = 0; first < l->cut.blocks; first += threads, round++) {
-    int64_t block = first + thread, last = l->cut.blocks - 1;
-    char *total = slot(l, 1 + 4 * thread + round % 2);
+  for (int64_t first = 0, round = 0; first < l->tiling.blocks; first += threads, round++) {
+    int64_t block = first + thread, last = l->tiling.blocks - 1;
+    char *total = partial(l, 1 + 4 * thread + round % 2);
     program->start(total);
-    if (block < last) run_block(l, program->survey, block, total, thread);
+    if (block < last) run_block(l, program->upsweep, block, total, thread);
     if (thread == 0) stop[round % 2] = l->failure; // all must agree, or some would wait for ever
     if (threads > 1) {
 #pragma omp barrier
@@ -210,10 +212,10 @@ static void scan_share(launch *l, int thread, int threads, int64_t *stop) {
     if (stop[round % 2]) return;
     for (int other = 0; other < threads; other++) {
       if (other == thread) memcpy(running, before, program->result_bytes);
-      join(l, before, slot(l, 1 + 4 * other + round % 2));
+      join(l, before, partial(l, 1 + 4 * other + round % 2));
     }
     if (block <= last) run_block(l, l->run, block, running, thread);
-    if (block == last) memcpy(slot(l, 0), running, program->result_bytes);
+    if (block == last) memcpy(partial(l, 0), running, program->result_bytes);
   }
 }
 
@@ -244,10 +246,10 @@ static bool find_memory(kpar_cpu *cpu, launch *l, int threads, kpar_error *error
     bytes += rounded(regions[r], LINE);
   }
   l->thread_bytes = rounded(bytes, PAGE);
-  l->slot_bytes = rounded(l->program->result_bytes, l->job->plan->kind == KPAR_LAUNCH_SCAN ? LINE : 8);
-  int64_t slots = 1 + (l->job->plan->kind == KPAR_LAUNCH_SCAN ? 4 * (int64_t)threads : l->cut.blocks);
+  l->partial_bytes = rounded(l->program->result_bytes, l->job->plan->kind == KPAR_LAUNCH_SCAN ? LINE : 8);
+  int64_t partial_count = 1 + (l->job->plan->kind == KPAR_LAUNCH_SCAN ? 4 * (int64_t)threads : l->tiling.blocks);
   size_t timing_bytes = (size_t)threads * sizeof *l->timings;
-  size_t result_bytes = rounded(timing_bytes + (size_t)slots * l->slot_bytes, PAGE);
+  size_t result_bytes = rounded(timing_bytes + (size_t)partial_count * l->partial_bytes, PAGE);
   bytes = result_bytes + (size_t)threads * l->thread_bytes;
   if (bytes > cpu->memory_bytes) {
     free(cpu->memory);
@@ -263,7 +265,7 @@ static bool find_memory(kpar_cpu *cpu, launch *l, int threads, kpar_error *error
 
 static bool finish(kpar_cpu *cpu, const launch *l, kpar_error *error) {
   int failure = atomic_load_explicit(&l->failure, memory_order_relaxed);
-  if (!failure && l->program->store) l->program->store(slot(l, 0), l->job->results);
+  if (!failure && l->program->store) l->program->store(partial(l, 0), l->job->results);
   if (cpu->memory_bytes > KEPT_BYTES) {
     free(cpu->memory);
     cpu->memory = NULL;
@@ -282,7 +284,7 @@ static kpar_text_segment code_of(kpar_cpu_program *program, const kpar_plan *pla
 }
 
 static bool is_small(const kpar_cpu_program *program, const kpar_job *job) {
-  return job->plan->policy == KPAR_POLICY_RANGE && job->count > 0 && job->count <= program->least_block &&
+  return job->plan->policy == KPAR_POLICY_RANGE && job->count > 0 && job->count <= program->min_block &&
          !job->plan->assertions && program->result_bytes <= SMALL_RESULT_BYTES;
 }
 
@@ -290,10 +292,10 @@ static bool is_small(const kpar_cpu_program *program, const kpar_job *job) {
 static void run_small(const kpar_cpu_program *program, const kpar_job *job) {
   _Alignas(LINE) char results[SMALL_RESULT_BYTES];
   kpar_box box;
-  box.lo[0] = job->words[KPAR_WORD_LO].i64;
-  box.hi[0] = job->words[KPAR_WORD_HI].i64;
+  box.lo[0] = job->slots[KPAR_SLOT_LO].i64;
+  box.hi[0] = job->slots[KPAR_SLOT_HI].i64;
   if (program->start) program->start(results);
-  program->run(job->words, &box, results, NULL);
+  program->run(job->slots, &box, results, NULL);
   if (program->store) program->store(results, job->results);
 }
 
@@ -322,14 +324,14 @@ bool kpar_cpu_launch(kpar_cpu *cpu, kpar_cpu_program *program, kpar_job *job, kp
     return true;
   }
   launch l = {.job = job, .program = program, .interrupted = &cpu->space.runtime->interrupted};
-  if (job->count > 0) kpar_cut_make(&l.cut, program, job);
-  l.run = kpar_cpu_choose_version(cpu->space.runtime, program, job, &l.cut, error);
+  if (job->count > 0) kpar_tiling_make(&l.tiling, program, job);
+  l.run = kpar_cpu_choose_version(cpu->space.runtime, program, job, &l.tiling, error);
   if (!l.run) return false;
   l.code = code_of(program, job->plan, l.run);
   l.is_brief = job->count <= BRIEF_COUNT && l.run == program->run && !may_run_long(job->plan) && !job->plan->assertions;
-  int threads = l.cut.blocks > 1 ? kpar_cpu_count_threads(&cpu->space) : 1;
+  int threads = l.tiling.blocks > 1 ? kpar_cpu_count_threads(&cpu->space) : 1;
   if (!find_memory(cpu, &l, threads, error)) return false;
-  if (program->start) program->start(slot(&l, 0));
+  if (program->start) program->start(partial(&l, 0));
   if (program->start && job->plan->kind == KPAR_LAUNCH_SCAN)
     scan(cpu, &l, threads);
   else

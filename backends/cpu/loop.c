@@ -2,8 +2,8 @@
 #include "backends/cpu/loop.h"
 
 static const char *head_of(kpar_emitter *out, const kpar_cpu_axis *at) {
-  return kpar_spell(out, "for (%s %s = %s; %s < (%s)%s; %s++)", at->type, at->counter, at->lo, at->counter, at->type,
-                    at->hi, at->counter);
+  return kpar_format(out, "for (%s %s = %s; %s < (%s)%s; %s++)", at->type, at->counter, at->lo, at->counter, at->type,
+                     at->hi, at->counter);
 }
 
 void kpar_cpu_emit_plain(kpar_emitter *out, const kpar_cpu_axis *at) {
@@ -13,11 +13,11 @@ void kpar_cpu_emit_plain(kpar_emitter *out, const kpar_cpu_axis *at) {
 }
 
 static void emit_streamed(kpar_emitter *out, kpar_cpu_axis at) {
-  const kpar_open_name *scope = kpar_cpu_open_stretch(out, at.counter, at.lo, at.hi);
+  const kpar_open_name *scope = kpar_cpu_open_strip(out, at.counter, at.lo, at.hi);
   at.lo = "kp_from";
   at.hi = "kp_to";
   kpar_cpu_emit_innermost(out, &at);
-  kpar_cpu_close_stretch(out, scope);
+  kpar_cpu_close_strip(out, scope);
 }
 
 // AVX2 can turn 32-bit integers into floats, but not 64-bit ones, so an index is widened from 32 bits where it fits.
@@ -32,9 +32,9 @@ static kpar_cpu_axis axis_of(kpar_emitter *out, const kpar_step *loop, int d, bo
   return (kpar_cpu_axis){loop,
                          is_final,
                          kpar_type_name(is_root && !is_grid ? counter_type(plan) : KPAR_I64),
-                         is_grid ? kpar_spell(out, "kp_group%d", d) : kpar_spell(out, "kp_i%d_%d", loop->id, d),
-                         kpar_spell(out, "kp_lo%d_%d", loop->id, d),
-                         kpar_spell(out, "kp_hi%d_%d", loop->id, d)};
+                         is_grid ? kpar_format(out, "kp_group%d", d) : kpar_format(out, "kp_i%d_%d", loop->id, d),
+                         kpar_format(out, "kp_lo%d_%d", loop->id, d),
+                         kpar_format(out, "kp_hi%d_%d", loop->id, d)};
 }
 
 // This group's part of a group or global loop.
@@ -47,10 +47,10 @@ static void emit_share(kpar_emitter *out, const kpar_step *loop) {
     return;
   }
   int id = loop->id, d = kpar_axis_of(loop->node->axes), size = out->plan->shape.size[d];
-  kpar_say(out, "const i64 kp_from%d = %s + kp_group%d * %d, kp_to%d = kp_min(kp_from%d + %d, %s);", id, at.lo, d, size,
-           id, id, size, at.hi);
-  at.lo = kpar_spell(out, "kp_from%d", id);
-  at.hi = kpar_spell(out, "kp_to%d", id);
+  kpar_emit_line(out, "const i64 kp_from%d = %s + kp_group%d * %d, kp_to%d = kp_min(kp_from%d + %d, %s);", id, at.lo, d,
+                 size, id, id, size, at.hi);
+  at.lo = kpar_format(out, "kp_from%d", id);
+  at.hi = kpar_format(out, "kp_to%d", id);
   kpar_cpu_emit_innermost(out, &at);
 }
 
@@ -60,15 +60,15 @@ void kpar_cpu_emit_loop(kpar_emitter *out, const kpar_step *loop, bool is_final)
     return;
   }
   bool is_root = loop == &out->plan->root;
-  int rank = is_root ? out->plan->rank : (int)kpar_most(loop->rank, 1);
+  int rank = is_root ? out->plan->rank : (int)kpar_max(loop->rank, 1);
   for (int depth = 0; depth < rank; depth++) {
     const kpar_cpu_axis at = axis_of(out, loop, is_root ? kpar_plan_dimension(out->plan, depth) : depth, is_final);
     if (depth < rank - 1)
-      kpar_say(out, "%s {", head_of(out, &at));
+      kpar_emit_line(out, "%s {", head_of(out, &at));
     else if (out->dialect->streams)
       emit_streamed(out, at);
     else
       kpar_cpu_emit_innermost(out, &at);
   }
-  for (int depth = 1; depth < rank; depth++) kpar_say(out, "}");
+  for (int depth = 1; depth < rank; depth++) kpar_emit_line(out, "}");
 }

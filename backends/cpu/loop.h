@@ -20,5 +20,5 @@ void kpar_cpu_emit_innermost(kpar_emitter *out, const kpar_cpu_axis *at);
 void kpar_cpu_emit_iteration(kpar_emitter *out, const kpar_cpu_axis *at);
 
 // stream.c. Between these two goes the launch's innermost loop, from kp_from to kp_to.
-const kpar_open_name *kpar_cpu_open_stretch(kpar_emitter *out, const char *counter, const char *lo, const char *hi);
-void kpar_cpu_close_stretch(kpar_emitter *out, const kpar_open_name *scope);
+const kpar_open_name *kpar_cpu_open_strip(kpar_emitter *out, const char *counter, const char *lo, const char *hi);
+void kpar_cpu_close_strip(kpar_emitter *out, const kpar_open_name *scope);

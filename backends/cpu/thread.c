@@ -2,10 +2,10 @@
 #include "backends/cpu/loop.h"
 
 // The largest privates to keep in registers: when a thread has one iteration, and when it may have many.
-enum { MOST_COPIED_ONCE = 2048, MOST_COPIED_OFTEN = 128 };
+enum { MAX_COPIED_ONCE = 2048, MAX_COPIED_OFTEN = 128 };
 
 static const char *position(kpar_emitter *out, const kpar_step *loop, int d) {
-  return kpar_spell(out, "(kp_i%d_%d - kp_lo%d_%d)", loop->id, d, loop->id, d);
+  return kpar_format(out, "(kp_i%d_%d - kp_lo%d_%d)", loop->id, d, loop->id, d);
 }
 
 static const char *rank_in(kpar_emitter *out, const kpar_step *loop) {
@@ -13,18 +13,18 @@ static const char *rank_in(kpar_emitter *out, const kpar_step *loop) {
   if (loop->kind == KPAR_STEP_MAPPED) {
     const char *rank = "0";
     for (int d = 0, unit = 1; d < 3; unit *= shape->size[d++])
-      if (out->plan->axes & KPAR_LOCAL_AXIS(d)) rank = kpar_spell(out, "%s + %d * kp_item%d", rank, unit, d);
+      if (out->plan->axes & KPAR_LOCAL_AXIS(d)) rank = kpar_format(out, "%s + %d * kp_item%d", rank, unit, d);
     return rank;
   }
   const char *count = position(out, loop, 0);
   for (int d = 1; d < loop->rank; d++)
-    count = kpar_spell(out, "(%s * (kp_hi%d_%d - kp_lo%d_%d) + %s)", count, loop->id, d, loop->id, d,
-                       position(out, loop, d));
-  return loop->rank ? kpar_spell(out, "(u64)%s %% %d", count, shape->team_size) : count;
+    count = kpar_format(out, "(%s * (kp_hi%d_%d - kp_lo%d_%d) + %s)", count, loop->id, d, loop->id, d,
+                        position(out, loop, d));
+  return loop->rank ? kpar_format(out, "(u64)%s %% %d", count, shape->team_size) : count;
 }
 
 static bool is_private_of(const kpar_step *loop, const kpar_symbol *symbol) {
-  return symbol->kind == KPAR_SYMBOL_PRIVATE && kpar_effects_touch(&loop->effects, symbol->place);
+  return symbol->kind == KPAR_SYMBOL_PRIVATE && kpar_effects_touch(&loop->effects, symbol->location);
 }
 
 // A compiler keeps a local array in registers, which repays copying a private in and out around a loop.
@@ -32,19 +32,19 @@ static bool is_copied(const kpar_emitter *out, const kpar_step *loop, const kpar
   bool runs_once = loop->rank == 0 || loop->node->direct;
   int64_t bytes = private->fixed[0] * (int64_t)kpar_type_size(private->type);
   return !out->plan->check && loop->effects.traits & KPAR_TRAIT_LOOPS &&
-         bytes <= (runs_once ? MOST_COPIED_ONCE : MOST_COPIED_OFTEN);
+         bytes <= (runs_once ? MAX_COPIED_ONCE : MAX_COPIED_OFTEN);
 }
 
 static void enter_array(kpar_emitter *out, const kpar_step *loop, const kpar_symbol *private) {
   const char *type = kpar_type_name(private->type), *tag = private->tag;
   int length = (int)private->fixed[0];
-  const char *first = kpar_spell(out, "kp_data_%s + team_rank * %d", tag, length);
+  const char *first = kpar_format(out, "kp_data_%s + team_rank * %d", tag, length);
   if (is_copied(out, loop, private)) {
-    kpar_say(out, "%s kp_copy_%s[%d];\nKP_EACH(%d) kp_copy_%s[kp_each] = (%s)[kp_each];", type, tag, length, length,
-             tag, first);
-    first = kpar_spell(out, "kp_copy_%s", tag);
+    kpar_emit_line(out, "%s kp_copy_%s[%d];\nKP_EACH(%d) kp_copy_%s[kp_each] = (%s)[kp_each];", type, tag, length,
+                   length, tag, first);
+    first = kpar_format(out, "kp_copy_%s", tag);
   }
-  kpar_emit_symbol(out, private, kpar_spell(out, "%s *const", type), first);
+  kpar_emit_symbol(out, private, kpar_format(out, "%s *const", type), first);
 }
 
 static void enter_thread(kpar_emitter *out, const kpar_step *loop) {
@@ -54,19 +54,19 @@ static void enter_thread(kpar_emitter *out, const kpar_step *loop) {
     if (each->rank)
       enter_array(out, loop, each);
     else
-      kpar_emit_symbol(out, each, kpar_type_name(each->type), kpar_spell(out, "kp_data_%s[team_rank]", each->tag));
+      kpar_emit_symbol(out, each, kpar_type_name(each->type), kpar_format(out, "kp_data_%s[team_rank]", each->tag));
   }
 }
 
 static void leave_thread(kpar_emitter *out, const kpar_step *loop) {
   for (const kpar_symbol *each = out->plan->storage; each; each = each->next) {
-    if (!is_private_of(loop, each) || !kpar_places_have(&loop->effects.writes, each->place)) continue;
+    if (!is_private_of(loop, each) || !kpar_locations_have(&loop->effects.writes, each->location)) continue;
     int length = (int)each->fixed[0];
     if (!each->rank)
-      kpar_say(out, "kp_data_%s[team_rank] = %s;", each->tag, each->name->text);
+      kpar_emit_line(out, "kp_data_%s[team_rank] = %s;", each->tag, each->name->text);
     else if (is_copied(out, loop, each))
-      kpar_say(out, "KP_EACH(%d) kp_data_%s[team_rank * %d + kp_each] = kp_copy_%s[kp_each];", length, each->tag,
-               length, each->tag);
+      kpar_emit_line(out, "KP_EACH(%d) kp_data_%s[team_rank * %d + kp_each] = kp_copy_%s[kp_each];", length, each->tag,
+                     length, each->tag);
   }
 }
 
@@ -74,8 +74,8 @@ static void declare_item(kpar_emitter *out, const kpar_step *loop) {
   int d = kpar_axis_of(loop->node->axes);
   const char *count = position(out, loop, 0);
   bool wraps = !loop->node->direct || loop->node->axes & KPAR_GROUP_AXES;
-  kpar_say(out, "const i64 kp_item%d = %s;", d,
-           wraps ? kpar_spell(out, "(u64)%s %% %d", count, out->plan->shape.size[d]) : count);
+  kpar_emit_line(out, "const i64 kp_item%d = %s;", d,
+                 wraps ? kpar_format(out, "(u64)%s %% %d", count, out->plan->shape.size[d]) : count);
 }
 
 static void emit_run(kpar_emitter *out, const kpar_step *loop, const void *context, bool is_final) {

@@ -67,7 +67,7 @@ static int default_threads(kpar_cpu *cpu) {
     cpu->allowed_cores = chosen && *chosen ? cpu->cores : (int)fmin(cpu->cores, ceil(kpar_cgroup_cores()));
   }
   int threads = omp_get_max_threads();
-  return (int)kpar_least(threads == cpu->cores ? cpu->allowed_cores : threads, KPAR_MAX_THREADS);
+  return (int)kpar_min(threads == cpu->cores ? cpu->allowed_cores : threads, KPAR_MAX_THREADS);
 }
 
 int kpar_cpu_count_threads(kpar_space *space) {
@@ -94,10 +94,10 @@ typedef struct {
   pthread_t thread;
   pthread_mutex_t *gate;
   long id;
-} trial;
+} probe;
 
 static void *wait_at_gate(void *own) {
-  trial *self = own;
+  probe *self = own;
   self->id = syscall(SYS_gettid);
   pthread_mutex_lock(self->gate);
   pthread_mutex_unlock(self->gate);
@@ -105,15 +105,15 @@ static void *wait_at_gate(void *own) {
 }
 
 // A joined thread counts against the limits until the system has disposed of it, which a debugger may put off.
-static void end_trial(const trial *each, double deadline) {
+static void end_probe(const probe *each, double deadline) {
   pthread_join(each->thread, NULL);
   while (syscall(SYS_tgkill, getpid(), each->id, 0) == 0 && kpar_now() < deadline) sched_yield();
 }
 
 // How many of `count` more threads can exist at once.
 static int try_threads(int count) {
-  trial *trials = calloc((size_t)count, sizeof *trials);
-  if (!trials) return 0;
+  probe *probes = calloc((size_t)count, sizeof *probes);
+  if (!probes) return 0;
   pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
@@ -121,14 +121,14 @@ static int try_threads(int count) {
   pthread_mutex_lock(&gate);
   int made = 0;
   for (; made < count; made++) {
-    trials[made].gate = &gate;
-    if (pthread_create(&trials[made].thread, &attributes, wait_at_gate, &trials[made]) != 0) break;
+    probes[made].gate = &gate;
+    if (pthread_create(&probes[made].thread, &attributes, wait_at_gate, &probes[made]) != 0) break;
   }
   pthread_mutex_unlock(&gate);
   double deadline = kpar_now() + 1;
-  for (int t = 0; t < made; t++) end_trial(&trials[t], deadline);
+  for (int t = 0; t < made; t++) end_probe(&probes[t], deadline);
   pthread_attr_destroy(&attributes);
-  free(trials);
+  free(probes);
   return made;
 }
 

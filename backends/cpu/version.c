@@ -8,18 +8,18 @@
 static const struct {
   const char *name;
   bool (*is_possible)(const kpar_plan *plan);
-  int64_t (*least_count)(const kpar_plan *plan); // of iterations that repay it, or INT64_MAX
-  bool (*suits)(const kpar_plan *plan, const kpar_cut *cut);
+  int64_t (*min_count)(const kpar_plan *plan); // of iterations that repay it, or INT64_MAX
+  bool (*suits)(const kpar_plan *plan, const kpar_tiling *tiling);
   void (*emit)(const kpar_plan *plan, kpar_text *source);
 } versions[KPAR_CPU_VERSIONS] = {
     [KPAR_CPU_PLAIN] = {.name = "plain"},
-    [KPAR_CPU_STREAMED] = {"streamed", kpar_cpu_can_stream, kpar_cpu_least_streamed, kpar_cpu_has_long_rows,
+    [KPAR_CPU_STREAMED] = {"streamed", kpar_cpu_can_stream, kpar_cpu_min_streamed, kpar_cpu_has_long_rows,
                            kpar_cpu_emit_streaming},
 };
 
 void kpar_cpu_open_versions(kpar_cpu_program *program, const kpar_plan *plan) {
   for (int v = KPAR_CPU_PLAIN + 1; v < KPAR_CPU_VERSIONS; v++)
-    program->versions[v].least_count = versions[v].is_possible(plan) ? versions[v].least_count(plan) : INT64_MAX;
+    program->versions[v].min_count = versions[v].is_possible(plan) ? versions[v].min_count(plan) : INT64_MAX;
 }
 
 void kpar_cpu_close_versions(kpar_runtime *runtime, kpar_cpu_program *program) {
@@ -43,14 +43,14 @@ static bool load(kpar_runtime *runtime, kpar_cpu_program *program, const kpar_pl
 }
 
 // Returns -1 after a failure that is to be reported.
-static int fastest(kpar_runtime *runtime, kpar_cpu_program *program, const kpar_job *job, const kpar_cut *cut,
+static int fastest(kpar_runtime *runtime, kpar_cpu_program *program, const kpar_job *job, const kpar_tiling *tiling,
                    kpar_error *error) {
   for (int v = KPAR_CPU_VERSIONS - 1; v > KPAR_CPU_PLAIN; v--) {
-    int64_t *least = &program->versions[v].least_count;
-    if (*least == INT64_MAX || job->count < *least || !versions[v].suits(job->plan, cut)) continue;
+    int64_t *min = &program->versions[v].min_count;
+    if (*min == INT64_MAX || job->count < *min || !versions[v].suits(job->plan, tiling)) continue;
     if (load(runtime, program, job->plan, v, error)) return v;
     if (kpar_cpu_forces_version(runtime) || runtime->interrupted) return -1;
-    *least = INT64_MAX;
+    *min = INT64_MAX;
     kpar_runtime_log(runtime, "a kernel runs without its %s version: %s", versions[v].name, error->message);
   }
   return KPAR_CPU_PLAIN;
@@ -68,10 +68,10 @@ static int named(kpar_runtime *runtime, kpar_cpu_program *program, const kpar_pl
 }
 
 kpar_cpu_run *kpar_cpu_choose_version(kpar_runtime *runtime, kpar_cpu_program *program, const kpar_job *job,
-                                      const kpar_cut *cut, kpar_error *error) {
+                                      const kpar_tiling *tiling, kpar_error *error) {
   const char *name = runtime->settings[KPAR_SETTING_TEST_VERSION];
   int v = name && strcmp(name, "auto") != 0 ? named(runtime, program, job->plan, name, error)
-                                            : fastest(runtime, program, job, cut, error);
+                                            : fastest(runtime, program, job, tiling, error);
   if (v < 0) return NULL;
   if (name) runtime->stats.version = versions[v].name;
   return v == KPAR_CPU_PLAIN ? program->run : program->versions[v].run;

@@ -21,7 +21,7 @@ static bool find_kernels(kpar_device *device, kpar_gpu_program *program, kpar_er
   kpar_launch_kind kind = program->plan->kind;
   return find(device, program, "kp_main", &program->main, error) &&
          (kind == KPAR_LAUNCH_FOR || find(device, program, "kp_finish", &program->finish, error)) &&
-         (kind != KPAR_LAUNCH_SCAN || find(device, program, "kp_survey", &program->survey, error));
+         (kind != KPAR_LAUNCH_SCAN || find(device, program, "kp_upsweep", &program->upsweep, error));
 }
 
 kpar_program *kpar_cuda_compile(kpar_space *space, const kpar_plan *plan, const char *source, kpar_text *log,

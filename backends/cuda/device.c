@@ -24,14 +24,14 @@ const char *kpar_architectures(const kpar_gpu *gpu) {
   return gpu->context ? "" : "sm_75";
 }
 
-static long least_architecture(const kpar_gpu *gpu) {
-  long least = LONG_MAX;
+static long min_architecture(const kpar_gpu *gpu) {
+  long min = LONG_MAX;
   kpar_architecture each;
   for (const char *list = kpar_architectures(gpu); kpar_architecture_next(&list, each);) {
     long number = strtol(each + strcspn(each, "0123456789"), NULL, 10);
-    if (number < least) least = number;
+    if (number < min) min = number;
   }
-  return least;
+  return min;
 }
 
 static void assume_limits(kpar_gpu *gpu) {
@@ -40,7 +40,7 @@ static void assume_limits(kpar_gpu *gpu) {
   } known[] = {{0, 2048, 32, 64, 48},   {70, 2048, 32, 96, 96},   {75, 1024, 16, 64, 64},  {80, 2048, 32, 164, 163},
                {86, 1536, 16, 100, 99}, {90, 2048, 32, 228, 227}, {120, 1536, 24, 100, 99}};
   int k = KPAR_COUNT(known) - 1;
-  for (long least = least_architecture(gpu); known[k].from > least;) k--;
+  for (long min = min_architecture(gpu); known[k].from > min;) k--;
   kpar_device *device = &gpu->device;
   device->multiprocessors = 1;
   device->resident_threads = known[k].threads;
@@ -125,8 +125,8 @@ kpar_space *kpar_device_open_on(const kpar_simulator *simulator, kpar_runtime *r
     release(gpu);
     assume_limits(gpu);
   }
-  space->scratch_most[0] = gpu->device.shared_bytes - KPAR_GPU_EXCHANGE_BYTES;
-  space->scratch_most[1] = LEVEL_1_SCRATCH_BYTES;
+  space->max_scratch[0] = gpu->device.shared_bytes - KPAR_GPU_EXCHANGE_BYTES;
+  space->max_scratch[1] = LEVEL_1_SCRATCH_BYTES;
   return space;
 }
 

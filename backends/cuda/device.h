@@ -10,7 +10,7 @@ typedef struct kpar_gpu_module kpar_gpu_module;
 typedef struct kpar_gpu_function {
   struct kpar_gpu_function *next;
   kpar_cu_function handle;
-  int most_threads, registers, local_bytes;
+  int max_threads, registers, local_bytes;
   int shared_bytes; // what a launch may ask for without opting in to more
 } kpar_gpu_function;
 
@@ -53,10 +53,10 @@ void kpar_device_unload(kpar_device *device, kpar_gpu_module *module); // launch
 kpar_gpu_function *kpar_device_function(kpar_device *device, kpar_gpu_module *module, const char *name,
                                         kpar_error *error);
 
-// Every kernel takes one struct of 8-byte words by value, and has one-dimensional blocks.
+// Every kernel takes one struct of 8-byte slots by value, and has one-dimensional blocks.
 typedef struct {
   unsigned blocks[3], threads, shared_bytes;
-  const kpar_value *words;
+  const kpar_value *slots;
 } kpar_gpu_launch;
 
 // Returns without waiting. A launch that does not fit is an error with the threads, registers and bytes involved.

@@ -109,12 +109,13 @@ typedef struct {
 // No less than the size of kp_results, times how many of those a block needs, and its work items' carries.
 static int64_t result_bytes_of(const kpar_plan *plan, int threads) {
   int64_t bytes = 0, carries = 0, copies = plan->kind == KPAR_LAUNCH_SCAN ? threads / 32 : 1;
-  for (const kpar_tally *tally = plan->root.tallies; tally; tally = tally->next) {
-    bytes += tally->length ? kpar_round_up(tally->length * (int64_t)kpar_type_size(tally->fields[0].type), 8)
-                           : 8 * (int64_t)tally->field_count;
-    if (!kpar_gpu_is_in_workspace(tally)) continue;
+  for (const kpar_reduction *reduction = plan->root.reductions; reduction; reduction = reduction->next) {
+    bytes += reduction->length
+                 ? kpar_round_up(reduction->length * (int64_t)kpar_type_size(reduction->fields[0].type), 8)
+                 : 8 * (int64_t)reduction->field_count;
+    if (!kpar_gpu_is_in_workspace(reduction)) continue;
     copies = 1 + threads;
-    if (kpar_tally_sums_f32(tally)) carries += tally->length * threads;
+    if (kpar_reduction_sums_f32(reduction)) carries += reduction->length * threads;
   }
   return bytes * copies + carries * (int64_t)sizeof(double);
 }
@@ -124,18 +125,18 @@ static grid choose_grid(const kpar_device *device, const kpar_gpu_program *progr
   const kpar_plan *plan = job->plan;
   grid g = {.threads = kpar_gpu_threads(plan), .scratch_bytes = kpar_round_up(job->scratch[1], ALIGNMENT)};
   g.result_bytes = result_bytes_of(plan, g.threads);
-  int64_t most = kpar_gpu_resident_blocks(device, g.threads, program->main->registers, job->scratch[0]);
+  int64_t max = kpar_gpu_resident_blocks(device, g.threads, program->main->registers, job->scratch[0]);
   if (g.scratch_bytes)
-    most = kpar_least(most, (int64_t)(device->memory_bytes / 8) / g.scratch_bytes);
+    max = kpar_min(max, (int64_t)(device->memory_bytes / 8) / g.scratch_bytes);
   else
-    most *= !g.result_bytes ? WAVES : plan->policy >= KPAR_POLICY_TEAM ? REDUCING_WAVES : 1;
-  if (g.result_bytes) most = kpar_least(most, ARRAY_BYTES / g.result_bytes);
+    max *= !g.result_bytes ? WAVES : plan->policy >= KPAR_POLICY_TEAM ? REDUCING_WAVES : 1;
+  if (g.result_bytes) max = kpar_min(max, ARRAY_BYTES / g.result_bytes);
   // Each thread clears and joins its own copy of a large array, which must not outweigh its iterations.
   if (plan->policy == KPAR_POLICY_RANGE && g.result_bytes > (int64_t)g.threads * ITERATION_BYTES)
-    most = kpar_least(most, kpar_most(device->multiprocessors, count / (g.result_bytes / ITERATION_BYTES)));
+    max = kpar_min(max, kpar_max(device->multiprocessors, count / (g.result_bytes / ITERATION_BYTES)));
   if (plan->policy == KPAR_POLICY_RANGE)
     count = kpar_divide_up(count, (int64_t)g.threads * (g.result_bytes ? kpar_gpu_batch(plan) : 1));
-  g.blocks = kpar_most(1, kpar_least(count, most));
+  g.blocks = kpar_max(1, kpar_min(count, max));
   g.parts = plan->kind == KPAR_LAUNCH_SCAN ? g.blocks * g.threads / 32 : g.blocks;
   return g;
 }
@@ -154,21 +155,21 @@ static void *waiting_total(const launcher *state, int result) {
   return state->workspace + state->workspace_bytes - TOTAL_BYTES + result * sizeof(kpar_value);
 }
 
-static void fill_words(launcher *state, const kpar_gpu_program *program, kpar_job *job, const grid *g) {
-  kpar_value *words = job->words + job->plan->word_count;
-  words[KPAR_GPU_WORD_WORKSPACE].pointer = state->workspace + g->blocks * g->scratch_bytes;
-  words[KPAR_GPU_WORD_PARTS].i64 = g->parts;
-  words[KPAR_GPU_WORD_SCRATCH].pointer = state->workspace;
-  words[KPAR_GPU_WORD_SCRATCH_BYTES].i64 = g->scratch_bytes;
-  words[KPAR_GPU_WORD_RECORD].pointer = state->record;
-  words[KPAR_GPU_WORD_KERNEL].pointer = (void *)program;
-  words[KPAR_GPU_WORD_LAUNCH].u64 = ++state->launches;
+static void fill_slots(launcher *state, const kpar_gpu_program *program, kpar_job *job, const grid *g) {
+  kpar_value *slots = job->slots + job->plan->slot_count;
+  slots[KPAR_GPU_SLOT_WORKSPACE].pointer = state->workspace + g->blocks * g->scratch_bytes;
+  slots[KPAR_GPU_SLOT_PARTS].i64 = g->parts;
+  slots[KPAR_GPU_SLOT_SCRATCH].pointer = state->workspace;
+  slots[KPAR_GPU_SLOT_SCRATCH_BYTES].i64 = g->scratch_bytes;
+  slots[KPAR_GPU_SLOT_RECORD].pointer = state->record;
+  slots[KPAR_GPU_SLOT_KERNEL].pointer = (void *)program;
+  slots[KPAR_GPU_SLOT_LAUNCH].u64 = ++state->launches;
   for (int r = 0; r < job->plan->result_count; r++)
-    words[KPAR_GPU_WORD_RESULTS + r].pointer = !(job->into >> r & 1) ? &state->results_on_device[r]
-                                               : program->survey     ? waiting_total(state, r)
+    slots[KPAR_GPU_SLOT_RESULTS + r].pointer = !(job->into >> r & 1) ? &state->results_on_device[r]
+                                               : program->upsweep    ? waiting_total(state, r)
                                                                      : job->results[r];
-  if (program->survey)
-    job->words[KPAR_WORD_TILE].i64 =
+  if (program->upsweep)
+    job->slots[KPAR_SLOT_TILE].i64 =
         kpar_round_up(kpar_divide_up(job->count, g->parts), INT64_C(32) * kpar_gpu_batch(job->plan));
 }
 
@@ -178,20 +179,20 @@ static bool start(kpar_device *device, const kpar_gpu_program *program, const kp
   const kpar_gpu_launch all = {{(unsigned)g->blocks, 1, 1},
                                (unsigned)g->threads,
                                shares ? KPAR_GPU_EXCHANGE_BYTES + (unsigned)job->scratch[0] : 0,
-                               job->words};
-  const kpar_gpu_launch one = {{1, 1, 1}, KPAR_GPU_BLOCK, KPAR_GPU_EXCHANGE_BYTES, job->words};
+                               job->slots};
+  const kpar_gpu_launch one = {{1, 1, 1}, KPAR_GPU_BLOCK, KPAR_GPU_EXCHANGE_BYTES, job->slots};
   device->launcher->may_fail |= job->plan->assertions != NULL;
-  return kpar_device_launch(device, program->survey ? program->survey : program->main, &all, error) &&
+  return kpar_device_launch(device, program->upsweep ? program->upsweep : program->main, &all, error) &&
          (!program->finish || kpar_device_launch(device, program->finish, &one, error)) &&
-         (!program->survey || kpar_device_launch(device, program->main, &all, error));
+         (!program->upsweep || kpar_device_launch(device, program->main, &all, error));
 }
 
 static bool collect(kpar_device *device, const kpar_job *job, kpar_error *error) {
   bool has_waited = false;
   int r = 0;
-  for (const kpar_tally *tally = job->plan->root.tallies; tally; tally = tally->next)
-    for (int f = 0; f < tally->field_count; f++, r++) {
-      size_t bytes = kpar_type_size(tally->fields[f].type);
+  for (const kpar_reduction *reduction = job->plan->root.reductions; reduction; reduction = reduction->next)
+    for (int f = 0; f < reduction->field_count; f++, r++) {
+      size_t bytes = kpar_type_size(reduction->fields[f].type);
       if (job->into >> r & 1) {
         if (job->plan->kind == KPAR_LAUNCH_SCAN &&
             !kpar_device_memory.copy(&device->space, job->results[r], waiting_total(device->launcher, r), bytes,
@@ -212,9 +213,9 @@ bool kpar_gpu_launch_job(kpar_space *space, kpar_program *compiled, kpar_job *jo
   if (job->count == 0 && !program->finish) return true;
   if (!device->launcher && !open_launcher(device, error)) return false;
   int64_t count = job->plan->policy == KPAR_POLICY_MDRANGE ? kpar_gpu_choose_tiles(device, job) : job->count;
-  job->words[job->plan->word_count + KPAR_GPU_WORD_COUNT].i64 = count;
+  job->slots[job->plan->slot_count + KPAR_GPU_SLOT_COUNT].i64 = count;
   grid g = choose_grid(device, program, job, count);
   if (!find_memory(device, &g, error)) return false;
-  fill_words(device->launcher, program, job, &g);
+  fill_slots(device->launcher, program, job, &g);
   return start(device, program, job, &g, error) && collect(device, job, error);
 }

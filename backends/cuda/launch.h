@@ -7,7 +7,7 @@
 typedef struct {
   const kpar_plan *plan;
   kpar_gpu_module *module;
-  kpar_gpu_function *main, *survey, *finish; // NULL in a space that is missing, or if the plan has no use for one
+  kpar_gpu_function *main, *upsweep, *finish; // NULL in a space that is missing, or if the plan has no use for one
 } kpar_gpu_program;
 
 // launch.c
@@ -22,5 +22,5 @@ void kpar_gpu_choose_shape(const kpar_space *space, const kpar_plan *plan, const
                            kpar_shape *shape);
 // The blocks that the GPU runs at once. `registers` is a thread's, or 0 where that is not known.
 int64_t kpar_gpu_resident_blocks(const kpar_device *device, int threads, int registers, int64_t scratch_bytes);
-// Puts the exponents of an mdrange's tile in its words, and returns the number of tiles.
+// Puts the exponents of an mdrange's tile in its slots, and returns the number of tiles.
 int64_t kpar_gpu_choose_tiles(const kpar_device *device, kpar_job *job);

@@ -89,7 +89,7 @@ static kpar_cu_result look_up(const kpar_driver *driver, kpar_cu_module module, 
   const struct {
     int *value;
     unsigned attribute;
-  } wanted[] = {{&function->most_threads, KPAR_CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK},
+  } wanted[] = {{&function->max_threads, KPAR_CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK},
                 {&function->registers, KPAR_CU_FUNC_ATTRIBUTE_NUM_REGS},
                 {&function->local_bytes, KPAR_CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES},
                 {&function->shared_bytes, KPAR_CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES}};
@@ -126,9 +126,9 @@ kpar_gpu_function *kpar_device_function(kpar_device *device, kpar_gpu_module *mo
 
 static bool fits(const kpar_device *device, const kpar_gpu_function *function, const kpar_gpu_launch *launch,
                  kpar_error *error) {
-  if (launch->threads > (unsigned)function->most_threads)
+  if (launch->threads > (unsigned)function->max_threads)
     return kpar_fail(error, "a block of %u threads is too large: this kernel allows %d, with %d registers each",
-                     launch->threads, function->most_threads, function->registers);
+                     launch->threads, function->max_threads, function->registers);
   if (launch->shared_bytes > (unsigned)device->shared_bytes)
     return kpar_fail(error, "a block needs %u bytes of shared memory, and '%s' allows %d", launch->shared_bytes,
                      device->space.name, device->shared_bytes);
@@ -143,7 +143,7 @@ static kpar_cu_result start(const kpar_driver *driver, kpar_gpu_function *functi
     if (result) return result;
     function->shared_bytes = shared_bytes;
   }
-  void *parameters[] = {(void *)launch->words};
+  void *parameters[] = {(void *)launch->slots};
   return driver->launch(function->handle, launch->blocks[0], launch->blocks[1], launch->blocks[2], launch->threads, 1,
                         1, launch->shared_bytes, NULL, parameters, NULL);
 }

@@ -2,26 +2,26 @@
 #include "backends/cuda/launch.h"
 #include "backends/gpu/emit.h"
 
-enum { WARP = 32, RAGGED_LANES = 8, SYSTEM_SHARED_BYTES = 1024, LEAST_TILE_BITS = 8, MOST_TILE_BITS = 12 };
+enum { WARP = 32, RAGGED_LANES = 8, SYSTEM_SHARED_BYTES = 1024, MIN_TILE_BITS = 8, MAX_TILE_BITS = 12 };
 
 static int bits_for(int64_t count) { return count > 1 ? 64 - __builtin_clzll((uint64_t)count - 1) : 0; }
 
 // On every GPU since sm_70 a multiprocessor has four files of registers, and a thread takes them eight at a time.
 static int64_t resident_threads(const kpar_device *device, int registers) {
   enum { FILES = 4, FILE_REGISTERS = 16384 };
-  int64_t warps = FILES * (FILE_REGISTERS / (WARP * kpar_round_up(kpar_most(registers, 1), 8)));
-  return kpar_least(device->resident_threads, warps * WARP);
+  int64_t warps = FILES * (FILE_REGISTERS / (WARP * kpar_round_up(kpar_max(registers, 1), 8)));
+  return kpar_min(device->resident_threads, warps * WARP);
 }
 
 int64_t kpar_gpu_resident_blocks(const kpar_device *device, int threads, int registers, int64_t scratch_bytes) {
   int64_t by_threads = resident_threads(device, registers) / kpar_round_up(threads, WARP);
   int64_t by_memory = device->resident_shared_bytes / (scratch_bytes + KPAR_GPU_EXCHANGE_BYTES + SYSTEM_SHARED_BYTES);
-  return device->multiprocessors * kpar_most(1, kpar_least(device->resident_blocks, kpar_least(by_threads, by_memory)));
+  return device->multiprocessors * kpar_max(1, kpar_min(device->resident_blocks, kpar_min(by_threads, by_memory)));
 }
 
 // Loops whose bounds come from memory, such as the rows of a sparse matrix, are mostly short.
 static int choose_lanes(const kpar_plan *plan, int team_size) {
-  int lanes = plan->ragged_lanes ? RAGGED_LANES : 1 << bits_for(kpar_least(plan->widest_lanes, WARP));
+  int lanes = plan->ragged_lanes ? RAGGED_LANES : 1 << bits_for(kpar_min(plan->widest_lanes, WARP));
   while (lanes * team_size > KPAR_MAX_TEAM) lanes /= 2;
   return lanes;
 }
@@ -31,8 +31,8 @@ static int64_t occupancy(const kpar_device *device, const kpar_plan *plan, const
                          const kpar_shape *shape) {
   int64_t bytes[2];
   kpar_error ignored;
-  if (!kpar_plan_scratch(plan, policy, shape, NULL, bytes, &ignored) || bytes[0] > device->space.scratch_most[0] ||
-      bytes[1] > device->space.scratch_most[1])
+  if (!kpar_plan_scratch(plan, policy, shape, NULL, bytes, &ignored) || bytes[0] > device->space.max_scratch[0] ||
+      bytes[1] > device->space.max_scratch[1])
     return 0;
   int threads = shape->team_size * shape->vector_length;
   return threads * kpar_gpu_resident_blocks(device, threads, 0, bytes[0]);
@@ -46,8 +46,8 @@ void kpar_gpu_choose_shape(const kpar_space *space, const kpar_plan *plan, const
   if (!shape->vector_length) shape->vector_length = choose_lanes(plan, shape->team_size);
   if (shape->team_size) return;
   int lanes = shape->vector_length;
-  int useful = (int)kpar_most(1, kpar_round_up(kpar_least(plan->widest_threads, KPAR_MAX_TEAM / lanes), WARP / lanes));
-  shape->team_size = (int)kpar_least(useful, KPAR_GPU_BLOCK / lanes);
+  int useful = (int)kpar_max(1, kpar_round_up(kpar_min(plan->widest_threads, KPAR_MAX_TEAM / lanes), WARP / lanes));
+  shape->team_size = (int)kpar_min(useful, KPAR_GPU_BLOCK / lanes);
   int64_t held = occupancy(device, plan, policy, shape);
   for (; !held && shape->team_size > 1; held = occupancy(device, plan, policy, shape)) shape->team_size /= 2;
   while (2 * held < (int64_t)device->multiprocessors * device->resident_threads && 2 * shape->team_size <= useful) {
@@ -68,39 +68,39 @@ typedef struct {
 // The dimension to double: the fastest until it fills a warp, then the one that adds the least idle work items.
 static int dimension_to_grow(const tile *t) {
   int best = -1;
-  double least = 0;
+  double min = 0;
   for (int n = 0; n < t->rank; n++) {
     if (t->bits[n] >= bits_for(t->extent[n])) continue;
     if (n == 0 && 1 << t->bits[0] < WARP) return 0;
     double padding = (double)kpar_round_up(t->extent[n], INT64_C(2) << t->bits[n]) /
                      (double)kpar_round_up(t->extent[n], INT64_C(1) << t->bits[n]);
-    if (best >= 0 && padding > 0.95 * least) continue;
+    if (best >= 0 && padding > 0.95 * min) continue;
     best = n;
-    least = padding;
+    min = padding;
   }
   return best;
 }
 
-static kpar_value *words_of(kpar_job *job, int from_fastest) {
-  return job->words +
-         (ptrdiff_t)KPAR_DIMENSION_WORDS * kpar_plan_dimension(job->plan, job->plan->rank - 1 - from_fastest);
+static kpar_value *slots_of(kpar_job *job, int from_fastest) {
+  return job->slots +
+         (ptrdiff_t)KPAR_DIMENSION_SLOTS * kpar_plan_dimension(job->plan, job->plan->rank - 1 - from_fastest);
 }
 
 int64_t kpar_gpu_choose_tiles(const kpar_device *device, kpar_job *job) {
   if (job->count == 0) return 0;
   tile t = {.rank = job->plan->rank};
   for (int n = 0; n < t.rank; n++) {
-    const kpar_value *words = words_of(job, n);
-    t.extent[n] = words[KPAR_WORD_HI].i64 - words[KPAR_WORD_LO].i64;
-    t.bits[n] = (int)kpar_least(bits_for(kpar_least(words[KPAR_WORD_TILE].i64, t.extent[n])), MOST_TILE_BITS - t.total);
+    const kpar_value *slots = slots_of(job, n);
+    t.extent[n] = slots[KPAR_SLOT_HI].i64 - slots[KPAR_SLOT_LO].i64;
+    t.bits[n] = (int)kpar_min(bits_for(kpar_min(slots[KPAR_SLOT_TILE].i64, t.extent[n])), MAX_TILE_BITS - t.total);
     t.total += t.bits[n];
   }
   // With work to spare, each work item takes four elements for one round of divisions.
   bool is_large = job->count / 16 > (int64_t)device->multiprocessors * device->resident_threads;
-  for (int n; t.total < LEAST_TILE_BITS + 2 * is_large && (n = dimension_to_grow(&t)) >= 0; t.total++) t.bits[n]++;
+  for (int n; t.total < MIN_TILE_BITS + 2 * is_large && (n = dimension_to_grow(&t)) >= 0; t.total++) t.bits[n]++;
   int64_t tiles = 1;
   for (int n = 0; n < t.rank; n++) {
-    words_of(job, n)[KPAR_WORD_TILE].i64 = t.bits[n];
+    slots_of(job, n)[KPAR_SLOT_TILE].i64 = t.bits[n];
     tiles *= kpar_divide_up(t.extent[n], INT64_C(1) << t.bits[n]);
   }
   return tiles;

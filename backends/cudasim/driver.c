@@ -257,13 +257,13 @@ static kpar_cu_result module_function(kpar_cu_function *function, kpar_cu_module
   return KPAR_CUDA_SUCCESS;
 }
 
-static int most_threads(kpar_cu_function function) {
-  return function->kernel->most_threads < KPAR_SIM_THREADS ? function->kernel->most_threads : KPAR_SIM_THREADS;
+static int max_threads(kpar_cu_function function) {
+  return function->kernel->max_threads < KPAR_SIM_THREADS ? function->kernel->max_threads : KPAR_SIM_THREADS;
 }
 
 static kpar_cu_result function_attribute(int *value, unsigned attribute, kpar_cu_function function) {
   switch (attribute) {
-  case KPAR_CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: *value = most_threads(function); break;
+  case KPAR_CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: *value = max_threads(function); break;
   case KPAR_CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: *value = function->shared_bytes; break;
   default: *value = 0; // registers and local memory are not simulated
   }
@@ -290,14 +290,14 @@ static kpar_cu_result enqueue(kpar_cu_context context, const kpar_sim_launch *sh
   return KPAR_CUDA_SUCCESS;
 }
 
-static bool between(unsigned least, unsigned value, int most) { return least <= value && value <= (unsigned)most; }
+static bool between(unsigned min, unsigned value, int max) { return min <= value && value <= (unsigned)max; }
 
 static kpar_cu_result launch(kpar_cu_function function, unsigned x, unsigned y, unsigned z, unsigned threads,
                              unsigned height, unsigned depth, unsigned shared_bytes, kpar_cu_stream stream,
                              void **parameters, void **extra) {
   if (!between(1, x, INT32_MAX) || !between(1, y, UINT16_MAX) || !between(1, z, UINT16_MAX) ||
-      !between(1, threads, most_threads(function)) || !between(0, shared_bytes, function->shared_bytes) ||
-      height != 1 || depth != 1 || stream || extra)
+      !between(1, threads, max_threads(function)) || !between(0, shared_bytes, function->shared_bytes) || height != 1 ||
+      depth != 1 || stream || extra)
     return KPAR_CUDA_ERROR_INVALID_VALUE;
   const kpar_sim_launch shape = {NULL,           function->kernel,         {x, y, z}, threads, shared_bytes,
                                  function->code, current->runtime->running};
@@ -311,5 +311,5 @@ static kpar_cu_result synchronize(kpar_cu_stream stream) {
   return failed ? KPAR_CUDA_ERROR_LAUNCH_FAILED : valid_if(!stream);
 }
 
-#define SLOT(field, ...) field,
-const kpar_driver kpar_sim_driver = {KPAR_DRIVER_FUNCTIONS(SLOT)};
+#define ENTRY(field, ...) field,
+const kpar_driver kpar_sim_driver = {KPAR_DRIVER_FUNCTIONS(ENTRY)};

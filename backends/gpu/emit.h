@@ -4,41 +4,42 @@
 #include "core/emit/emit.h"
 
 enum {
-  KPAR_GPU_BLOCK = 256,          // work items, where no team decides it
-  KPAR_GPU_MOST_OWN_ARRAY = 512, // bytes of an array reducer that a work item holds itself, not in the workspace
+  KPAR_GPU_BLOCK = 256,         // work items, where no team decides it
+  KPAR_GPU_MAX_OWN_ARRAY = 512, // bytes of an array reducer that a work item holds itself, not in the workspace
 };
 
 // Kept on every GPU out of a block's shared memory, for team collectives; the rest is level-0 scratch.
 enum { KPAR_GPU_EXCHANGE_BYTES = 2048 };
 
-// The words that follow the plan's.
+// The slots that follow the plan's.
 enum {
-  KPAR_GPU_WORD_COUNT, // of indices, tiles, teams or groups
-  KPAR_GPU_WORD_WORKSPACE,
-  KPAR_GPU_WORD_PARTS, // the results in the workspace: one for each block, or for each warp of a scan
-  KPAR_GPU_WORD_SCRATCH,
-  KPAR_GPU_WORD_SCRATCH_BYTES,
-  KPAR_GPU_WORD_RECORD,
-  KPAR_GPU_WORD_KERNEL,
-  KPAR_GPU_WORD_LAUNCH,
-  KPAR_GPU_WORD_RESULTS
+  KPAR_GPU_SLOT_COUNT, // of indices, tiles, teams or groups
+  KPAR_GPU_SLOT_WORKSPACE,
+  KPAR_GPU_SLOT_PARTS, // the results in the workspace: one for each block, or for each warp of a scan
+  KPAR_GPU_SLOT_SCRATCH,
+  KPAR_GPU_SLOT_SCRATCH_BYTES,
+  KPAR_GPU_SLOT_RECORD,
+  KPAR_GPU_SLOT_KERNEL,
+  KPAR_GPU_SLOT_LAUNCH,
+  KPAR_GPU_SLOT_RESULTS
 };
-_Static_assert((int)KPAR_GPU_WORD_RESULTS <= (int)KPAR_BACKEND_WORDS, "the plan leaves room for them");
+_Static_assert((int)KPAR_GPU_SLOT_RESULTS <= (int)KPAR_BACKEND_SLOTS, "the plan leaves room for them");
 
-// The work items that reach the code being written. One of them, the leader, runs its strings.
+// The work items that reach the code being written: a cooperative group in CUDA's sense, which need not be a grid's
+// group. One of them, the leader, runs its strings.
 typedef struct {
   enum {
-    KPAR_CREW_ONE,
-    KPAR_CREW_LANES,
-    KPAR_CREW_TEAM,
-    KPAR_CREW_ITEMS // the whole block, as crews that differ along the local axes still unbound
+    KPAR_GPU_GROUP_ONE,
+    KPAR_GPU_GROUP_LANES,
+    KPAR_GPU_GROUP_TEAM,
+    KPAR_GPU_GROUP_ITEMS // the whole block, as groups that differ along the local axes still unbound
   } kind;
-  const char *active, *leader; // of items: whether this crew has an iteration, and its leader's index
-} kpar_crew;
+  const char *active, *leader; // of items: whether this group has an iteration, and its leader's index
+} kpar_gpu_group;
 
 typedef struct {
   kpar_emitter out;
-  kpar_crew crew;
+  kpar_gpu_group group;
 } kpar_gpu_emitter;
 
 // emit.c
@@ -49,25 +50,27 @@ void kpar_gpu_emit_step(kpar_emitter *out, const kpar_step *step);
 const char *kpar_gpu_evaluator(kpar_emitter *out, const kpar_code *code);
 void kpar_gpu_emit_barrier(kpar_gpu_emitter *gpu);
 const char *kpar_gpu_leads(kpar_gpu_emitter *gpu); // a condition
-// Gives the crew what its leader has changed in running the step.
+// Gives the group what its leader has changed in running the step.
 void kpar_gpu_share_changes(kpar_gpu_emitter *gpu, const kpar_step *step);
-// Leaves a loop's reductions with all of the crew.
+// Leaves a loop's reductions with all of the group.
 void kpar_gpu_join_partials(kpar_gpu_emitter *gpu, const kpar_step *loop);
-// One iteration, by the given crew.
-void kpar_gpu_emit_iteration(kpar_gpu_emitter *gpu, const kpar_step *loop, kpar_crew crew, bool is_final);
+// One iteration, by the given group.
+void kpar_gpu_emit_iteration(kpar_gpu_emitter *gpu, const kpar_step *loop, kpar_gpu_group group, bool is_final);
 
 // range.c
 void kpar_gpu_emit_range(kpar_gpu_emitter *gpu, const kpar_step *loop);
-// How a range is dealt out: this work item's position, the positions in all, and the scan across them.
+// How a range is distributed: this work item's position, the positions in all, and the scan across them.
 typedef struct {
   const char *position;
   int width;
   const char *scan;
-  kpar_crew inside;
-} kpar_gpu_deal;
-void kpar_gpu_emit_strides(kpar_gpu_emitter *gpu, const kpar_step *loop, const kpar_gpu_deal *deal, bool is_final);
+  kpar_gpu_group inside;
+} kpar_gpu_distribution;
+void kpar_gpu_emit_strides(kpar_gpu_emitter *gpu, const kpar_step *loop, const kpar_gpu_distribution *distribution,
+                           bool is_final);
 // Scans in rounds, from what kp_partN holds. Unless `is_final` it only finds the total.
-void kpar_gpu_emit_rounds(kpar_gpu_emitter *gpu, const kpar_step *loop, const kpar_gpu_deal *deal, bool is_final);
+void kpar_gpu_emit_rounds(kpar_gpu_emitter *gpu, const kpar_step *loop, const kpar_gpu_distribution *distribution,
+                          bool is_final);
 
 // mapped.c
 void kpar_gpu_emit_mapped(kpar_gpu_emitter *gpu, const kpar_step *loop);
@@ -84,10 +87,10 @@ static inline int kpar_gpu_threads(const kpar_plan *plan) {
 // The iterations that a work item of a range's reduction or scan should have at a time.
 static inline int kpar_gpu_batch(const kpar_plan *plan) { return plan->root.effects.traits & KPAR_TRAIT_LOOPS ? 1 : 4; }
 
-static inline bool kpar_gpu_is_in_workspace(const kpar_tally *tally) {
-  return tally->length * (int64_t)kpar_type_size(tally->fields[0].type) > KPAR_GPU_MOST_OWN_ARRAY;
+static inline bool kpar_gpu_is_in_workspace(const kpar_reduction *reduction) {
+  return reduction->length * (int64_t)kpar_type_size(reduction->fields[0].type) > KPAR_GPU_MAX_OWN_ARRAY;
 }
 
-static inline const char *kpar_gpu_word(kpar_emitter *out, int word, const char *member) {
-  return kpar_spell(out, "KP_WORD(%d).kp_%s", out->plan->word_count + word, member);
+static inline const char *kpar_gpu_slot(kpar_emitter *out, int slot, const char *member) {
+  return kpar_format(out, "KP_SLOT(%d).kp_%s", out->plan->slot_count + slot, member);
 }

@@ -8,7 +8,7 @@ static const char *leader_for(kpar_emitter *out, unsigned axes) {
   bool has_others = false;
   for (int d = 0, unit = 1; d < 3; unit *= size[d++]) {
     if (axes & KPAR_LOCAL_AXIS(d))
-      leader = kpar_spell(out, "%s + %d * kp_item%d", leader, unit, d);
+      leader = kpar_format(out, "%s + %d * kp_item%d", leader, unit, d);
     else
       has_others |= size[d] > 1;
   }
@@ -19,12 +19,12 @@ static const char *leader_for(kpar_emitter *out, unsigned axes) {
 static void emit_head(kpar_emitter *out, const kpar_step *loop) {
   int id = loop->id, d = kpar_axis_of(loop->node->axes), size = out->plan->shape.size[d];
   if (loop->node->axes & KPAR_GROUP_AXES) {
-    kpar_say(out, "{\nconst i64 kp_i%d_0 = kp_lo%d_0 + kp_group%d * %d + kp_item%d;", id, id, d, size, d);
+    kpar_emit_line(out, "{\nconst i64 kp_i%d_0 = kp_lo%d_0 + kp_group%d * %d + kp_item%d;", id, id, d, size, d);
   } else if (loop->node->direct) {
-    kpar_say(out, "{\nconst i64 kp_i%d_0 = kp_lo%d_0 + kp_item%d;", id, id, d);
+    kpar_emit_line(out, "{\nconst i64 kp_i%d_0 = kp_lo%d_0 + kp_item%d;", id, id, d);
   } else {
-    kpar_say(out, "for (i64 kp_k%d = kp_lo%d_0; kp_k%d < kp_hi%d_0; kp_k%d += %d) {", id, id, id, id, id, size);
-    kpar_say(out, "const i64 kp_i%d_0 = kp_k%d + kp_item%d;", id, id, d);
+    kpar_emit_line(out, "for (i64 kp_k%d = kp_lo%d_0; kp_k%d < kp_hi%d_0; kp_k%d += %d) {", id, id, id, id, id, size);
+    kpar_emit_line(out, "const i64 kp_i%d_0 = kp_k%d + kp_item%d;", id, id, d);
   }
 }
 
@@ -32,18 +32,19 @@ static void emit_items(kpar_gpu_emitter *gpu, const kpar_step *loop) {
   kpar_emitter *out = &gpu->out;
   int id = loop->id;
   const char *leader = leader_for(out, loop->bound_axes | loop->node->axes);
-  const char *active = kpar_spell(out, "kp_i%d_0 < kp_hi%d_0", id, id);
-  if (gpu->crew.kind == KPAR_CREW_ITEMS) active = kpar_spell(out, "%s && %s", gpu->crew.active, active);
+  const char *active = kpar_format(out, "kp_i%d_0 < kp_hi%d_0", id, id);
+  if (gpu->group.kind == KPAR_GPU_GROUP_ITEMS) active = kpar_format(out, "%s && %s", gpu->group.active, active);
   emit_head(out, loop);
   if (leader && kpar_has_cooperation(loop)) {
-    kpar_say(out, "const bool kp_active%d = %s;", id, active);
-    kpar_gpu_emit_iteration(gpu, loop, (kpar_crew){KPAR_CREW_ITEMS, kpar_spell(out, "kp_active%d", id), leader}, true);
+    kpar_emit_line(out, "const bool kp_active%d = %s;", id, active);
+    kpar_gpu_emit_iteration(gpu, loop,
+                            (kpar_gpu_group){KPAR_GPU_GROUP_ITEMS, kpar_format(out, "kp_active%d", id), leader}, true);
   } else {
-    kpar_say(out, "if (%s%s) {", active, leader ? kpar_spell(out, " && kp_thread == %s", leader) : "");
-    kpar_gpu_emit_iteration(gpu, loop, (kpar_crew){.kind = KPAR_CREW_ONE}, true);
-    kpar_say(out, "}");
+    kpar_emit_line(out, "if (%s%s) {", active, leader ? kpar_format(out, " && kp_thread == %s", leader) : "");
+    kpar_gpu_emit_iteration(gpu, loop, (kpar_gpu_group){.kind = KPAR_GPU_GROUP_ONE}, true);
+    kpar_emit_line(out, "}");
   }
-  kpar_say(out, "}");
+  kpar_emit_line(out, "}");
 }
 
 void kpar_gpu_emit_mapped(kpar_gpu_emitter *gpu, const kpar_step *loop) {
@@ -52,7 +53,7 @@ void kpar_gpu_emit_mapped(kpar_gpu_emitter *gpu, const kpar_step *loop) {
     emit_items(gpu, loop);
     return;
   }
-  kpar_say(&gpu->out, "%s {", kpar_emit_group_index(&gpu->out, loop));
-  kpar_gpu_emit_iteration(gpu, loop, gpu->crew, true);
-  kpar_say(&gpu->out, "}");
+  kpar_emit_line(&gpu->out, "%s {", kpar_emit_group_index(&gpu->out, loop));
+  kpar_gpu_emit_iteration(gpu, loop, gpu->group, true);
+  kpar_emit_line(&gpu->out, "}");
 }

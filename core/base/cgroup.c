@@ -70,22 +70,22 @@ static char *unescaped(char *path) {
 }
 
 // A mount shows the part of a hierarchy under `root`, which in a container is often the group itself.
-static double least_under(const char *mount, const char *root, const char *group, limit_reader *limit_of) {
+static double min_under(const char *mount, const char *root, const char *group, limit_reader *limit_of) {
   size_t hidden = strcmp(root, "/") == 0 ? 0 : strlen(root);
   kpar_path folder;
   if (strncmp(group, root, hidden) != 0 || (group[hidden] && group[hidden] != '/') ||
       !kpar_path_format(&folder, "%s%s", mount, group + hidden))
     return INFINITY;
-  double least = limit_of(folder.text);
+  double min = limit_of(folder.text);
   for (char *slash; (slash = strrchr(folder.text + strlen(mount), '/'));) {
     *slash = '\0';
-    least = fmin(least, limit_of(folder.text));
+    min = fmin(min, limit_of(folder.text));
   }
-  return least;
+  return min;
 }
 
 // The line is "id parent device root mount ... - type source options".
-static double least_in_mount(char *line, const char *controller, limit_reader *limit_of) {
+static double min_in_mount(char *line, const char *controller, limit_reader *limit_of) {
   char *tail = strstr(line, " - "), *head[5], *last[3];
   if (!tail) return INFINITY;
   *tail = '\0';
@@ -97,18 +97,18 @@ static double least_in_mount(char *line, const char *controller, limit_reader *l
   if (!is_unified && (strcmp(last[0], "cgroup") != 0 || !lists(last[2], controller))) return INFINITY;
   kpar_path group;
   if (!find_group(is_unified ? "" : controller, &group)) return INFINITY;
-  return least_under(unescaped(head[4]), unescaped(head[3]), group.text, limit_of);
+  return min_under(unescaped(head[4]), unescaped(head[3]), group.text, limit_of);
 }
 
-static double least_limit(const char *controller, limit_reader *limit_of) {
+static double min_limit(const char *controller, limit_reader *limit_of) {
   FILE *mounts = fopen("/proc/self/mountinfo", "re");
   if (!mounts) return INFINITY;
-  double least = INFINITY;
+  double min = INFINITY;
   for (kpar_path line; fgets(line.text, sizeof line.text, mounts);)
-    least = fmin(least, least_in_mount(line.text, controller, limit_of));
+    min = fmin(min, min_in_mount(line.text, controller, limit_of));
   fclose(mounts);
-  return least;
+  return min;
 }
 
-double kpar_cgroup_bytes(void) { return least_limit("memory", bytes_of); }
-double kpar_cgroup_cores(void) { return least_limit("cpu", cores_of); }
+double kpar_cgroup_bytes(void) { return min_limit("memory", bytes_of); }
+double kpar_cgroup_cores(void) { return min_limit("cpu", cores_of); }

@@ -19,8 +19,8 @@ bool kpar_type_parse(const char *name, kpar_type *type) {
 bool kpar_type_holds(kpar_type type, int64_t value) {
   size_t bits = 8 * kpar_type_size(type);
   if (bits == 64) return true;
-  int64_t count = INT64_C(1) << bits, least = kpar_type_is_signed(type) ? -count / 2 : 0;
-  return value >= least && value < least + count;
+  int64_t count = INT64_C(1) << bits, min = kpar_type_is_signed(type) ? -count / 2 : 0;
+  return value >= min && value < min + count;
 }
 
 int64_t kpar_element_integer(kpar_type type, const void *element) {

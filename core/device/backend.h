@@ -19,9 +19,9 @@ typedef struct kpar_space {
   kpar_runtime *runtime;
   struct kpar_space *next;
   int device;
-  char name[24];           // "openmp", "cuda:1"
-  char missing[512];       // why it cannot run, or empty. A missing space may still emit and compile
-  int64_t scratch_most[2]; // bytes for one team at each level
+  char name[24];          // "openmp", "cuda:1"
+  char missing[512];      // why it cannot run, or empty. A missing space may still emit and compile
+  int64_t max_scratch[2]; // bytes for one team at each level
 } kpar_space;
 
 typedef enum { KPAR_TO_DEVICE, KPAR_TO_HOST, KPAR_ON_DEVICE } kpar_direction;
@@ -40,7 +40,7 @@ struct kpar_backend {
   const char *name, *alias;
   const kpar_memory *memory; // NULL on the CPU spaces, and only there
 
-  // Allocates the state, zeroed but for `missing` and `scratch_most`; the runtime sets the other shared fields.
+  // Allocates the state, zeroed but for `missing` and `max_scratch`; the runtime sets the other shared fields.
   kpar_space *(*open)(kpar_runtime *runtime, int device, kpar_error *error);
   void (*close)(kpar_space *space);
   void (*describe)(kpar_space *space, kpar_text *text); // what was found, one "key: value" a line
@@ -56,7 +56,8 @@ struct kpar_backend {
   bool (*launch)(kpar_space *space, kpar_program *program, kpar_job *job, kpar_error *error);
   // Waits for every launch, and reports a failure that one of them has left. NULL where launches do not return early.
   bool (*fence)(kpar_space *space, kpar_error *error);
-  // Between these, another library may use the space's memory, and no other slot is called. NULL on the CPU spaces.
+  // Between these, another library may use the space's memory, and no other operation is called. NULL on the CPU
+  // spaces.
   bool (*enter)(kpar_space *space, kpar_error *error);
   void (*leave)(kpar_space *space);
 };

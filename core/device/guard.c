@@ -15,7 +15,7 @@
 #endif
 
 // Programs ignore SIGURG by default, and debuggers pass it on in silence.
-enum { STOP_SIGNAL = SIGURG, RETRY_NANOSECONDS = 200000, MOST_THREADS = 2 * KPAR_MAX_THREADS };
+enum { STOP_SIGNAL = SIGURG, RETRY_NANOSECONDS = 200000, MAX_THREADS = 2 * KPAR_MAX_THREADS };
 static const double PATIENCE_SECONDS = 0.5;
 
 // Others read `id` and `interrupted`. The rest belongs to the thread and its signal handler.
@@ -28,7 +28,7 @@ typedef struct kpar_guarded_thread {
   double first_asked;
 } guarded_thread;
 
-static guarded_thread threads[MOST_THREADS];
+static guarded_thread threads[MAX_THREADS];
 static atomic_int thread_count;
 static _Thread_local guarded_thread *own;
 static pthread_key_t own_key;
@@ -83,7 +83,7 @@ static guarded_thread *take_record(void) {
   pthread_once(&once, prepare_records);
   if (kpar_on_guarded_thread) kpar_on_guarded_thread();
   long id = syscall(SYS_gettid);
-  for (int t = 0; has_key && t < MOST_THREADS; t++) {
+  for (int t = 0; has_key && t < MAX_THREADS; t++) {
     if (!atomic_compare_exchange_strong(&threads[t].id, &(long){0}, id)) continue;
     for (int count = thread_count; count <= t && !atomic_compare_exchange_weak(&thread_count, &count, t + 1);) continue;
     pthread_setspecific(own_key, &threads[t]);
@@ -168,7 +168,7 @@ static void try_to_stop(guarded_thread *thread, ucontext_t *context) {
   kpar_guard *guard = thread->guard;
   if (!guard || !*guard->interrupted) return;
   if (!thread->has_timer) keep_asking(thread);
-  if (!guard->is_patient || kpar_now() - thread->first_asked > PATIENCE_SECONDS) divert(context, guard);
+  if (!guard->has_grace_period || kpar_now() - thread->first_asked > PATIENCE_SECONDS) divert(context, guard);
 }
 
 static void pass_on(int number, siginfo_t *info, void *context) {

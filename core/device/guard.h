@@ -23,7 +23,7 @@ typedef struct kpar_guard kpar_guard;
 struct kpar_guard {
   const atomic_bool *interrupted;
   kpar_text_segment code;
-  bool is_patient;                  // the kernel may hold something of a foreign library's, so it gets time to finish
+  bool has_grace_period;            // the kernel may hold something of a foreign library's, so it gets time to finish
   void (*leave)(kpar_guard *guard); // called on the kernel's stack; never returns
 
   kpar_guard *outer;

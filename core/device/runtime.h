@@ -45,7 +45,7 @@ struct kpar_runtime {
   atomic_bool interrupted;
   void (*log)(void *context, const char *line); // the host's, or NULL
   void *log_context;
-  struct kpar_profile *profile; // NULL unless something watches the launches
+  struct kpar_profile *profile; // NULL unless the launches are profiled
   struct kpar_jit *jit;         // core/jit's own state, NULL until it needs any
 };
 

@@ -2,56 +2,56 @@
 // terms, and is then emptied into the f64 kp_carryN. The sum so far is the two together.
 #include "core/emit/emit.h"
 
-const char *kpar_carry_of(kpar_emitter *out, const kpar_tally *tally) {
-  return kpar_spell(out, "kp_carry%d%s", tally->id, tally->length ? "[kp_each]" : "");
+const char *kpar_carry_of(kpar_emitter *out, const kpar_reduction *reduction) {
+  return kpar_format(out, "kp_carry%d%s", reduction->id, reduction->length ? "[kp_each]" : "");
 }
 
 // Adding -0.0 changes nothing, so a compiler drops the carry of a loop that it can see is short.
-void kpar_emit_carry(kpar_emitter *out, const kpar_tally *tally) {
-  if (!kpar_tally_sums_f32(tally)) return;
-  kpar_say(out, "int kp_terms%d = 0;\nf64 kp_carry%d%s;", tally->id, tally->id,
-           tally->length ? kpar_spell(out, "[%d]", (int)tally->length) : "");
-  kpar_say(out, "%s%s = -0.0;", kpar_each_of(out, tally), kpar_carry_of(out, tally));
+void kpar_emit_carry(kpar_emitter *out, const kpar_reduction *reduction) {
+  if (!kpar_reduction_sums_f32(reduction)) return;
+  kpar_emit_line(out, "int kp_terms%d = 0;\nf64 kp_carry%d%s;", reduction->id, reduction->id,
+                 reduction->length ? kpar_format(out, "[%d]", (int)reduction->length) : "");
+  kpar_emit_line(out, "%s%s = -0.0;", kpar_each_of(out, reduction), kpar_carry_of(out, reduction));
 }
 
-void kpar_emit_end_of_block(kpar_emitter *out, const kpar_tally *tally) {
-  const char *part = kpar_part_of(out, tally);
-  kpar_say(out, "%s%s += %s, %s = 0;\nkp_terms%d = 0;", kpar_each_of(out, tally), kpar_carry_of(out, tally), part, part,
-           tally->id);
+void kpar_emit_end_of_block(kpar_emitter *out, const kpar_reduction *reduction) {
+  const char *part = kpar_part_of(out, reduction);
+  kpar_emit_line(out, "%s%s += %s, %s = 0;\nkp_terms%d = 0;", kpar_each_of(out, reduction),
+                 kpar_carry_of(out, reduction), part, part, reduction->id);
 }
 
 void kpar_emit_count_terms(kpar_emitter *out, const kpar_step *step) {
   if (step->kind != KPAR_STEP_CODE) return;
   int terms = step->effects.traits & KPAR_TRAIT_LOOPS ? KPAR_TERMS_OF_LOOP : 1;
   KPAR_FOR_EACH_UPDATED(each, out, step) {
-    const kpar_tally *tally = each->tally;
-    if (out->in_lanes || tally->scans || !kpar_tally_sums_f32(tally)) continue;
+    const kpar_reduction *reduction = each->reduction;
+    if (out->in_lanes || reduction->scans || !kpar_reduction_sums_f32(reduction)) continue;
     // An array's block is long enough to repay going through its elements.
-    kpar_say(out, "if (__builtin_expect((kp_terms%d += %d) >= %d, 0)) {", tally->id, terms,
-             (int)kpar_most(KPAR_TERMS_IN_BLOCK, 4 * tally->length));
-    kpar_emit_end_of_block(out, tally);
-    kpar_say(out, "}");
+    kpar_emit_line(out, "if (__builtin_expect((kp_terms%d += %d) >= %d, 0)) {", reduction->id, terms,
+                   (int)kpar_max(KPAR_TERMS_IN_BLOCK, 4 * reduction->length));
+    kpar_emit_end_of_block(out, reduction);
+    kpar_emit_line(out, "}");
   }
 }
 
-void kpar_emit_settle(kpar_emitter *out, const kpar_step *loop) {
-  for (const kpar_tally *tally = loop->tallies; tally; tally = tally->next) {
-    if (!kpar_tally_sums_f32(tally)) continue;
-    const char *part = kpar_part_of(out, tally), *carry = kpar_carry_of(out, tally);
-    kpar_say(out, "%s%s = (f32)(%s + %s), %s = -0.0;", kpar_each_of(out, tally), part, carry, part, carry);
+void kpar_emit_whole_sums(kpar_emitter *out, const kpar_step *loop) {
+  for (const kpar_reduction *reduction = loop->reductions; reduction; reduction = reduction->next) {
+    if (!kpar_reduction_sums_f32(reduction)) continue;
+    const char *part = kpar_part_of(out, reduction), *carry = kpar_carry_of(out, reduction);
+    kpar_emit_line(out, "%s%s = (f32)(%s + %s), %s = -0.0;", kpar_each_of(out, reduction), part, carry, part, carry);
   }
 }
 
 #define FOR_EACH_CARRIED_SCAN(id, out, loop)                                                                           \
-  for (const kpar_tally *each = (loop)->tallies; each; each = each->next)                                              \
+  for (const kpar_reduction *each = (loop)->reductions; each; each = each->next)                                       \
     if ((id) = each->id,                                                                                               \
-        each->scans && kpar_tally_sums_f32(each) && kpar_places_have(&(loop)->effects.writes, each->place))
+        each->scans && kpar_reduction_sums_f32(each) && kpar_locations_have(&(loop)->effects.writes, each->location))
 
 static const char *is_long(kpar_emitter *out, const kpar_step *loop) {
   const char *length = loop == &out->plan->root
-                           ? kpar_spell(out, "KP_WORD(%d).kp_u64 - KP_WORD(%d).kp_u64", KPAR_WORD_HI, KPAR_WORD_LO)
-                           : kpar_spell(out, "(u64)kp_hi%d_0 - (u64)kp_lo%d_0", loop->id, loop->id);
-  return kpar_spell(out, "%s > %d", length, KPAR_TERMS_IN_BLOCK);
+                           ? kpar_format(out, "KP_SLOT(%d).kp_u64 - KP_SLOT(%d).kp_u64", KPAR_SLOT_HI, KPAR_SLOT_LO)
+                           : kpar_format(out, "(u64)kp_hi%d_0 - (u64)kp_lo%d_0", loop->id, loop->id);
+  return kpar_format(out, "%s > %d", length, KPAR_TERMS_IN_BLOCK);
 }
 
 // A scan's body must see the whole prefix, beside which its own term may round away. So the term is found by a run
@@ -64,16 +64,16 @@ void kpar_emit_carried_iteration(kpar_emitter *out, const kpar_step *loop, kpar_
     write(out, loop, context, is_final);
     return;
   }
-  FOR_EACH_CARRIED_SCAN(id, out, loop) kpar_say(out, "f32 kp_term%d = 0, kp_held%d = kp_part%d;", id, id, id);
-  const char *if_long = kpar_spell(out, "if (%s)", is_long(out, loop));
+  FOR_EACH_CARRIED_SCAN(id, out, loop) kpar_emit_line(out, "f32 kp_term%d = 0, kp_held%d = kp_part%d;", id, id, id);
+  const char *if_long = kpar_format(out, "if (%s)", is_long(out, loop));
   const kpar_open_name *scope = kpar_scope_open(out, if_long);
-  KPAR_FOR_EACH_UPDATED(open, out, loop) kpar_emit_partial(out, open->tally);
+  KPAR_FOR_EACH_UPDATED(open, out, loop) kpar_emit_partial(out, open->reduction);
   write(out, loop, context, false);
-  FOR_EACH_CARRIED_SCAN(id, out, loop) kpar_say(out, "kp_term%d = kp_part%d;", id, id);
+  FOR_EACH_CARRIED_SCAN(id, out, loop) kpar_emit_line(out, "kp_term%d = kp_part%d;", id, id);
   kpar_scope_close(out, scope);
   FOR_EACH_CARRIED_SCAN(id, out, loop)
-  kpar_say(out, "%s kp_part%d = (f32)(kp_carry%d + kp_held%d);", if_long, id, id, id);
+  kpar_emit_line(out, "%s kp_part%d = (f32)(kp_carry%d + kp_held%d);", if_long, id, id, id);
   write(out, loop, context, is_final);
   FOR_EACH_CARRIED_SCAN(id, out, loop)
-  kpar_say(out, "%s kp_carry%d += kp_term%d, kp_part%d = kp_held%d;", if_long, id, id, id, id);
+  kpar_emit_line(out, "%s kp_carry%d += kp_term%d, kp_part%d = kp_held%d;", if_long, id, id, id, id);
 }

@@ -18,10 +18,10 @@ typedef struct {
 typedef struct kpar_open_name kpar_open_name;
 
 // A reducer whose loop is being written.
-typedef struct kpar_open_tally {
-  const kpar_tally *tally;
-  const struct kpar_open_tally *next;
-} kpar_open_tally;
+typedef struct kpar_open_reduction {
+  const kpar_reduction *reduction;
+  const struct kpar_open_reduction *next;
+} kpar_open_reduction;
 
 struct kpar_emitter {
   const kpar_dialect *dialect;
@@ -31,7 +31,7 @@ struct kpar_emitter {
   int indent, labels;
   const kpar_open_name *names;
   const kpar_name **macros; // of constants and built-ins, ending with NULL; listed when first needed
-  const kpar_open_tally *tallies;
+  const kpar_open_reduction *reductions;
   bool in_lanes; // kp_partN is one SIMD lane's copy
 };
 
@@ -40,9 +40,9 @@ struct kpar_emitter {
 // Zeroed memory, or text, that lasts as long as the emitter's arena. When memory runs out they mark the text as
 // failed, and give NULL and "".
 void *kpar_emitter_alloc(kpar_emitter *out, size_t bytes);
-KPAR_PRINTF(2, 3) const char *kpar_spell(kpar_emitter *out, const char *format, ...);
+KPAR_PRINTF(2, 3) const char *kpar_format(kpar_emitter *out, const char *format, ...);
 // Writes one or more lines, indented by the braces that end and start them.
-KPAR_PRINTF(2, 3) void kpar_say(kpar_emitter *out, const char *format, ...);
+KPAR_PRINTF(2, 3) void kpar_emit_line(kpar_emitter *out, const char *format, ...);
 // Writes a script's text, marked so that a compiler's messages can be traced to it.
 void kpar_emit_source(kpar_emitter *out, const char *before, const kpar_source *source, const char *after);
 
@@ -70,7 +70,7 @@ void kpar_emit_value(kpar_emitter *out, const char *type, const char *name, cons
 // Whether declaring the symbol hides something, which its initial value may still need.
 bool kpar_symbol_hides(const kpar_symbol *symbol);
 
-// memory.c. A view's or a scratch array's first element is at kp_data_TAG, and the launch's words are KP_WORD(n).
+// memory.c. A view's or a scratch array's first element is at kp_data_TAG, and the launch's slots are KP_SLOT(n).
 
 const char *kpar_pointer_type(kpar_emitter *out, const kpar_symbol *array);
 const char *kpar_address(kpar_emitter *out, const kpar_symbol *array); // over kp_scratch0 and kp_scratch1
@@ -84,38 +84,38 @@ void kpar_emit_storage(kpar_emitter *out, const kpar_symbol *symbol);
 // Declares team_rank, and the thread scratch that the loop uses.
 void kpar_emit_thread(kpar_emitter *out, const kpar_step *loop, const char *rank);
 
-// reduction.c. Reducer N has the type kp_tallyN, the functions kp_startN() and kp_joinN(a, b), and the variable
+// reduction.c. Reducer N has the type kp_reductionN, the functions kp_startN() and kp_joinN(a, b), and the variable
 // kp_partN.
 
-void kpar_emit_tally_definitions(kpar_emitter *out);
+void kpar_emit_reduction_definitions(kpar_emitter *out);
 // Declares a variable `stem`N that holds the identity.
-void kpar_emit_identity(kpar_emitter *out, const kpar_tally *tally, const char *stem);
-const char *kpar_member(kpar_emitter *out, const kpar_tally *tally, int field); // follows a variable's name
+void kpar_emit_identity(kpar_emitter *out, const kpar_reduction *reduction, const char *stem);
+const char *kpar_member(kpar_emitter *out, const kpar_reduction *reduction, int field); // follows a variable's name
 // For a statement on kp_partN or on each of its elements: what comes before the statement, and what it names.
-const char *kpar_each_of(kpar_emitter *out, const kpar_tally *tally);
-const char *kpar_part_of(kpar_emitter *out, const kpar_tally *tally);
+const char *kpar_each_of(kpar_emitter *out, const kpar_reduction *reduction);
+const char *kpar_part_of(kpar_emitter *out, const kpar_reduction *reduction);
 // Notes that a loop's reducers are open, and returns what to restore.
-const kpar_open_tally *kpar_tallies_open(kpar_emitter *out, const kpar_step *loop);
+const kpar_open_reduction *kpar_reductions_open(kpar_emitter *out, const kpar_step *loop);
 // Goes through the open reducers that a step updates.
 #define KPAR_FOR_EACH_UPDATED(each, out, step)                                                                         \
-  for (const kpar_open_tally *(each) = (out)->tallies; each; (each) = (each)->next)                                    \
-    if (kpar_places_have(&(step)->effects.writes, (each)->tally->place))
-void kpar_emit_partial(kpar_emitter *out, const kpar_tally *tally); // declares kp_partN, and its carry
+  for (const kpar_open_reduction *(each) = (out)->reductions; each; (each) = (each)->next)                             \
+    if (kpar_locations_have(&(step)->effects.writes, (each)->reduction->location))
+void kpar_emit_partial(kpar_emitter *out, const kpar_reduction *reduction); // declares kp_partN, and its carry
 void kpar_emit_partials(kpar_emitter *out, const kpar_step *loop);
 void kpar_emit_totals(kpar_emitter *out, const kpar_step *loop);
 // Gives a string the reducer variables that it names, and takes them back.
-void kpar_emit_lend(kpar_emitter *out, const kpar_step *string);
-void kpar_emit_collect(kpar_emitter *out, const kpar_step *string);
+void kpar_emit_copy_in(kpar_emitter *out, const kpar_step *string);
+void kpar_emit_copy_out(kpar_emitter *out, const kpar_step *string);
 
 // carry.c. A carried sum also has the variables kp_carryN and kp_termsN.
 
 enum { KPAR_TERMS_IN_BLOCK = 256, KPAR_TERMS_OF_LOOP = 64 }; // the second is a guess, for a string with a loop of C
 
-const char *kpar_carry_of(kpar_emitter *out, const kpar_tally *tally); // as kpar_part_of
-void kpar_emit_carry(kpar_emitter *out, const kpar_tally *tally);      // declares them, for a sum of f32
-void kpar_emit_end_of_block(kpar_emitter *out, const kpar_tally *tally);
+const char *kpar_carry_of(kpar_emitter *out, const kpar_reduction *reduction); // as kpar_part_of
+void kpar_emit_carry(kpar_emitter *out, const kpar_reduction *reduction);      // declares them, for a sum of f32
+void kpar_emit_end_of_block(kpar_emitter *out, const kpar_reduction *reduction);
 void kpar_emit_count_terms(kpar_emitter *out, const kpar_step *step); // after a string: ends each block that is full
-void kpar_emit_settle(kpar_emitter *out, const kpar_step *loop);      // leaves each whole sum in kp_partN
+void kpar_emit_whole_sums(kpar_emitter *out, const kpar_step *loop);  // leaves each whole sum in kp_partN
 // Writes one run of a loop's iteration, in a scope of its own.
 typedef void kpar_iteration_writer(kpar_emitter *out, const kpar_step *loop, const void *context, bool is_final);
 // An iteration of a loop that runs in order, and may have carried scans.
@@ -147,14 +147,16 @@ static inline bool kpar_starts_team(const kpar_plan *plan, const kpar_step *loop
 }
 
 // Whether a scan's iterations may be joined in any order when only their total is wanted.
-static inline bool kpar_tally_commutes(const kpar_tally *tally) { return tally->reducer->join < KPAR_JOIN_MINLOC; }
-
-static inline bool kpar_tally_sums_f32(const kpar_tally *tally) {
-  return tally->reducer->join == KPAR_JOIN_SUM && tally->fields[0].type == KPAR_F32;
+static inline bool kpar_reduction_commutes(const kpar_reduction *reduction) {
+  return reduction->reducer->join < KPAR_JOIN_MINLOC;
 }
 
-static inline bool kpar_tally_locates(const kpar_tally *tally) {
-  return tally->reducer->join == KPAR_JOIN_MINLOC || tally->reducer->join == KPAR_JOIN_MAXLOC;
+static inline bool kpar_reduction_sums_f32(const kpar_reduction *reduction) {
+  return reduction->reducer->join == KPAR_JOIN_SUM && reduction->fields[0].type == KPAR_F32;
+}
+
+static inline bool kpar_reduction_locates(const kpar_reduction *reduction) {
+  return reduction->reducer->join == KPAR_JOIN_MINLOC || reduction->reducer->join == KPAR_JOIN_MAXLOC;
 }
 
 static inline bool kpar_has_cooperation(const kpar_step *loop) {

@@ -11,7 +11,7 @@ void *kpar_emitter_alloc(kpar_emitter *out, size_t bytes) {
   return memory;
 }
 
-KPAR_PRINTF(2, 0) static const char *spell(kpar_emitter *out, const char *format, va_list values) {
+KPAR_PRINTF(2, 0) static const char *vformat(kpar_emitter *out, const char *format, va_list values) {
   va_list again;
   va_copy(again, values);
   size_t size = (size_t)vsnprintf(NULL, 0, format, values) + 1;
@@ -21,17 +21,17 @@ KPAR_PRINTF(2, 0) static const char *spell(kpar_emitter *out, const char *format
   return text ? text : "";
 }
 
-const char *kpar_spell(kpar_emitter *out, const char *format, ...) {
+const char *kpar_format(kpar_emitter *out, const char *format, ...) {
   va_list values;
   va_start(values, format);
-  const char *text = spell(out, format, values);
+  const char *text = vformat(out, format, values);
   va_end(values);
   return text;
 }
 
-static void indent(kpar_emitter *out) { kpar_text_printf(out->text, "%*s", 2 * (int)kpar_least(out->indent, 40), ""); }
+static void indent(kpar_emitter *out) { kpar_text_printf(out->text, "%*s", 2 * (int)kpar_min(out->indent, 40), ""); }
 
-static void say_line(kpar_emitter *out, const char *line, size_t length) {
+static void emit_indented(kpar_emitter *out, const char *line, size_t length) {
   out->indent -= *line == '}';
   if (length > 0 && *line != '#') indent(out);
   kpar_text_add(out->text, line, length);
@@ -39,14 +39,14 @@ static void say_line(kpar_emitter *out, const char *line, size_t length) {
   out->indent += length > 0 && line[length - 1] == '{';
 }
 
-void kpar_say(kpar_emitter *out, const char *format, ...) {
+void kpar_emit_line(kpar_emitter *out, const char *format, ...) {
   va_list values;
   va_start(values, format);
-  const char *text = spell(out, format, values);
+  const char *text = vformat(out, format, values);
   va_end(values);
   do {
     size_t length = strcspn(text, "\n");
-    say_line(out, text, length);
+    emit_indented(out, text, length);
     text += length;
   } while (*text++);
 }
@@ -58,7 +58,7 @@ static void mark_file(kpar_emitter *out, const kpar_source *source, int line) {
     site.line = line;
   else if (!source->is_internal)
     kpar_site_find(&site, source->text, line);
-  kpar_text_printf(out->text, "#line %d \"", (int)kpar_most(site.line, 1));
+  kpar_text_printf(out->text, "#line %d \"", (int)kpar_max(site.line, 1));
   for (const char *c = site.on_disk && realpath(site.file, absolute) ? absolute : site.file; *c; c++)
     kpar_text_printf(out->text, *c > ')' && *c < 0x7f && !strchr("?\\", *c) ? "%c" : "\\%03o", (unsigned char)*c);
   kpar_text_puts(out->text, "\"\n");
@@ -68,13 +68,13 @@ static void mark(kpar_emitter *out, const kpar_source *source, int line) {
   if (out->plan->names_files)
     mark_file(out, source, line);
   else
-    kpar_say(out, "#line %d \"string %d\"", line, source->id);
+    kpar_emit_line(out, "#line %d \"string %d\"", line, source->id);
 }
 
 static void paste(kpar_emitter *out, const kpar_source *file) {
-  if (file->once) kpar_say(out, "#ifndef KP_ONCE_%d\n#define KP_ONCE_%d", file->id, file->id);
+  if (file->once) kpar_emit_line(out, "#ifndef KP_ONCE_%d\n#define KP_ONCE_%d", file->id, file->id);
   kpar_emit_source(out, "", file, "");
-  if (file->once) kpar_say(out, "#endif");
+  if (file->once) kpar_emit_line(out, "#endif");
 }
 
 // NVRTC has no standard headers, and the prelude stands in for these.
@@ -93,7 +93,7 @@ static void include(kpar_emitter *out, const kpar_source *source, const kpar_edi
   } else if (!out->dialect->is_gpu || !is_in_prelude(edit->text)) {
     kpar_emit_macros(out, false);
     mark(out, source, edit->line);
-    kpar_say(out, "#include <%s>", edit->text);
+    kpar_emit_line(out, "#include <%s>", edit->text);
     kpar_emit_macros(out, true);
   }
   mark(out, source, edit->last_line);
@@ -130,5 +130,5 @@ void kpar_emit_source(kpar_emitter *out, const char *before, const kpar_source *
   kpar_text_puts(out->text, before);
   add_edited(out, source);
   kpar_text_printf(out->text, "%s\n", after);
-  if (out->plan->names_files) kpar_say(out, "#line 1 \"<generated>\"");
+  if (out->plan->names_files) kpar_emit_line(out, "#line 1 \"<generated>\"");
 }

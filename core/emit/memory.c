@@ -4,50 +4,50 @@
 #include <inttypes.h>
 
 const char *kpar_pointer_type(kpar_emitter *out, const kpar_symbol *array) {
-  return kpar_spell(out, "%s%s *", array->is_written ? "" : "const ", kpar_type_name(array->type));
+  return kpar_format(out, "%s%s *", array->is_written ? "" : "const ", kpar_type_name(array->type));
 }
 
 const char *kpar_address(kpar_emitter *out, const kpar_symbol *array) {
   const char *type = kpar_pointer_type(out, array);
-  if (array->kind == KPAR_SYMBOL_VIEW) return kpar_spell(out, "(%s)KP_WORD(%d).kp_pointer", type, array->word);
+  if (array->kind == KPAR_SYMBOL_VIEW) return kpar_format(out, "(%s)KP_SLOT(%d).kp_pointer", type, array->slot);
   // The mask changes nothing, but shows the alignment: a GPU then loads 16 bytes at a time.
-  return kpar_spell(out, "(%s)(kp_scratch%d + (KP_WORD(%d).kp_i64 & -%d))", type, array->node->level, array->word,
-                    KPAR_SCRATCH_ALIGNMENT);
+  return kpar_format(out, "(%s)(kp_scratch%d + (KP_SLOT(%d).kp_i64 & -%d))", type, array->node->level, array->slot,
+                     KPAR_SCRATCH_ALIGNMENT);
 }
 
-static const char *word(kpar_emitter *out, int number) { return kpar_spell(out, "KP_WORD(%d).kp_i64", number); }
+static const char *slot(kpar_emitter *out, int number) { return kpar_format(out, "KP_SLOT(%d).kp_i64", number); }
 
 static const char *extent_of(kpar_emitter *out, const kpar_symbol *array, int d) {
-  if (array->kind == KPAR_SYMBOL_SCRATCH && array->fixed[d] >= 0) return kpar_spell(out, "%" PRId64, array->fixed[d]);
-  return word(out, array->word + 1 + d);
+  if (array->kind == KPAR_SYMBOL_SCRATCH && array->fixed[d] >= 0) return kpar_format(out, "%" PRId64, array->fixed[d]);
+  return slot(out, array->slot + 1 + d);
 }
 
 // The elements of scratch in the dimensions from `first` on.
 static const char *volume_of(kpar_emitter *out, const kpar_symbol *array, int first) {
-  const char *volume = kpar_spell(out, "(i64)%s", extent_of(out, array, first));
-  for (int d = first + 1; d < array->rank; d++) volume = kpar_spell(out, "%s * %s", volume, extent_of(out, array, d));
+  const char *volume = kpar_format(out, "(i64)%s", extent_of(out, array, first));
+  for (int d = first + 1; d < array->rank; d++) volume = kpar_format(out, "%s * %s", volume, extent_of(out, array, d));
   return volume;
 }
 
 static const char *stride_of(kpar_emitter *out, const kpar_symbol *array, int d) {
-  return d == array->unit ? "1" : kpar_spell(out, "kp_stride%d_%s", d, array->tag);
+  return d == array->unit ? "1" : kpar_format(out, "kp_stride%d_%s", d, array->tag);
 }
 
 static const char *list_of(kpar_emitter *out, const kpar_symbol *array,
                            const char *(*item)(kpar_emitter *, const kpar_symbol *, int), const char *separator) {
   const char *list = item(out, array, 0);
-  for (int d = 1; d < array->rank; d++) list = kpar_spell(out, "%s%s%s", list, separator, item(out, array, d));
+  for (int d = 1; d < array->rank; d++) list = kpar_format(out, "%s%s%s", list, separator, item(out, array, d));
   return list;
 }
 
 static const char *parameter(kpar_emitter *out, const kpar_symbol *array, int d) {
   (void)array;
-  return kpar_spell(out, "kp_%d", d);
+  return kpar_format(out, "kp_%d", d);
 }
 
 static const char *term(kpar_emitter *out, const kpar_symbol *array, int d) {
-  if (d == array->unit) return kpar_spell(out, "(kp_%d)", d);
-  return kpar_spell(out, "(kp_%d) * %s", d, stride_of(out, array, d));
+  if (d == array->unit) return kpar_format(out, "(kp_%d)", d);
+  return kpar_format(out, "(kp_%d) * %s", d, stride_of(out, array, d));
 }
 
 void kpar_emit_checked_name(kpar_emitter *out, const kpar_symbol *array, const char *data, const char *extents,
@@ -55,33 +55,33 @@ void kpar_emit_checked_name(kpar_emitter *out, const kpar_symbol *array, const c
   const char *name = array->name->text, *parameters = list_of(out, array, parameter, ", ");
   bool is_constant = array->kind == KPAR_SYMBOL_VIEW && !array->is_written && !array->overlaps && !array->is_addressed;
   kpar_emit_name(out, array,
-                 kpar_spell(out, "#define %s(%s) %s(\"%s\", %s, kp_shape_%s, %d, %s)", name, parameters,
-                            is_constant ? "KP_VALUE_IN" : "KP_ELEMENT_IN", name, data, array->tag, array->rank,
-                            parameters));
-  kpar_say(out, "const KP_SHAPE(%d) kp_shape_%s = {{%s}, {%s}};", array->rank, array->tag, extents, strides);
+                 kpar_format(out, "#define %s(%s) %s(\"%s\", %s, kp_shape_%s, %d, %s)", name, parameters,
+                             is_constant ? "KP_VALUE_IN" : "KP_ELEMENT_IN", name, data, array->tag, array->rank,
+                             parameters));
+  kpar_emit_line(out, "const KP_SHAPE(%d) kp_shape_%s = {{%s}, {%s}};", array->rank, array->tag, extents, strides);
 }
 
 static void emit_array(kpar_emitter *out, const kpar_symbol *array, const char *data) {
   const char *name = array->name->text, *type = kpar_type_name(array->type);
   for (int d = 0; d < array->rank; d++)
     if (d != array->unit)
-      kpar_say(out, "const i64 %s = %s;", stride_of(out, array, d),
-               array->kind == KPAR_SYMBOL_VIEW ? word(out, array->word + 1 + array->rank + d)
-                                               : volume_of(out, array, d + 1));
+      kpar_emit_line(out, "const i64 %s = %s;", stride_of(out, array, d),
+                     array->kind == KPAR_SYMBOL_VIEW ? slot(out, array->slot + 1 + array->rank + d)
+                                                     : volume_of(out, array, d + 1));
   const char *extents = list_of(out, array, extent_of, ", "), *strides = list_of(out, array, stride_of, ", ");
   if (out->plan->check)
     kpar_emit_checked_name(out, array, data, extents, strides);
   else
     kpar_emit_name(out, array,
-                   kpar_spell(out, "#define %s(%s) %s[%s]", name, list_of(out, array, parameter, ", "), data,
-                              list_of(out, array, term, " + ")));
+                   kpar_format(out, "#define %s(%s) %s[%s]", name, list_of(out, array, parameter, ", "), data,
+                               list_of(out, array, term, " + ")));
   if (array->is_bare)
-    kpar_say(out, "const view%d_%s %s = {(%s *)%s, {%s}, {%s}%s};", array->rank, type, name, type, data, extents,
-             strides, out->plan->check ? kpar_spell(out, ", \"%s\"", name) : "");
+    kpar_emit_line(out, "const view%d_%s %s = {(%s *)%s, {%s}, {%s}%s};", array->rank, type, name, type, data, extents,
+                   strides, out->plan->check ? kpar_format(out, ", \"%s\"", name) : "");
 }
 
 static const char *data_of(kpar_emitter *out, const kpar_symbol *array) {
-  return kpar_spell(out, "kp_data_%s", array->tag);
+  return kpar_format(out, "kp_data_%s", array->tag);
 }
 
 static bool is_named(const kpar_plan *plan, const char *figure) {
@@ -93,33 +93,33 @@ static bool is_named(const kpar_plan *plan, const char *figure) {
 void kpar_emit_arguments(kpar_emitter *out) {
   const kpar_plan *plan = out->plan;
   // A kernel that never asks is the same text at every team size.
-  if (is_named(plan, "team_size")) kpar_say(out, "#define team_size %dL", plan->shape.team_size);
-  if (is_named(plan, "vector_length")) kpar_say(out, "#define vector_length %dL", plan->shape.vector_length);
-  if (is_named(plan, "league_size")) kpar_say(out, "const i64 league_size = %s;", word(out, KPAR_WORD_HI));
-  if (plan->raw) kpar_say(out, "#define KP_RAW_WORD %d", plan->raw->word);
+  if (is_named(plan, "team_size")) kpar_emit_line(out, "#define team_size %dL", plan->shape.team_size);
+  if (is_named(plan, "vector_length")) kpar_emit_line(out, "#define vector_length %dL", plan->shape.vector_length);
+  if (is_named(plan, "league_size")) kpar_emit_line(out, "const i64 league_size = %s;", slot(out, KPAR_SLOT_HI));
+  if (plan->raw) kpar_emit_line(out, "#define KP_RAW_SLOT %d", plan->raw->slot);
   for (const kpar_symbol *argument = plan->arguments; argument; argument = argument->next) {
     const char *type = kpar_type_name(argument->type);
     if (argument->kind == KPAR_SYMBOL_VIEW) emit_array(out, argument, data_of(out, argument));
     if (argument->kind == KPAR_SYMBOL_SCALAR)
-      kpar_emit_symbol(out, argument, kpar_spell(out, "const %s", type),
-                       kpar_spell(out, "KP_WORD(%d).kp_%s", argument->word, type));
+      kpar_emit_symbol(out, argument, kpar_format(out, "const %s", type),
+                       kpar_format(out, "KP_SLOT(%d).kp_%s", argument->slot, type));
   }
 }
 
 void kpar_emit_storage(kpar_emitter *out, const kpar_symbol *symbol) {
   if (symbol->kind == KPAR_SYMBOL_PRIVATE && symbol->rank)
-    kpar_say(out, "const i64 kp_length_%s = %" PRId64 ";", symbol->tag, symbol->fixed[0]);
+    kpar_emit_line(out, "const i64 kp_length_%s = %" PRId64 ";", symbol->tag, symbol->fixed[0]);
   if (!kpar_symbol_is_per_thread(symbol)) emit_array(out, symbol, data_of(out, symbol));
 }
 
 void kpar_emit_thread(kpar_emitter *out, const kpar_step *loop, const char *rank) {
-  kpar_say(out, "const i64 team_rank = %s;", rank);
+  kpar_emit_line(out, "const i64 team_rank = %s;", rank);
   for (const kpar_symbol *array = out->plan->storage; array; array = array->next) {
     if (array->kind != KPAR_SYMBOL_SCRATCH || !kpar_symbol_is_per_thread(array)) continue;
-    if (!kpar_effects_touch(&loop->effects, array->place)) continue;
-    const char *mine = kpar_spell(out, "kp_mine_%s", array->tag);
-    kpar_say(out, "%sconst %s = %s + team_rank * %s;", kpar_pointer_type(out, array), mine, data_of(out, array),
-             volume_of(out, array, 0));
+    if (!kpar_effects_touch(&loop->effects, array->location)) continue;
+    const char *mine = kpar_format(out, "kp_mine_%s", array->tag);
+    kpar_emit_line(out, "%sconst %s = %s + team_rank * %s;", kpar_pointer_type(out, array), mine, data_of(out, array),
+                   volume_of(out, array, 0));
     emit_array(out, array, mine);
   }
 }

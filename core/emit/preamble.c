@@ -7,43 +7,43 @@
 extern const char kpar_prelude_types[], kpar_prelude_common[];
 extern const char kpar_prelude_checker[], kpar_prelude_bounds[], kpar_prelude_accesses[];
 
-static const char *spell_float(kpar_emitter *out, double value, const char *suffix) {
+static const char *format_float(kpar_emitter *out, double value, const char *suffix) {
   if (!isfinite(value))
-    return kpar_spell(out, "(%s(%s)%s)", signbit(value) ? "-" : "", *suffix ? "f32" : "f64",
-                      isnan(value) ? "KP_NAN" : "KP_INFINITY");
+    return kpar_format(out, "(%s(%s)%s)", signbit(value) ? "-" : "", *suffix ? "f32" : "f64",
+                       isnan(value) ? "KP_NAN" : "KP_INFINITY");
   // The decimal point is the host's locale's.
-  const char *digits = kpar_spell(out, "%#.17g", value), *point = digits + strspn(digits, "-0123456789");
-  return kpar_spell(out, "(%.*s.%s%s)", (int)(point - digits), digits, point + strcspn(point, "0123456789e"), suffix);
+  const char *digits = kpar_format(out, "%#.17g", value), *point = digits + strspn(digits, "-0123456789");
+  return kpar_format(out, "(%.*s.%s%s)", (int)(point - digits), digits, point + strcspn(point, "0123456789e"), suffix);
 }
 
 // Integers have no cast, so that #if can use them.
-static const char *spell_constant(kpar_emitter *out, const kpar_symbol *constant) {
+static const char *format_constant(kpar_emitter *out, const kpar_symbol *constant) {
   kpar_type type = constant->type;
   if (kpar_type_is_float(type))
-    return spell_float(out, kpar_element_float(type, &constant->value), type == KPAR_F32 ? "f" : "");
+    return format_float(out, kpar_element_float(type, &constant->value), type == KPAR_F32 ? "f" : "");
   int64_t value = kpar_element_integer(type, &constant->value);
   const char *suffix = type == KPAR_I64 ? "L" : type == KPAR_U32 ? "U" : type == KPAR_U64 ? "UL" : "";
-  if (value >= 0 || type == KPAR_U64) return kpar_spell(out, "%" PRIu64 "%s", (uint64_t)value, suffix);
-  if (value > INT32_MIN) return kpar_spell(out, "(%" PRId64 "%s)", value, suffix);
-  return kpar_spell(out, "(%" PRId64 "%s - 1)", value + 1, suffix);
+  if (value >= 0 || type == KPAR_U64) return kpar_format(out, "%" PRIu64 "%s", (uint64_t)value, suffix);
+  if (value > INT32_MIN) return kpar_format(out, "(%" PRId64 "%s)", value, suffix);
+  return kpar_format(out, "(%" PRId64 "%s - 1)", value + 1, suffix);
 }
 
 static bool is_math(const kpar_name *name) {
-  return name->is_used && (name->word.kind == KPAR_WORD_MATH || name->word.kind == KPAR_WORD_MATH_FLOAT);
+  return name->is_used && (name->builtin.kind == KPAR_BUILTIN_MATH || name->builtin.kind == KPAR_BUILTIN_MATH_FLOAT);
 }
 
 const char *kpar_macro_line(kpar_emitter *out, const kpar_name *name) {
   static const char *const parameters[] = {"x", "x, y", "x, y, z"};
   static const char *const floats[] = {"(f32)(x)", "(f32)(x), (f32)(y)", "(f32)(x), (f32)(y), (f32)(z)"};
   const char *text = name->text;
-  int arity = name->word.arity;
+  int arity = name->builtin.arity;
   if (name->argument && name->argument->kind == KPAR_SYMBOL_CONSTANT)
-    return kpar_spell(out, "#define %s %s", text, spell_constant(out, name->argument));
+    return kpar_format(out, "#define %s %s", text, format_constant(out, name->argument));
   if (is_math(name))
-    return kpar_spell(out, "#define %s(%s) KP_CALL%d(kp_%s, %s)", text, parameters[arity - 1], arity, text,
-                      name->word.kind == KPAR_WORD_MATH ? parameters[arity - 1] : floats[arity - 1]);
-  bool is_function = name->is_used && name->word.kind == KPAR_WORD_FUNCTION;
-  return is_function ? kpar_spell(out, "#define %s(...) kp_%s(__VA_ARGS__)", text, text) : NULL;
+    return kpar_format(out, "#define %s(%s) KP_CALL%d(kp_%s, %s)", text, parameters[arity - 1], arity, text,
+                       name->builtin.kind == KPAR_BUILTIN_MATH ? parameters[arity - 1] : floats[arity - 1]);
+  bool is_function = name->is_used && name->builtin.kind == KPAR_BUILTIN_FUNCTION;
+  return is_function ? kpar_format(out, "#define %s(...) kp_%s(__VA_ARGS__)", text, text) : NULL;
 }
 
 static const kpar_name **list_macros(kpar_emitter *out) {
@@ -58,17 +58,18 @@ static const kpar_name **list_macros(kpar_emitter *out) {
 void kpar_emit_macros(kpar_emitter *out, bool defined) {
   if (!out->macros) out->macros = list_macros(out);
   for (const kpar_name **name = out->macros; name && *name; name++)
-    kpar_say(out, "#undef %s%s%s", (*name)->text, defined ? "\n" : "", defined ? kpar_macro_line(out, *name) : "");
+    kpar_emit_line(out, "#undef %s%s%s", (*name)->text, defined ? "\n" : "",
+                   defined ? kpar_macro_line(out, *name) : "");
 }
 
 static void instantiate_math(kpar_emitter *out, const kpar_name *name) {
-  int length = (int)strlen(name->text) - (name->word.kind == KPAR_WORD_MATH_FLOAT);
-  const char *plain = kpar_spell(out, "%.*s", length, name->text);
+  int length = (int)strlen(name->text) - (name->builtin.kind == KPAR_BUILTIN_MATH_FLOAT);
+  const char *plain = kpar_format(out, "%.*s", length, name->text);
   if (strcmp(plain, "pow") == 0)
-    kpar_say(out, "KP_POWER(kp_%s)", name->text);
+    kpar_emit_line(out, "KP_POWER(kp_%s)", name->text);
   else
-    kpar_say(out, "KP_MATH%d(kp_%s, %s, %s)", name->word.arity, name->text, plain,
-             name->word.has_simd ? "KP_SIMD" : "KP_SCALAR");
+    kpar_emit_line(out, "KP_MATH%d(kp_%s, %s, %s)", name->builtin.arity, name->text, plain,
+                   name->builtin.has_simd ? "KP_SIMD" : "KP_SCALAR");
 }
 
 static void define_view_types(kpar_emitter *out) {
@@ -76,17 +77,17 @@ static void define_view_types(kpar_emitter *out) {
   const kpar_plan *plan = out->plan;
   for (const kpar_name *name = plan->names; name; name = name->next) {
     kpar_type type;
-    if (name->word.kind == KPAR_WORD_VIEW_TYPE && kpar_type_parse(name->text + strlen("view1_"), &type))
+    if (name->builtin.kind == KPAR_BUILTIN_VIEW_TYPE && kpar_type_parse(name->text + strlen("view1_"), &type))
       is_needed[name->text[strlen("view")] - '0'][type] = true;
   }
-  for (int p = 0; p < plan->place_count; p++) {
-    const kpar_symbol *place = plan->places[p];
-    if (place->kind == KPAR_SYMBOL_VIEW || place->kind == KPAR_SYMBOL_SCRATCH)
-      is_needed[place->rank][place->type] |= place->is_bare;
+  for (int p = 0; p < plan->location_count; p++) {
+    const kpar_symbol *location = plan->locations[p];
+    if (location->kind == KPAR_SYMBOL_VIEW || location->kind == KPAR_SYMBOL_SCRATCH)
+      is_needed[location->rank][location->type] |= location->is_bare;
   }
   for (int rank = 1; rank <= KPAR_MAX_RANK; rank++)
     for (int type = 0; type < KPAR_BOOL; type++)
-      if (is_needed[rank][type]) kpar_say(out, "KP_VIEW(%d, %s)", rank, kpar_type_name((kpar_type)type));
+      if (is_needed[rank][type]) kpar_emit_line(out, "KP_VIEW(%d, %s)", rank, kpar_type_name((kpar_type)type));
 }
 
 void kpar_emit_preamble(kpar_emitter *out) {
@@ -96,13 +97,13 @@ void kpar_emit_preamble(kpar_emitter *out) {
   if (plan->check == KPAR_CHECK_ALL) kpar_text_printf(out->text, "%s\n", kpar_prelude_accesses);
   for (const kpar_name *name = plan->names; name; name = name->next)
     if (is_math(name)) instantiate_math(out, name);
-  if (out->dialect->is_gpu) kpar_say(out, "namespace kp_user {");
+  if (out->dialect->is_gpu) kpar_emit_line(out, "namespace kp_user {");
   out->indent = 0;
   define_view_types(out);
   for (const kpar_symbol *argument = plan->arguments; argument; argument = argument->next)
     if (argument->kind == KPAR_SYMBOL_TYPE)
-      kpar_say(out, "typedef %s %s;", kpar_type_name(argument->type), argument->name->text);
+      kpar_emit_line(out, "typedef %s %s;", kpar_type_name(argument->type), argument->name->text);
   kpar_emit_macros(out, true);
   for (int h = 0; h < plan->header_count; h++) kpar_emit_source(out, "", plan->header[h], "");
-  kpar_emit_tally_definitions(out);
+  kpar_emit_reduction_definitions(out);
 }

@@ -13,18 +13,18 @@ struct kpar_open_name {
 };
 
 const kpar_open_name *kpar_scope_open(kpar_emitter *out, const char *head) {
-  kpar_say(out, "%s%s{", head, *head ? " " : "");
+  kpar_emit_line(out, "%s%s{", head, *head ? " " : "");
   return out->names;
 }
 
 void kpar_scope_close(kpar_emitter *out, const kpar_open_name *scope) {
   for (; out->names != scope; out->names = out->names->next) {
     const kpar_open_name *open = out->names;
-    if (open->macro) kpar_say(out, "#undef %s", open->name->text);
+    if (open->macro) kpar_emit_line(out, "#undef %s", open->name->text);
     if (open->hidden) kpar_text_printf(out->text, "%s\n", open->hidden);
-    if (open->has_brace) kpar_say(out, "}");
+    if (open->has_brace) kpar_emit_line(out, "}");
   }
-  kpar_say(out, "}");
+  kpar_emit_line(out, "}");
 }
 
 // The line that defines a name as a macro where the emitter stands, or NULL.
@@ -35,10 +35,10 @@ static const char *macro_of(kpar_emitter *out, const kpar_name *name) {
   const kpar_definition *own = name->definition;
   if (line) return line;
   // Of several definitions, only the preprocessor knows which holds. The name is then left undefined.
-  if (own && own->is_macro) return own->next ? "" : kpar_spell(out, "%.*s", own->length, own->text);
+  if (own && own->is_macro) return own->next ? "" : kpar_format(out, "%.*s", own->length, own->text);
   if (!kpar_may_be_prelude_macro(name->text)) return NULL;
-  line = strstr(kpar_prelude_types, kpar_spell(out, "#define %s ", name->text));
-  return line ? kpar_spell(out, "%.*s", (int)strcspn(line, "\n"), line) : ""; // threadIdx is a macro on cudasim alone
+  line = strstr(kpar_prelude_types, kpar_format(out, "#define %s ", name->text));
+  return line ? kpar_format(out, "%.*s", (int)strcspn(line, "\n"), line) : ""; // threadIdx is a macro on cudasim alone
 }
 
 bool kpar_symbol_hides(const kpar_symbol *symbol) {
@@ -51,9 +51,9 @@ static void open_name(kpar_emitter *out, kpar_open_name fields) {
   if (!open) return;
   *open = fields;
   out->names = open;
-  if (open->has_brace) kpar_say(out, "{");
-  if (open->hidden) kpar_say(out, "#undef %s", open->name->text);
-  if (open->macro) kpar_say(out, "%s", open->macro);
+  if (open->has_brace) kpar_emit_line(out, "{");
+  if (open->hidden) kpar_emit_line(out, "#undef %s", open->name->text);
+  if (open->macro) kpar_emit_line(out, "%s", open->macro);
 }
 
 void kpar_emit_name(kpar_emitter *out, const kpar_symbol *symbol, const char *macro) {
@@ -70,17 +70,18 @@ void kpar_emit_macro(kpar_emitter *out, const kpar_name *name, const char *macro
 void kpar_emit_symbol(kpar_emitter *out, const kpar_symbol *symbol, const char *type, const char *value) {
   const char *name = symbol->name->text;
   if (out->plan->check && symbol->rank > 0)
-    kpar_emit_checked_name(out, symbol, name,
-                           kpar_spell(out, "%d", (int)(symbol->tally ? symbol->tally->length : symbol->fixed[0])), "1");
+    kpar_emit_checked_name(
+        out, symbol, name,
+        kpar_format(out, "%d", (int)(symbol->reduction ? symbol->reduction->length : symbol->fixed[0])), "1");
   else
-    kpar_emit_name(out, symbol, symbol->rank > 0 ? kpar_spell(out, "#define %s(kp_0) %s[kp_0]", name, name) : NULL);
-  kpar_say(out, "%s %s = %s;", type, name, value);
+    kpar_emit_name(out, symbol, symbol->rank > 0 ? kpar_format(out, "#define %s(kp_0) %s[kp_0]", name, name) : NULL);
+  kpar_emit_line(out, "%s %s = %s;", type, name, value);
 }
 
 void kpar_emit_value(kpar_emitter *out, const char *type, const char *name, const kpar_code *code) {
   const char *call = out->dialect->evaluator ? out->dialect->evaluator(out, code) : NULL;
   if (call)
-    kpar_emit_source(out, kpar_spell(out, "%s %s = %s[&] { return (", type, name, call), code->source, "); });");
+    kpar_emit_source(out, kpar_format(out, "%s %s = %s[&] { return (", type, name, call), code->source, "); });");
   else
-    kpar_emit_source(out, kpar_spell(out, "%s %s = (", type, name), code->source, ");");
+    kpar_emit_source(out, kpar_format(out, "%s %s = (", type, name), code->source, ");");
 }

@@ -44,7 +44,7 @@ static int64_t find_starts(const kpar_entries *entries, int64_t *starts) {
 }
 
 // Leaves each row's end where its start was. Shuffled entries miss the cache at every step, hence the prefetches.
-static void deal(const kpar_entries *entries, int64_t *starts, pairs to) {
+static void scatter(const kpar_entries *entries, int64_t *starts, pairs to) {
   for (int64_t e = 0; e < entries->count; e++) {
     if (e + 2 * AHEAD < entries->count) {
       __builtin_prefetch(&starts[entries->row[e + 2 * AHEAD]]);
@@ -82,7 +82,7 @@ static bool is_sorted(pairs row, int64_t count) {
   return true;
 }
 
-// No row is longer than the list of entries, which has been dealt out and so is spare.
+// No row is longer than the list of entries, which has been scattered and so is spare.
 static void sort_row(pairs row, int64_t count, const kpar_entries *entries) {
   pairs spare = {entries->column, entries->value};
   if (count <= SHORT_ROW) insertion_sort(row, count);
@@ -120,7 +120,7 @@ bool kpar_csr_build(kpar_csr *matrix, const kpar_entries *entries, kpar_error *e
     kpar_view_release(matrix->val);
     return false;
   }
-  deal(entries, ptr + 1, all);
+  scatter(entries, ptr + 1, all);
   tidy_rows(entries, ptr, all);
   matrix->col->extent[0] = matrix->val->extent[0] = ptr[entries->rows];
   matrix->rows = entries->rows;

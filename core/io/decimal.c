@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_DIGITS = 19, MOST_POWER = 27 }; // what 64 bits hold, of digits and of fives
+enum { MAX_DIGITS = 19, MAX_POWER = 27 }; // what 64 bits hold, of digits and of fives
 
 static bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 static int is_sign(char letter) { return (letter == '-') | (letter == '+'); } // no branch: signs are unpredictable
@@ -56,7 +56,7 @@ static char *add_exponent(char *text, int64_t *exponent) {
 }
 
 static int64_t count_significant(const char *first, int64_t count) {
-  for (; count > MOST_DIGITS && (*first == '0' || *first == '.'); first++) count -= *first == '0';
+  for (; count > MAX_DIGITS && (*first == '0' || *first == '.'); first++) count -= *first == '0';
   return count;
 }
 
@@ -71,7 +71,7 @@ char *kpar_decimal_parse(char *text, locale_t plain, double *value) {
     return end > text ? end : NULL;
   }
   end = add_exponent(end, &exponent);
-  if (count_significant(first, count) <= MOST_DIGITS && llabs(exponent) <= MOST_POWER)
+  if (count_significant(first, count) <= MAX_DIGITS && llabs(exponent) <= MAX_POWER)
     *value = scale(digits, (int)exponent) * (1 - 2 * (*text == '-'));
   else
     *value = strtod_l(text, NULL, plain);

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MOST_LINKS = 40 };
+enum { MAX_LINKS = 40 };
 
 static bool fail_system(kpar_error *error) { return kpar_fail(error, "%s", strerror(errno)); }
 
@@ -45,7 +45,7 @@ static bool replace_name(char path[PATH_MAX], const char *name, kpar_error *erro
 
 // Renaming onto a symbolic link would replace the link. Unlike realpath, this follows one to a file not yet made.
 static bool follow_links(char path[PATH_MAX], kpar_error *error) {
-  for (int n = 0; n < MOST_LINKS; n++) {
+  for (int n = 0; n < MAX_LINKS; n++) {
     char link[PATH_MAX];
     ssize_t length = readlink(path, link, sizeof link - 1);
     if (length < 0) return true;

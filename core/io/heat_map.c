@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LEVELS = 255, NOT_A_NUMBER = LEVELS, GREY = 160, MOST_SIDE = 1000000, MOST_PIXELS = 1 << 30 };
+enum { LEVELS = 255, NOT_A_NUMBER = LEVELS, GREY = 160, MAX_SIDE = 1000000, MAX_PIXELS = 1 << 30 };
 
 static png_byte encode_srgb(double light) {
   light = fmin(fmax(light, 0), 1);
@@ -33,23 +33,23 @@ static double half_value(const kpar_view *view, const char *data, int64_t i, int
   return (view->type == KPAR_U64 ? (double)(uint64_t)integer : (double)integer) / 2;
 }
 
-static png_byte level(double value, double least, double most) {
+static png_byte level(double value, double min, double max) {
   if (isnan(value)) return NOT_A_NUMBER;
   if (isinf(value)) return value < 0 ? 0 : LEVELS - 1;
-  if (least == most) return LEVELS / 2;
-  return (png_byte)lround((value - least) / (most - least) * (LEVELS - 1));
+  if (min == max) return LEVELS / 2;
+  return (png_byte)lround((value - min) / (max - min) * (LEVELS - 1));
 }
 
 static void paint(const kpar_view *view, const char *data, png_byte *pixels) {
-  double least = INFINITY, most = -INFINITY;
+  double min = INFINITY, max = -INFINITY;
   for (int64_t i = 0; i < view->extent[0]; i++)
     for (int64_t j = 0; j < view->extent[1]; j++) {
       double value = half_value(view, data, i, j);
-      if (isfinite(value) && value < least) least = value;
-      if (isfinite(value) && value > most) most = value;
+      if (isfinite(value) && value < min) min = value;
+      if (isfinite(value) && value > max) max = value;
     }
   for (int64_t i = 0; i < view->extent[0]; i++)
-    for (int64_t j = 0; j < view->extent[1]; j++) *pixels++ = level(half_value(view, data, i, j), least, most);
+    for (int64_t j = 0; j < view->extent[1]; j++) *pixels++ = level(half_value(view, data, i, j), min, max);
 }
 
 static bool write_png(FILE *stream, const png_byte *pixels, int64_t height, int64_t width, kpar_error *error) {
@@ -67,8 +67,8 @@ static bool write_png(FILE *stream, const png_byte *pixels, int64_t height, int6
 bool kpar_heat_map_write(FILE *stream, const kpar_view *view, kpar_error *error) {
   if (view->rank != 2) return kpar_fail(error, "a picture needs a view of rank 2, not %d", view->rank);
   int64_t height = view->extent[0], width = view->extent[1];
-  if (height < 1 || width < 1 || height > MOST_SIDE || width > MOST_SIDE || height * width > MOST_PIXELS)
-    return kpar_fail(error, "a picture has 1 to %d pixels a side and at most %d in all, not %s", MOST_SIDE, MOST_PIXELS,
+  if (height < 1 || width < 1 || height > MAX_SIDE || width > MAX_SIDE || height * width > MAX_PIXELS)
+    return kpar_fail(error, "a picture has 1 to %d pixels a side and at most %d in all, not %s", MAX_SIDE, MAX_PIXELS,
                      kpar_shape_describe(2, view->extent).text);
   void *data;
   if (!kpar_view_acquire(view, NULL, KPAR_READ, &data, error)) return false;

@@ -138,24 +138,24 @@ static bool read_banner(reader *in) {
          read_choice(in, "matrix", (const char *[]){"matrix", NULL}) >= 0 && read_kind(in) && end_line(in);
 }
 
-static bool fail_integer(reader *in, const char *what, int64_t least, int64_t most) {
+static bool fail_integer(reader *in, const char *what, int64_t min, int64_t max) {
   char wanted[96];
-  snprintf(wanted, sizeof wanted, "%s from %" PRId64 " to %" PRId64, what, least, most);
+  snprintf(wanted, sizeof wanted, "%s from %" PRId64 " to %" PRId64, what, min, max);
   return fail_expecting(in, wanted);
 }
 
 // Digits alone, as nearly all are. Otherwise any spelling of a whole number will do: NumPy's savetxt writes 1.0e+00.
-static bool read_integer(reader *in, const char *what, int64_t least, int64_t most, int64_t *integer) {
+static bool read_integer(reader *in, const char *what, int64_t min, int64_t max, int64_t *integer) {
   skip_blanks(in);
   char *end = in->next;
   int64_t sum = 0;
-  for (; *end >= '0' && *end <= '9' && sum <= most; end++) sum = sum * 10 + (*end - '0');
+  for (; *end >= '0' && *end <= '9' && sum <= max; end++) sum = sum * 10 + (*end - '0');
   if (!ends_word(*end)) {
     double value;
     end = kpar_decimal_parse(in->next, in->plain, &value);
-    sum = end && ends_word(*end) && fabs(value) <= (double)most && value == floor(value) ? (int64_t)value : -1;
+    sum = end && ends_word(*end) && fabs(value) <= (double)max && value == floor(value) ? (int64_t)value : -1;
   }
-  if (end == in->next || sum < least || sum > most) return fail_integer(in, what, least, most);
+  if (end == in->next || sum < min || sum > max) return fail_integer(in, what, min, max);
   in->next = end;
   *integer = sum;
   return true;

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #define MAGIC "\x93NUMPY"
-enum { MAGIC_BYTES = sizeof MAGIC - 1, MOST_HEADER = 1 << 16, ALIGNMENT = 64 };
+enum { MAGIC_BYTES = sizeof MAGIC - 1, MAX_HEADER = 1 << 16, ALIGNMENT = 64 };
 
 static const char *const codes[KPAR_TYPE_COUNT] = {"i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f4", "f8", "b1"};
 
@@ -97,8 +97,8 @@ static bool read_preamble(const kpar_input *input, uint32_t *length, kpar_error 
   if (major < 1 || major > 3 || minor != 0) return kpar_fail(error, "version %d.%d is not supported", major, minor);
   *length = 0;
   if (!read_bytes(input, length, major == 1 ? 2 : 4, error)) return false;
-  return *length <= MOST_HEADER ||
-         kpar_fail(error, "the header claims %" PRIu32 " bytes, and the limit is %d", *length, MOST_HEADER);
+  return *length <= MAX_HEADER ||
+         kpar_fail(error, "the header claims %" PRIu32 " bytes, and the limit is %d", *length, MAX_HEADER);
 }
 
 static bool read_header(const kpar_input *input, npy_header *header, kpar_error *error) {

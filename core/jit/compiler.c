@@ -12,7 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define ARGUMENTS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 typedef enum { BUILT, REJECTED, FAILED, HOPELESS } outcome; // what FAILED may work in another folder
 
@@ -26,11 +26,13 @@ typedef struct {
   kpar_error *error;
 } job;
 
-// A list of words is a kpar_text of pointers.
-static void add_word(kpar_text *list, const char *word) { kpar_text_add(list, (const void *)&word, sizeof word); }
+// A list of arguments is a kpar_text of pointers.
+static void add_argument(kpar_text *list, const char *argument) {
+  kpar_text_add(list, (const void *)&argument, sizeof argument);
+}
 
-static void add_words(kpar_text *list, const char *const *words) {
-  for (; words && *words; words++) add_word(list, *words);
+static void add_arguments(kpar_text *list, const char *const *arguments) {
+  for (; arguments && *arguments; arguments++) add_argument(list, *arguments);
 }
 
 static bool starts_with_any(const char *text, const char *const *prefixes) {
@@ -40,12 +42,13 @@ static bool starts_with_any(const char *text, const char *const *prefixes) {
 }
 
 static void add_environment(kpar_text *list, const char *temporaries) {
-  const char *const *dropped = WORDS("LC_ALL=", "LANGUAGE=", "TMPDIR=", "DEPENDENCIES_OUTPUT=", "SUNPRO_DEPENDENCIES=");
+  const char *const *dropped =
+      ARGUMENTS("LC_ALL=", "LANGUAGE=", "TMPDIR=", "DEPENDENCIES_OUTPUT=", "SUNPRO_DEPENDENCIES=");
   for (char **variable = environ; variable && *variable; variable++)
-    if (!starts_with_any(*variable, dropped)) add_word(list, *variable);
-  add_words(list, WORDS("LC_ALL=C", temporaries));
-  if (!getenv("PATH")) add_word(list, "PATH=" KPAR_DEFAULT_PATH);
-  add_word(list, NULL);
+    if (!starts_with_any(*variable, dropped)) add_argument(list, *variable);
+  add_arguments(list, ARGUMENTS("LC_ALL=C", temporaries));
+  if (!getenv("PATH")) add_argument(list, "PATH=" KPAR_DEFAULT_PATH);
+  add_argument(list, NULL);
 }
 
 static void blame_compiler(const job *j, const char *what, const char *detail) {
@@ -81,7 +84,7 @@ static outcome report_failure(const job *j) {
 }
 
 static bool ask_family(job *j, const kpar_workspace *workspace) {
-  if (!run(j, WORDS(j->compiler->path.text, "-dM", "-E", "-x", "c", "-"), "", workspace)) return false;
+  if (!run(j, ARGUMENTS(j->compiler->path.text, "-dM", "-E", "-x", "c", "-"), "", workspace)) return false;
   const char *macros = kpar_text_string(&j->output);
   if (j->status != 0 || !strstr(macros, "#define __")) {
     report_failure(j);
@@ -91,19 +94,19 @@ static bool ask_family(job *j, const kpar_workspace *workspace) {
   return true;
 }
 
-static void add_arguments(kpar_text *list, const job *j, const char *product) {
+static void add_command_line(kpar_text *list, const job *j, const char *product) {
   const kpar_build *build = j->build;
   bool clang = j->compiler->family == KPAR_FAMILY_CLANG;
-  add_words(list, WORDS(j->compiler->path.text, "-shared", "-fPIC", "-pipe", "-fdiagnostics-color=never"));
+  add_arguments(list, ARGUMENTS(j->compiler->path.text, "-shared", "-fPIC", "-pipe", "-fdiagnostics-color=never"));
   // A module's names mean its own definitions, not the host's.
-  add_words(list, WORDS("-Wl,-Bsymbolic", j->target->flag));
-  if (build->cxx && !clang) add_word(list, "-fno-gnu-unique"); // such symbols are shared, and prevent unloading
-  if (kpar_wants_debug_info(j->runtime)) add_word(list, "-g");
-  add_words(list, build->flags);
-  add_words(list, clang ? build->clang_flags : build->gcc_flags);
-  add_words(list, WORDS("-o", product, "-x", build->cxx ? "c++" : "c", "-"));
-  add_words(list, build->libraries);
-  add_word(list, NULL);
+  add_arguments(list, ARGUMENTS("-Wl,-Bsymbolic", j->target->flag));
+  if (build->cxx && !clang) add_argument(list, "-fno-gnu-unique"); // such symbols are shared, and prevent unloading
+  if (kpar_wants_debug_info(j->runtime)) add_argument(list, "-g");
+  add_arguments(list, build->flags);
+  add_arguments(list, clang ? build->clang_flags : build->gcc_flags);
+  add_arguments(list, ARGUMENTS("-o", product, "-x", build->cxx ? "c++" : "c", "-"));
+  add_arguments(list, build->libraries);
+  add_argument(list, NULL);
 }
 
 // The exit status may be unknown, so the product must speak for itself. Linkers write the section table at its end.
@@ -120,7 +123,8 @@ static bool blames_source(const char *output) {
   if (strstr(output, "No space left on device") || strstr(output, "Disk quota exceeded")) return false;
   for (const char *colon = strchr(output, ':'); colon; colon = strchr(colon + 1, ':')) {
     size_t digits = strspn(colon + 1, "0123456789");
-    if (digits && starts_with_any(colon + 1 + digits, WORDS(": error: ", ": fatal error: ", ": Error: ", ": sorry, ")))
+    if (digits &&
+        starts_with_any(colon + 1 + digits, ARGUMENTS(": error: ", ": fatal error: ", ": Error: ", ": sorry, ")))
       return true;
   }
   return strstr(output, "undefined reference to") || strstr(output, "undefined symbol") ||
@@ -148,7 +152,7 @@ static outcome compile(job *j, const kpar_workspace *workspace, kpar_text *objec
   if (j->compiler->family == KPAR_FAMILY_UNKNOWN && !ask_family(j, workspace)) return HOPELESS;
   kpar_text product = {0}, arguments = {0};
   kpar_text_printf(&product, "%s/module.so", workspace->path.text);
-  add_arguments(&arguments, j, product.data);
+  add_command_line(&arguments, j, product.data);
   outcome result = HOPELESS;
   if (product.failed || arguments.failed)
     kpar_error_set(j->error, "out of memory");

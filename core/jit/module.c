@@ -49,7 +49,8 @@ static kpar_hash hash_build(const kpar_build *build) {
   kpar_hash_add_string(&hash, build->source);
   const char *const *lists[] = {build->flags, build->gcc_flags, build->clang_flags, build->libraries};
   for (int l = 0; l < KPAR_COUNT(lists); l++) {
-    for (const char *const *word = lists[l]; word && *word; word++) kpar_hash_add_string(&hash, *word);
+    for (const char *const *argument = lists[l]; argument && *argument; argument++)
+      kpar_hash_add_string(&hash, *argument);
     kpar_hash_add_string(&hash, NULL);
   }
   return hash;

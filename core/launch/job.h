@@ -16,11 +16,11 @@ struct kpar_job {
   void *results[KPAR_MAX_RESULTS];
   uint64_t into;
 
-  // What the kernel reads. Core fills the first plan->word_count:
+  // What the kernel reads. Core fills the first plan->slot_count:
   //  - for each of the plan's dimensions its bounds (0 and the groups, for a grid), and its tile or 0;
-  //  - at a scalar's `word`, its value;
+  //  - at a scalar's `slot`, its value;
   //  - at a view's, its address in the space (NULL unless it is accessed), then its extents, then its strides;
   //  - what kpar_plan_scratch fills in;
   //  - at a mapped loop's, its bounds.
-  kpar_value words[KPAR_MAX_WORDS];
+  kpar_value slots[KPAR_MAX_SLOTS];
 };

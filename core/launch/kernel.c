@@ -7,8 +7,8 @@
 
 static const double TRUST_SECONDS = 0.25; // sooner than anyone edits a header, and too seldom to slow a loop
 
-static bool admit_policy(const kpar_plan *plan, const kpar_policy *policy, kpar_error *error) {
-  if (plan->uses_slots && !policy->has_slots)
+static bool validate_policy(const kpar_plan *plan, const kpar_policy *policy, kpar_error *error) {
+  if (plan->uses_manager_slots && !policy->has_manager_slots)
     return kpar_fail(error, "team_slot and thread_slot need a policy from a manager, as in kp.manager():team { n }");
   if (!plan->needs_team_size || policy->kind != KPAR_POLICY_TEAM || policy->team_size) return true;
   kpar_error_set(error, "%s needs a policy with an explicit team_size, since that sets the size of a tile",
@@ -17,19 +17,19 @@ static bool admit_policy(const kpar_plan *plan, const kpar_policy *policy, kpar_
   return false;
 }
 
-bool kpar_kernel_admit(const kpar_plan *plan, const kpar_policy *policy, const kpar_space *space,
-                       const kpar_shape *shape, kpar_value *words, int64_t scratch[2], kpar_error *error) {
+bool kpar_kernel_validate(const kpar_plan *plan, const kpar_policy *policy, const kpar_space *space,
+                          const kpar_shape *shape, kpar_value *slots, int64_t scratch[2], kpar_error *error) {
   scratch[0] = scratch[1] = 0;
-  if (policy->kind <= KPAR_POLICY_MDRANGE && !plan->raw && !plan->uses_slots) return true;
+  if (policy->kind <= KPAR_POLICY_MDRANGE && !plan->raw && !plan->uses_manager_slots) return true;
   for (const kpar_symbol *view = plan->arguments; view; view = view->next)
     if (view->is_flat && !kpar_view_is_contiguous(view->name->given->view))
       return kpar_fail(error, "the view '%s' is used as a tile, so it must be contiguous: clone it first",
                        view->name->text);
-  return admit_policy(plan, policy, error) && kpar_plan_scratch(plan, policy, shape, words, scratch, error) &&
+  return validate_policy(plan, policy, error) && kpar_plan_scratch(plan, policy, shape, slots, scratch, error) &&
          kpar_scratch_fits(space, scratch, error);
 }
 
-static bool admit_link(const kpar_space *space, const kpar_nest *nest, kpar_error *error) {
+static bool validate_link(const kpar_space *space, const kpar_nest *nest, kpar_error *error) {
   if (!space->backend->memory || !nest->link || !*nest->link) return true;
   kpar_error_set(error, "a GPU cannot call the libraries of 'link': launch this body on \"cpu\", not on \"%s\"",
                  space->name);
@@ -40,11 +40,12 @@ static bool admit_link(const kpar_space *space, const kpar_nest *nest, kpar_erro
 static kpar_plan *make_fixed_plan(const kpar_space *space, const kpar_request *request, kpar_shape *shape,
                                   kpar_error *error) {
   int64_t scratch[2];
-  kpar_plan *plan = admit_link(space, request->nest, error) ? kpar_plan_make(request, error) : NULL;
+  kpar_plan *plan = validate_link(space, request->nest, error) ? kpar_plan_make(request, error) : NULL;
   if (!plan) return NULL;
   plan->names_files = kpar_wants_debug_info(space->runtime) && plan->check == KPAR_CHECK_NONE;
   if (kpar_plan_shape(plan, request->policy, space, shape, error) &&
-      kpar_kernel_admit(plan, request->policy, space, shape, NULL, scratch, error) && kpar_plan_fix(plan, shape, error))
+      kpar_kernel_validate(plan, request->policy, space, shape, NULL, scratch, error) &&
+      kpar_plan_fix(plan, shape, error))
     return plan;
   kpar_plan_free(plan);
   return NULL;
@@ -77,15 +78,15 @@ static void drop(kpar_variant **link) {
   free(variant);
 }
 
-static void trim(kpar_kernel *kernel, int most) {
+static void trim(kpar_kernel *kernel, int max) {
   kpar_variant **link = &kernel->variants;
-  for (; *link && most > 0; most--) link = &(*link)->next;
+  for (; *link && max > 0; max--) link = &(*link)->next;
   while (*link) drop(link);
 }
 
 void kpar_kernel_clear(kpar_kernel *kernel) { trim(kernel, 0); }
 
-void kpar_kernel_doubt(kpar_kernel *kernel) {
+void kpar_kernel_recheck_includes(kpar_kernel *kernel) {
   for (kpar_variant *variant = kernel->variants; variant; variant = variant->next) variant->trusted_until = 0;
 }
 
@@ -111,7 +112,7 @@ kpar_variant *kpar_kernel_find(kpar_kernel *kernel, kpar_space *space, const kpa
   if (!variant) return NULL;
   if (is_stale(variant)) {
     drop(link);
-    kpar_kernel_doubt(kernel);
+    kpar_kernel_recheck_includes(kernel);
     return NULL;
   }
   *link = variant->next;
@@ -151,13 +152,13 @@ bool kpar_kernel_begin_span(kpar_span *span, kpar_span_kind kind, const kpar_spa
 kpar_variant *kpar_kernel_add(kpar_kernel *kernel, kpar_space *space, const kpar_request *request, kpar_shape *shape,
                               kpar_error *error) {
   kpar_span span;
-  bool is_watched = space->runtime->profile;
-  if (is_watched && !kpar_kernel_begin_span(&span, KPAR_SPAN_COMPILE, space, request->nest, error)) return NULL;
+  bool is_profiled = space->runtime->profile;
+  if (is_profiled && !kpar_kernel_begin_span(&span, KPAR_SPAN_COMPILE, space, request->nest, error)) return NULL;
   kpar_traps traps; // a GPU's compiler runs in this process
   kpar_traps_mask(&traps);
   kpar_variant *variant = add(kernel, space, request, shape, error);
   kpar_traps_restore(&traps);
-  if (is_watched) kpar_span_end(&span);
+  if (is_profiled) kpar_span_end(&span);
   return variant;
 }
 
@@ -177,7 +178,7 @@ bool kpar_kernel_shape(const kpar_space *space, const kpar_request *request, kpa
   return true;
 }
 
-bool kpar_kernel_team_sizes(const kpar_space *space, const kpar_request *request, int *most, int *recommended,
+bool kpar_kernel_team_sizes(const kpar_space *space, const kpar_request *request, int *max, int *recommended,
                             kpar_error *error) {
   kpar_policy policy = *request->policy;
   policy.team_size = 0;
@@ -188,7 +189,7 @@ bool kpar_kernel_team_sizes(const kpar_space *space, const kpar_request *request
   bool found = kpar_plan_largest_team(plan, &policy, space, &largest, error) &&
                kpar_plan_shape(plan, &policy, space, &usual, error);
   kpar_plan_free(plan);
-  *most = largest.team_size;
-  *recommended = (int)kpar_least(usual.team_size, largest.team_size);
+  *max = largest.team_size;
+  *recommended = (int)kpar_min(usual.team_size, largest.team_size);
   return found;
 }

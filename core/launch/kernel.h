@@ -29,13 +29,13 @@ kpar_variant *kpar_kernel_add(kpar_kernel *kernel, kpar_space *space, const kpar
                               kpar_error *error);
 
 // Has each variant's included files read again before its next use.
-void kpar_kernel_doubt(kpar_kernel *kernel);
+void kpar_kernel_recheck_includes(kpar_kernel *kernel);
 void kpar_kernel_clear(kpar_kernel *kernel);
 
 // Refuses what a bound plan cannot run with, of all that compiled code does not depend on. On the way it lays out the
 // scratch, as kpar_plan_scratch does.
-bool kpar_kernel_admit(const kpar_plan *plan, const kpar_policy *policy, const kpar_space *space,
-                       const kpar_shape *shape, kpar_value *words, int64_t scratch[2], kpar_error *error);
+bool kpar_kernel_validate(const kpar_plan *plan, const kpar_policy *policy, const kpar_space *space,
+                          const kpar_shape *shape, kpar_value *slots, int64_t scratch[2], kpar_error *error);
 
 // kpar_span_begin, under the kernel's name or else its position in the script.
 bool kpar_kernel_begin_span(kpar_span *span, kpar_span_kind kind, const kpar_space *space, const kpar_nest *nest,
@@ -44,5 +44,5 @@ bool kpar_kernel_begin_span(kpar_span *span, kpar_span_kind kind, const kpar_spa
 // These answer without compiling.
 bool kpar_kernel_source(const kpar_space *space, const kpar_request *request, kpar_text *source, kpar_error *error);
 bool kpar_kernel_shape(const kpar_space *space, const kpar_request *request, kpar_shape *shape, kpar_error *error);
-bool kpar_kernel_team_sizes(const kpar_space *space, const kpar_request *request, int *most, int *recommended,
+bool kpar_kernel_team_sizes(const kpar_space *space, const kpar_request *request, int *max, int *recommended,
                             kpar_error *error);

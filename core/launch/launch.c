@@ -5,10 +5,10 @@
 #include <inttypes.h>
 
 static void set_dimension(kpar_job *job, int d, int64_t lo, int64_t hi, int64_t tile) {
-  kpar_value *words = job->words + (ptrdiff_t)d * KPAR_DIMENSION_WORDS;
-  words[KPAR_WORD_LO].i64 = lo;
-  words[KPAR_WORD_HI].i64 = hi;
-  words[KPAR_WORD_TILE].i64 = tile;
+  kpar_value *slots = job->slots + (ptrdiff_t)d * KPAR_DIMENSION_SLOTS;
+  slots[KPAR_SLOT_LO].i64 = lo;
+  slots[KPAR_SLOT_HI].i64 = hi;
+  slots[KPAR_SLOT_TILE].i64 = tile;
 }
 
 static bool set_bounds(kpar_job *job, const kpar_shape *shape, kpar_error *error) {
@@ -22,26 +22,26 @@ static bool set_bounds(kpar_job *job, const kpar_shape *shape, kpar_error *error
   job->count = shape->groups[0] * shape->groups[1] * shape->groups[2];
   for (const kpar_step *loop = job->plan->mapped; loop; loop = loop->next_mapped) {
     int64_t bounds[2];
-    if (loop->word < 0) continue;
+    if (loop->slot < 0) continue;
     if (!kpar_mapped_bounds(loop, bounds, error)) return false;
-    memcpy(job->words + loop->word, bounds, sizeof bounds);
+    memcpy(job->slots + loop->slot, bounds, sizeof bounds);
   }
   return true;
 }
 
 static bool set_arguments(kpar_job *job, kpar_space *space, kpar_error *error) {
   for (const kpar_symbol *symbol = job->plan->arguments; symbol; symbol = symbol->next) {
-    kpar_value *words = job->words + symbol->word;
-    if (symbol->kind == KPAR_SYMBOL_SCALAR) *words = symbol->name->given->value;
+    kpar_value *slots = job->slots + symbol->slot;
+    if (symbol->kind == KPAR_SYMBOL_SCALAR) *slots = symbol->name->given->value;
     if (symbol->kind != KPAR_SYMBOL_VIEW) continue;
     const kpar_view *view = symbol->name->given->view;
-    words->pointer = NULL;
+    slots->pointer = NULL;
     if (symbol->is_accessed &&
-        !kpar_view_acquire(view, space, symbol->is_written ? KPAR_WRITE : KPAR_READ, &words->pointer, error))
+        !kpar_view_acquire(view, space, symbol->is_written ? KPAR_WRITE : KPAR_READ, &slots->pointer, error))
       return false;
     for (int d = 0; d < view->rank; d++) {
-      words[1 + d].i64 = view->extent[d];
-      words[1 + view->rank + d].i64 = view->stride[d];
+      slots[1 + d].i64 = view->extent[d];
+      slots[1 + view->rank + d].i64 = view->stride[d];
     }
   }
   return true;
@@ -59,8 +59,8 @@ static bool check_target(const kpar_launch *launch, int result, const kpar_symbo
   const kpar_view *view = into_view(launch, result);
   const char *name = variable->name->text;
   kpar_type type = variable->type == KPAR_BOOL ? KPAR_U8 : variable->type;
-  int64_t length = variable->tally->length;
-  int64_t count = shares_one_view(launch) ? launch->variant->plan->result_count : kpar_most(length, 1);
+  int64_t length = variable->reduction->length;
+  int64_t count = shares_one_view(launch) ? launch->variant->plan->result_count : kpar_max(length, 1);
   if (!view->buffer) return kpar_fail(error, "the 'into' view for '%s' has been freed", name);
   if (view->readonly) return kpar_fail(error, "the 'into' view for '%s' is read-only", name);
   if (shares_one_view(launch) && length)
@@ -83,9 +83,9 @@ static bool check_into(const kpar_launch *launch, kpar_error *error) {
     return kpar_fail(error, "'into' needs one view for each result: there are %d views and %d results",
                      launch->view_count, plan->result_count);
   int result = 0;
-  for (const kpar_tally *tally = plan->root.tallies; tally; tally = tally->next)
-    for (int f = 0; f < tally->field_count; f++)
-      if (!check_target(launch, result++, tally->fields[f].partial, error)) return false;
+  for (const kpar_reduction *reduction = plan->root.reductions; reduction; reduction = reduction->next)
+    for (int f = 0; f < reduction->field_count; f++)
+      if (!check_target(launch, result++, reduction->fields[f].partial, error)) return false;
   return true;
 }
 
@@ -109,16 +109,17 @@ static bool aim_into(const kpar_launch *launch, kpar_job *job, kpar_error *error
 
 static bool aim_at_results(kpar_launch *launch, kpar_job *job, kpar_error *error) {
   kpar_view **array = launch->views;
-  for (const kpar_tally *tally = job->plan->root.tallies; tally; tally = tally->next)
-    for (int f = 0; f < tally->field_count; f++) {
+  for (const kpar_reduction *reduction = job->plan->root.reductions; reduction; reduction = reduction->next)
+    for (int f = 0; f < reduction->field_count; f++) {
       int r = launch->result_count++;
-      kpar_type type = tally->fields[f].type;
-      launch->results[r] = (struct kpar_result){.type = type, .is_array = tally->length > 0};
+      kpar_type type = reduction->fields[f].type;
+      launch->results[r] = (struct kpar_result){.type = type, .is_array = reduction->length > 0};
       job->results[r] = &launch->results[r].value;
-      if (!tally->length) continue;
+      if (!reduction->length) continue;
       kpar_view *view = *array++;
       kpar_view_release(view); // an earlier try may have run out of memory after this
-      if (!kpar_view_create(view, type == KPAR_BOOL ? KPAR_U8 : type, 1, &tally->length, KPAR_LAYOUT_RIGHT, error) ||
+      if (!kpar_view_create(view, type == KPAR_BOOL ? KPAR_U8 : type, 1, &reduction->length, KPAR_LAYOUT_RIGHT,
+                            error) ||
           !aim_at_view(job, r, view, 0, launch->variant->worker, error))
         return false;
     }
@@ -133,7 +134,7 @@ static bool run(kpar_launch *launch, kpar_error *error) {
   job.policy = launch->policy;
   job.into = 0;
   launch->result_count = 0;
-  if (!kpar_kernel_admit(job.plan, job.policy, variant->space, &launch->shape, job.words, job.scratch, error) ||
+  if (!kpar_kernel_validate(job.plan, job.policy, variant->space, &launch->shape, job.slots, job.scratch, error) ||
       !set_bounds(&job, &launch->shape, error) || (launch->is_into && !check_into(launch, error)))
     return false;
   if (!set_arguments(&job, space, error) ||
@@ -148,7 +149,7 @@ static bool run(kpar_launch *launch, kpar_error *error) {
   return ran;
 }
 
-__attribute__((noinline)) static bool run_watched(kpar_launch *launch, kpar_error *error) {
+__attribute__((noinline)) static bool run_profiled(kpar_launch *launch, kpar_error *error) {
   kpar_space *space = launch->variant->space;
   kpar_span span;
   if (!kpar_kernel_begin_span(&span, KPAR_SPAN_LAUNCH, space, launch->variant->plan->nest, error)) return false;
@@ -159,5 +160,5 @@ __attribute__((noinline)) static bool run_watched(kpar_launch *launch, kpar_erro
 }
 
 bool kpar_launch_run(kpar_launch *launch, kpar_error *error) {
-  return launch->variant->space->runtime->profile ? run_watched(launch, error) : run(launch, error);
+  return launch->variant->space->runtime->profile ? run_profiled(launch, error) : run(launch, error);
 }

@@ -76,8 +76,8 @@ void kpar_buffer_retain(kpar_buffer *buffer) { atomic_fetch_add(&buffer->referen
 
 void kpar_buffer_release(kpar_buffer *buffer) {
   if (atomic_fetch_sub(&buffer->references, 1) > 1) return;
-  if (buffer->lent) {
-    kpar_loan_end(buffer);
+  if (buffer->is_external) {
+    kpar_external_release(buffer);
     return;
   }
   leave_device(buffer);
@@ -87,22 +87,22 @@ void kpar_buffer_release(kpar_buffer *buffer) {
 }
 
 kpar_space *kpar_buffer_device(const kpar_buffer *buffer) {
-  if (buffer->lent) return kpar_loan_device(buffer);
+  if (buffer->is_external) return kpar_external_device(buffer);
   return buffer->device_valid ? buffer->space : NULL;
 }
 
 bool kpar_buffer_on_host(const kpar_buffer *buffer) {
-  return buffer->lent ? kpar_loan_on_host(buffer) : buffer->host_valid;
+  return buffer->is_external ? kpar_external_on_host(buffer) : buffer->host_valid;
 }
 
 static bool copy(kpar_space *device, void *to, const void *from, size_t bytes, kpar_direction direction,
                  kpar_error *error) {
   kpar_span span;
-  bool is_watched = device->runtime->profile && direction != KPAR_ON_DEVICE;
-  if (is_watched && !kpar_span_begin_move(&span, device, direction, error)) return false;
+  bool is_profiled = device->runtime->profile && direction != KPAR_ON_DEVICE;
+  if (is_profiled && !kpar_span_begin_move(&span, device, direction, error)) return false;
   bool copied = device->backend->memory->copy(device, to, from, bytes, direction, error);
   span.bytes = copied ? (int64_t)bytes : 0;
-  if (is_watched) kpar_span_end(&span);
+  if (is_profiled) kpar_span_end(&span);
   return copied;
 }
 
@@ -149,6 +149,6 @@ static bool validate(kpar_buffer *buffer, kpar_space *device, kpar_access access
 }
 
 char *kpar_buffer_bring(kpar_buffer *buffer, kpar_space *device, kpar_access access, kpar_error *error) {
-  if (buffer->lent) return kpar_loan_acquire(buffer, device, access, error);
+  if (buffer->is_external) return kpar_external_acquire(buffer, device, access, error);
   return validate(buffer, device, access, error) ? kpar_buffer_use(buffer, device, access) : NULL;
 }

@@ -18,7 +18,7 @@ typedef struct kpar_buffer {
   bool host_valid, device_valid; // at least one is true
   bool blank;                    // never written, so all zeros
   bool unclaimed;                // `host` is untouched, and does not count against the host's memory
-  bool lent;                     // a loan keeps its copies: see external.h. Then both are marked invalid here
+  bool is_external;              // external.h keeps its copies, and both are marked invalid here
   size_t pins;                   // users of `device` outside the runtime, which keep it from moving
   size_t bytes;
   atomic_size_t references;

@@ -7,35 +7,36 @@
 
 enum { ALIGNMENT = 16 }; // an element has the same address in the mirror as at home, modulo this
 
-typedef struct loan {
-  kpar_buffer buffer; // first, so that a buffer leads to its loan. Its `host` is the lowest address at home
+typedef struct external_buffer {
+  kpar_buffer buffer; // first, so that a pointer to it leads here. Its `host` is the lowest address at home
   kpar_view view;
-  kpar_loan_terms terms;
+  kpar_external_descriptor descriptor;
   struct kpar_region *region;
   bool written; // in the mirror, since it was last copied home
-  KPAR_LIST_LINKS(struct loan);
-} loan;
+  KPAR_LIST_LINKS(struct external_buffer);
+} external_buffer;
 
-// A range of addresses that covers overlapping loans. It never shrinks, so only the loans' own parts may be touched.
+// A range of addresses that covers overlapping buffers. It never shrinks, so only the buffers' own parts may be
+// touched.
 typedef struct kpar_region {
   uintptr_t begin, end;
-  kpar_lender *lender;
+  kpar_external_memory *external;
   kpar_space *home, *away; // `away` has the mirror; for both, NULL is the host
   char *mirror;
   bool home_valid, mirror_valid; // at least one is true
-  loan *loans;
+  external_buffer *buffers;
   KPAR_LIST_LINKS(struct kpar_region);
 } region;
 
-static region *region_of(const kpar_buffer *buffer) { return ((const loan *)buffer)->region; }
+static region *region_of(const kpar_buffer *buffer) { return ((const external_buffer *)buffer)->region; }
 
-static char *mirrored(const loan *each) {
+static char *mirrored(const external_buffer *each) {
   const region *r = each->region;
   return r->mirror + ((uintptr_t)each->buffer.host - r->begin) + r->begin % ALIGNMENT;
 }
 
-// The gaps between a loan's elements are the host's own, and may have changed since the mirror was made.
-static bool return_elements(const loan *each, char *staged, kpar_error *error) {
+// The gaps between a buffer's elements are the host's own, and may have changed since the mirror was made.
+static bool return_elements(const external_buffer *each, char *staged, kpar_error *error) {
   const region *r = each->region;
   char *home = each->buffer.host, *mirror = mirrored(each);
   size_t bytes = each->buffer.bytes;
@@ -51,7 +52,7 @@ static bool copy_across(const region *r, char *to, const char *from, size_t byte
                               error);
 }
 
-static bool return_loan(const loan *each, kpar_error *error) {
+static bool return_buffer(const external_buffer *each, kpar_error *error) {
   if (kpar_view_is_contiguous(&each->view))
     return copy_across(each->region, each->buffer.host, mirrored(each), each->buffer.bytes, true, error);
   char *staged = malloc(each->buffer.bytes);
@@ -62,8 +63,8 @@ static bool return_loan(const loan *each, kpar_error *error) {
 
 static bool bring_home(region *r, kpar_error *error) {
   if (r->home_valid) return true;
-  for (loan *each = r->loans; each; each = each->next) {
-    if (each->written && !return_loan(each, error)) return false;
+  for (external_buffer *each = r->buffers; each; each = each->next) {
+    if (each->written && !return_buffer(each, error)) return false;
     each->written = false;
   }
   r->home_valid = true;
@@ -98,12 +99,12 @@ static bool lies_within(const kpar_buffer *inner, const kpar_buffer *outer) {
   return inner->host >= outer->host && inner->host + inner->bytes <= outer->host + outer->bytes;
 }
 
-// An array that is wrapped anew for each step has many loans until the collector runs. It is copied once.
+// An array that is wrapped anew for each step has many buffers until the collector runs. It is copied once.
 static bool bring_away(region *r, kpar_space *away, kpar_error *error) {
   if (!place_mirror(r, away, error)) return false;
   if (r->mirror_valid) return true;
-  const loan *copied = NULL;
-  for (const loan *each = r->loans; each; each = each->next) {
+  const external_buffer *copied = NULL;
+  for (const external_buffer *each = r->buffers; each; each = each->next) {
     if (copied && lies_within(&each->buffer, &copied->buffer)) continue;
     if (!copy_across(r, mirrored(each), each->buffer.host, each->buffer.bytes, false, error)) return false;
     copied = each;
@@ -112,8 +113,8 @@ static bool bring_away(region *r, kpar_space *away, kpar_error *error) {
   return true;
 }
 
-char *kpar_loan_acquire(kpar_buffer *buffer, kpar_space *device, kpar_access access, kpar_error *error) {
-  loan *self = (loan *)buffer;
+char *kpar_external_acquire(kpar_buffer *buffer, kpar_space *device, kpar_access access, kpar_error *error) {
+  external_buffer *self = (external_buffer *)buffer;
   region *r = self->region;
   bool at_home = device == r->home;
   if (!(at_home ? bring_home(r, error) : bring_away(r, device, error))) return NULL;
@@ -124,14 +125,14 @@ char *kpar_loan_acquire(kpar_buffer *buffer, kpar_space *device, kpar_access acc
   return at_home ? buffer->host : mirrored(self);
 }
 
-kpar_space *kpar_loan_home(const kpar_buffer *buffer) { return region_of(buffer)->home; }
+kpar_space *kpar_external_home(const kpar_buffer *buffer) { return region_of(buffer)->home; }
 
-bool kpar_loan_on_host(const kpar_buffer *buffer) {
+bool kpar_external_on_host(const kpar_buffer *buffer) {
   const region *r = region_of(buffer);
   return r->home ? r->mirror_valid : r->home_valid;
 }
 
-kpar_space *kpar_loan_device(const kpar_buffer *buffer) {
+kpar_space *kpar_external_device(const kpar_buffer *buffer) {
   const region *r = region_of(buffer);
   if (r->home) return r->home_valid ? r->home : NULL;
   return r->mirror_valid ? r->away : NULL;
@@ -144,49 +145,49 @@ static int compare_regions(const void *first, const void *second) {
   return (a->begin >= b->end) - (a->end <= b->begin);
 }
 
-static void keep_failure(kpar_lender *lender, const kpar_error *error) {
-  if (!lender->failed) lender->failure = *error;
-  lender->failed = true;
+static void keep_failure(kpar_external_memory *external, const kpar_error *error) {
+  if (!external->failed) external->failure = *error;
+  external->failed = true;
 }
 
-static void wait_for(kpar_lender *lender, kpar_space *device) {
+static void wait_for(kpar_external_memory *external, kpar_space *device) {
   kpar_error error;
-  if (device && !device->backend->fence(device, &error)) keep_failure(lender, &error);
+  if (device && !device->backend->fence(device, &error)) keep_failure(external, &error);
 }
 
 // Makes the home current, for a caller that cannot fail. Waiting first keeps a failed launch from stopping the copy.
 static void settle(region *r) {
   kpar_error error;
   if (r->home_valid) return;
-  wait_for(r->lender, r->away);
+  wait_for(r->external, r->away);
   if (bring_home(r, &error)) return;
-  keep_failure(r->lender, &error);
+  keep_failure(r->external, &error);
   r->home_valid = true;
   r->mirror_valid = false;
 }
 
 static void remove_region(region *r) {
-  tdelete(r, &r->lender->regions, compare_regions);
+  tdelete(r, &r->external->regions, compare_regions);
   KPAR_LIST_REMOVE(r);
   drop_mirror(r);
   free(r);
 }
 
-static void enter_region(loan *each, region *r) {
+static void enter_region(external_buffer *each, region *r) {
   each->region = r;
-  KPAR_LIST_ADD(r->loans, each);
+  KPAR_LIST_ADD(r->buffers, each);
 }
 
 // Takes in the other regions that overlap a range beside this one, and grows over them and the range.
 static void grow(region *r, uintptr_t begin, uintptr_t end) {
   const region range = {.begin = begin, .end = end, .home = r->home};
   drop_mirror(r);
-  for (region **found; (found = tfind(&range, &r->lender->regions, compare_regions));) {
+  for (region **found; (found = tfind(&range, &r->external->regions, compare_regions));) {
     region *other = *found;
     settle(other);
     if (other->begin < begin) begin = other->begin;
     if (other->end > end) end = other->end;
-    for (loan *each; (each = other->loans);) {
+    for (external_buffer *each; (each = other->buffers);) {
       KPAR_LIST_REMOVE(each);
       enter_region(each, r);
     }
@@ -196,14 +197,14 @@ static void grow(region *r, uintptr_t begin, uintptr_t end) {
   if (end > r->end) r->end = end;
 }
 
-// The region for a new loan, whose memory is taken to be current at home.
-static region *cover(kpar_lender *lender, kpar_space *home, uintptr_t begin, uintptr_t end) {
+// The region for a new buffer, whose memory is taken to be current at home.
+static region *cover(kpar_external_memory *external, kpar_space *home, uintptr_t begin, uintptr_t end) {
   region *fresh = malloc(sizeof *fresh);
   if (!fresh) return NULL;
-  *fresh = (region){begin, end, lender, home, .home_valid = true};
-  region **node = tsearch(fresh, &lender->regions, compare_regions), *r = node ? *node : NULL;
+  *fresh = (region){begin, end, external, home, .home_valid = true};
+  region **node = tsearch(fresh, &external->regions, compare_regions), *r = node ? *node : NULL;
   if (r == fresh)
-    KPAR_LIST_ADD(lender->listed, r);
+    KPAR_LIST_ADD(external->listed, r);
   else
     free(fresh);
   if (!r) return NULL;
@@ -214,63 +215,65 @@ static region *cover(kpar_lender *lender, kpar_space *home, uintptr_t begin, uin
   return r;
 }
 
-bool kpar_lender_lend(kpar_lender *lender, kpar_view *view, const kpar_loan_terms *terms, kpar_error *error) {
+bool kpar_external_wrap(kpar_external_memory *external, kpar_view *view, const kpar_external_descriptor *descriptor,
+                        kpar_error *error) {
   uintptr_t begin, end;
-  kpar_view_span_from(view, terms->data, &begin, &end);
-  if (begin > (uintptr_t)terms->data || end < begin) return kpar_fail(error, "the strides lead outside all memory");
-  loan *self = calloc(1, sizeof *self);
-  region *r = self ? cover(lender, terms->home, begin, end) : NULL;
+  kpar_view_span_from(view, descriptor->data, &begin, &end);
+  if (begin > (uintptr_t)descriptor->data || end < begin)
+    return kpar_fail(error, "the strides lead outside all memory");
+  external_buffer *self = calloc(1, sizeof *self);
+  region *r = self ? cover(external, descriptor->home, begin, end) : NULL;
   if (!r) {
     free(self);
     return kpar_fail_memory(error);
   }
-  view->offset = (int64_t)((uintptr_t)terms->data - begin);
+  view->offset = (int64_t)((uintptr_t)descriptor->data - begin);
   view->buffer = &self->buffer;
-  self->buffer = (kpar_buffer){.host = (char *)begin, .bytes = end - begin, .lent = true, .references = 1};
+  self->buffer = (kpar_buffer){.host = (char *)begin, .bytes = end - begin, .is_external = true, .references = 1};
   self->view = *view;
-  self->terms = *terms;
+  self->descriptor = *descriptor;
   enter_region(self, r);
   return true;
 }
 
-void kpar_loan_end(kpar_buffer *buffer) {
-  loan *self = (loan *)buffer;
+void kpar_external_release(kpar_buffer *buffer) {
+  external_buffer *self = (external_buffer *)buffer;
   region *r = self->region;
-  kpar_loan_terms terms = self->terms;
+  kpar_external_descriptor descriptor = self->descriptor;
   if (self->written) settle(r);
-  wait_for(r->lender, r->home);
+  wait_for(r->external, r->home);
   KPAR_LIST_REMOVE(self);
-  if (!r->loans) remove_region(r);
+  if (!r->buffers) remove_region(r);
   free(self);
-  if (terms.release) terms.release(terms.context);
+  if (descriptor.release) descriptor.release(descriptor.context);
 }
 
 static bool holds(const region *r, uintptr_t address) {
   if (address < r->begin || address >= r->end) return false;
-  for (const loan *each = r->loans; each; each = each->next)
+  for (const external_buffer *each = r->buffers; each; each = each->next)
     if (address - (uintptr_t)each->buffer.host < each->buffer.bytes) return true;
   return false;
 }
 
-bool kpar_lender_holds(const kpar_lender *lender, const void *address) {
-  for (const region *r = lender->listed; r; r = r->next)
+bool kpar_external_holds(const kpar_external_memory *external, const void *address) {
+  for (const region *r = external->listed; r; r = r->next)
     if (holds(r, (uintptr_t)address)) return true;
   return false;
 }
 
-static bool visit_regions(kpar_lender *lender, const void *address, bool (*action)(region *, kpar_error *),
+static bool visit_regions(kpar_external_memory *external, const void *address, bool (*action)(region *, kpar_error *),
                           kpar_error *error) {
   bool succeeded = true;
-  for (region *r = lender->listed; r; r = r->next)
+  for (region *r = external->listed; r; r = r->next)
     if ((!address || holds(r, (uintptr_t)address)) && !action(r, error)) succeeded = false;
   return succeeded;
 }
 
-bool kpar_lender_sync(kpar_lender *lender, const void *address, kpar_error *error) {
-  if (!visit_regions(lender, address, bring_home, error)) return false;
-  if (!lender->failed) return true;
-  lender->failed = false;
-  *error = lender->failure;
+bool kpar_external_sync(kpar_external_memory *external, const void *address, kpar_error *error) {
+  if (!visit_regions(external, address, bring_home, error)) return false;
+  if (!external->failed) return true;
+  external->failed = false;
+  *error = external->failure;
   return false;
 }
 
@@ -284,6 +287,6 @@ static bool outdate_mirror(region *r, kpar_error *error) {
   return true;
 }
 
-bool kpar_lender_modified(kpar_lender *lender, const void *address, kpar_error *error) {
-  return visit_regions(lender, address, outdate_mirror, error);
+bool kpar_external_modified(kpar_external_memory *external, const void *address, kpar_error *error) {
+  return visit_regions(external, address, outdate_mirror, error);
 }

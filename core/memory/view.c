@@ -58,8 +58,8 @@ static bool set_strides(kpar_view *view, const int64_t *stride, kpar_error *erro
   int64_t room = KPAR_MAX_VIEW_BYTES / (int64_t)kpar_type_size(view->type), first = -1;
   for (int d = 0; d < view->rank; d++) {
     if (view->extent[d] < 2) continue;
-    int64_t most = room / (view->extent[d] - 1);
-    if (stride[d] > most || stride[d] < -most)
+    int64_t max = room / (view->extent[d] - 1);
+    if (stride[d] > max || stride[d] < -max)
       return kpar_fail(error, "the strides reach too far: the limit is %" PRId64 " TiB", KPAR_MAX_VIEW_BYTES >> 40);
     room -= llabs(stride[d]) * (view->extent[d] - 1);
     view->stride[d] = stride[d];
@@ -139,7 +139,7 @@ bool kpar_view_is_contiguous(const kpar_view *view) {
 }
 
 bool kpar_view_is_whole(const kpar_view *view) {
-  return !view->buffer->lent && kpar_view_bytes(view) == view->buffer->bytes && kpar_view_is_contiguous(view);
+  return !view->buffer->is_external && kpar_view_bytes(view) == view->buffer->bytes && kpar_view_is_contiguous(view);
 }
 
 void kpar_view_span(const kpar_view *view, uintptr_t *begin, uintptr_t *end) {

@@ -63,7 +63,7 @@ void kpar_view_span_from(const kpar_view *view, const void *data, uintptr_t *beg
 // A write leaves that copy the only valid one. On the path of every launch, so cheap when nothing has to move.
 bool kpar_view_acquire(const kpar_view *view, kpar_space *space, kpar_access access, void **data, kpar_error *error);
 
-// Whether every element of the buffer belongs to the view. A loan may share its copies, so is never whole.
+// Whether every element of the buffer belongs to the view. External memory may share copies, so is never whole.
 bool kpar_view_is_whole(const kpar_view *view);
 
 // These work where the data is, if it is contiguous, and otherwise on the host. They leave `readonly` to the caller.

@@ -32,10 +32,10 @@ bool kpar_policy_check(const kpar_policy *policy, kpar_error *error) {
   return true;
 }
 
-static void place_slots(kpar_policy *policy, kpar_per per, const kpar_slot *slots) {
+static void place_manager_slots(kpar_policy *policy, kpar_per per, const kpar_manager_slot *slots) {
   policy->scratch[0][per] = policy->scratch[1][per] = 0;
   for (int s = 0; s < 2; s++) {
-    kpar_slot *slot = &policy->slots[per][s];
+    kpar_manager_slot *slot = &policy->manager_slots[per][s];
     *slot = slots[s];
     int64_t *total = &policy->scratch[slot->level][per];
     slot->offset = kpar_round_up(*total, 8);
@@ -43,10 +43,11 @@ static void place_slots(kpar_policy *policy, kpar_per per, const kpar_slot *slot
   }
 }
 
-void kpar_policy_set_slots(kpar_policy *policy, const kpar_slot *team, const kpar_slot *thread) {
-  policy->has_slots = true;
-  place_slots(policy, KPAR_PER_TEAM, team);
-  place_slots(policy, KPAR_PER_THREAD, thread);
+void kpar_policy_set_manager_slots(kpar_policy *policy, const kpar_manager_slot *team,
+                                   const kpar_manager_slot *thread) {
+  policy->has_manager_slots = true;
+  place_manager_slots(policy, KPAR_PER_TEAM, team);
+  place_manager_slots(policy, KPAR_PER_THREAD, thread);
 }
 
 int64_t kpar_policy_count(const kpar_policy *policy) {
@@ -56,9 +57,9 @@ int64_t kpar_policy_count(const kpar_policy *policy) {
   return count;
 }
 
-static int64_t power_of_two_from(int64_t least) {
+static int64_t power_of_two_from(int64_t min) {
   int64_t power = 1;
-  while (power < least) power *= 2;
+  while (power < min) power *= 2;
   return power;
 }
 
@@ -67,14 +68,14 @@ int64_t kpar_policy_chunk(const kpar_policy *policy, int workers) {
   if (policy->chunk) return policy->chunk;
   int64_t count = kpar_policy_count(policy);
   int64_t chunk = power_of_two_from(kpar_divide_up(count, INT64_C(100) * workers));
-  return chunk >= 128 ? chunk : kpar_least(128, power_of_two_from(kpar_divide_up(count, INT64_C(40) * workers)));
+  return chunk >= 128 ? chunk : kpar_min(128, power_of_two_from(kpar_divide_up(count, INT64_C(40) * workers)));
 }
 
 void kpar_policy_partition(const kpar_policy *policy, int64_t chunk, int64_t part, int64_t parts, int64_t bounds[2]) {
   int64_t count = kpar_policy_count(policy);
   bounds[0] = bounds[1] = 0;
   if (count == 0) return;
-  int64_t share = kpar_round_up(kpar_divide_up(count, parts), kpar_least(chunk, count));
+  int64_t share = kpar_round_up(kpar_divide_up(count, parts), kpar_min(chunk, count));
   for (int end = 0; end < 2; end++)
     bounds[end] = policy->lo[0] + (part + end > count / share ? count : (part + end) * share);
 }

@@ -15,7 +15,7 @@ typedef enum { KPAR_PER_TEAM, KPAR_PER_THREAD } kpar_per;
 typedef struct {
   int level;
   int64_t bytes, offset;
-} kpar_slot;
+} kpar_manager_slot;
 
 struct kpar_policy {
   kpar_policy_kind kind;
@@ -23,19 +23,19 @@ struct kpar_policy {
   int64_t lo[KPAR_MAX_INDICES], hi[KPAR_MAX_INDICES];
   int64_t tile[KPAR_MAX_INDICES], chunk; // 0 is automatic
   int team_size, vector_length;          // 0 is automatic
-  bool dynamic, has_slots;
+  bool dynamic, has_manager_slots;
   kpar_type index_type;
-  int64_t scratch[2][2]; // raw bytes by level, then by kpar_per
-  kpar_slot slots[2][2]; // by kpar_per, then by slot
-  kpar_space *space;     // NULL is the current one
-  const char *tag;       // borrowed
+  int64_t scratch[2][2];                 // raw bytes by level, then by kpar_per
+  kpar_manager_slot manager_slots[2][2]; // by kpar_per, then by slot
+  kpar_space *space;                     // NULL is the current one
+  const char *tag;                       // borrowed
 };
 
 // Checks what no single field shows: the number of iterations, the index type's range and the size of a team.
 bool kpar_policy_check(const kpar_policy *policy, kpar_error *error);
 
-// Lays the slots out in the raw scratch, which they replace.
-void kpar_policy_set_slots(kpar_policy *policy, const kpar_slot *team, const kpar_slot *thread);
+// Lays a manager's slots out in the raw scratch, which they replace.
+void kpar_policy_set_manager_slots(kpar_policy *policy, const kpar_manager_slot *team, const kpar_manager_slot *thread);
 
 int64_t kpar_policy_count(const kpar_policy *policy);
 int64_t kpar_policy_chunk(const kpar_policy *policy, int workers);

@@ -23,7 +23,7 @@ static void add_reducer(kpar_node *node, const kpar_reducer *reducer) {
 static void add_child(kpar_node *node, const kpar_node *child) {
   kpar_hash_add(&node->hash, &child->hash, sizeof child->hash);
   node->axes_within |= child->axes_within;
-  node->depth = (int)kpar_most(node->depth, child->depth + 1);
+  node->depth = (int)kpar_max(node->depth, child->depth + 1);
   node->statements += child->statements;
   node->bytes += child->bytes;
 }

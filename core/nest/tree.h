@@ -104,7 +104,7 @@ typedef struct kpar_node {
   const kpar_reducer *const *reducers;
   const struct kpar_node *const *children;
 
-  // The planner spells collectives and tiles with nodes of its own. There `name` renames a loop's one reducer variable.
+  // The planner lowers collectives and tiles to nodes of its own. There `name` renames a loop's one reducer variable.
   bool is_internal;
   bool contributes; // the string sets its reducer's variable to one more value to join
   bool by_everyone; // every work item runs the string

@@ -96,7 +96,8 @@ static kpar_use check_write(const mention *at, kpar_use use, bool is_expression)
       refuse(at, "is read-only inside a deeper parallel loop; to collect a result, give that loop a reducer");
     break;
   case KPAR_SYMBOL_PARTIAL:
-    if (is_deeper && symbol->tally->scans) refuse(at, "is a scan's variable, read-only inside a deeper parallel loop");
+    if (is_deeper && symbol->reduction->scans)
+      refuse(at, "is a scan's variable, read-only inside a deeper parallel loop");
     break;
   case KPAR_SYMBOL_PRIVATE:
     if (use == KPAR_USE_ESCAPES && symbol->rank > 0 && (is_expression || at->where.level == KPAR_AT_VECTOR))
@@ -132,17 +133,18 @@ void kpar_plan_access(kpar_planner *planner, kpar_code *code, kpar_source *sourc
   if (symbol->rank > 0) check_subscripts(&at);
   if (symbol->kind == KPAR_SYMBOL_PARTIAL) bind_partial(&at, code, is_expression);
   if (symbol->aliases) {
-    kpar_places_join(&code->effects.reads, symbol->aliases);
-    kpar_places_join(&code->effects.writes, symbol->aliases);
+    kpar_locations_join(&code->effects.reads, symbol->aliases);
+    kpar_locations_join(&code->effects.writes, symbol->aliases);
   }
   if (use >= KPAR_USE_ESCAPES) use = check_write(&at, use, is_expression);
-  if (symbol->kind == KPAR_SYMBOL_PARTIAL && !symbol->tally->scans) use = KPAR_USE_WRITE;
+  if (symbol->kind == KPAR_SYMBOL_PARTIAL && !symbol->reduction->scans) use = KPAR_USE_WRITE;
   if (symbol->kind == KPAR_SYMBOL_VIEW && use > KPAR_USE_SHAPE)
-    kpar_note_traffic(planner->plan, code, source, token, symbol, use);
+    kpar_note_access_pattern(planner->plan, code, source, token, symbol, use);
   symbol->is_accessed |= use > KPAR_USE_SHAPE;
   symbol->is_written |= use > KPAR_USE_READ;
-  if (symbol->place < 0) return;
+  if (symbol->location < 0) return;
   // A thread's own storage must be brought into scope even for its shape.
-  if (use > KPAR_USE_SHAPE || kpar_symbol_is_per_thread(symbol)) kpar_places_add(&code->effects.reads, symbol->place);
-  if (use > KPAR_USE_READ) kpar_places_add(&code->effects.writes, symbol->place);
+  if (use > KPAR_USE_SHAPE || kpar_symbol_is_per_thread(symbol))
+    kpar_locations_add(&code->effects.reads, symbol->location);
+  if (use > KPAR_USE_READ) kpar_locations_add(&code->effects.writes, symbol->location);
 }

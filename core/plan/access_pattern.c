@@ -42,8 +42,8 @@ static void note_directions(kpar_plan *plan, const kpar_token *open, const kpar_
   }
 }
 
-void kpar_note_traffic(kpar_plan *plan, const kpar_code *code, const kpar_source *source, const kpar_token *token,
-                       kpar_symbol *view, kpar_use use) {
+void kpar_note_access_pattern(kpar_plan *plan, const kpar_code *code, const kpar_source *source,
+                              const kpar_token *token, kpar_symbol *view, kpar_use use) {
   bool is_first = !view->is_accessed;
   view->mentions++;
   view->store = NULL;
@@ -52,7 +52,7 @@ void kpar_note_traffic(kpar_plan *plan, const kpar_code *code, const kpar_source
   if (is_first && source == code->source && !source->directives) note_store(plan, code, token, view);
 }
 
-// Without a word from the subscripts, as when helpers take the views, their layouts decide.
+// Without a hint from the subscripts, as when helpers take the views, their layouts decide.
 bool kpar_prefers_column_major(const kpar_plan *plan) {
   int votes = plan->runs_along[0] - plan->runs_along[plan->rank - 1];
   if (votes) return votes > 0;

@@ -4,8 +4,8 @@
 
 typedef struct {
   kpar_planner *planner;
-  kpar_places memory;   // views and scratch that something writes
-  kpar_places overlaps; // views that may be one another
+  kpar_locations memory;   // views and scratch that something writes
+  kpar_locations overlaps; // views that may be one another
 } analysis;
 
 // Accesses that no barrier has covered yet.
@@ -17,8 +17,8 @@ typedef struct {
 
 static void order_block(const analysis *in, kpar_step *step, pending *open);
 
-static kpar_places in_memory(const analysis *in, kpar_places set) {
-  if (kpar_places_meet(&set, &in->overlaps)) kpar_places_join(&set, &in->overlaps);
+static kpar_locations in_memory(const analysis *in, kpar_locations set) {
+  if (kpar_locations_meet(&set, &in->overlaps)) kpar_locations_join(&set, &in->overlaps);
   for (int w = 0; w < KPAR_COUNT(set.bits); w++) set.bits[w] &= in->memory.bits[w];
   return set;
 }
@@ -28,8 +28,8 @@ static kpar_effects on_memory(const analysis *in, const kpar_effects *effects) {
 }
 
 static bool conflict(const kpar_effects *a, const kpar_effects *b) {
-  return kpar_places_meet(&a->writes, &b->writes) || kpar_places_meet(&a->writes, &b->reads) ||
-         kpar_places_meet(&a->reads, &b->writes);
+  return kpar_locations_meet(&a->writes, &b->writes) || kpar_locations_meet(&a->writes, &b->reads) ||
+         kpar_locations_meet(&a->reads, &b->writes);
 }
 
 static void join(pending *open, const pending *other) {
@@ -59,16 +59,16 @@ static void imply_barrier(pending *open) {
 // The leader evaluates an expression that reads changing memory, so that everyone takes the same path.
 static void order_expression(const analysis *in, kpar_step *step, kpar_code *code, kpar_effects *reads) {
   if (!code) return;
-  kpar_places read = in_memory(in, code->effects.reads);
-  code->is_shared = kpar_places_meet(&read, &read);
-  kpar_places_join(&reads->reads, &read);
+  kpar_locations read = in_memory(in, code->effects.reads);
+  code->is_shared = kpar_locations_meet(&read, &read);
+  kpar_locations_join(&reads->reads, &read);
   if (!code->is_shared || !step->among_groups) return;
-  int place = 0;
-  while (!kpar_places_have(&read, place) || !kpar_places_have(&code->effects.reads, place)) place++;
+  int location = 0;
+  while (!kpar_locations_have(&read, location) || !kpar_locations_have(&code->effects.reads, location)) location++;
   kpar_refuse(in->planner, step->node->site,
               "this %s reads '%s', which the launch may write, and groups cannot wait for each other; move it inside "
               "the innermost group or global loop, or read a copy",
-              step->node->what, in->planner->plan->places[place]->name->text);
+              step->node->what, in->planner->plan->locations[location]->name->text);
 }
 
 static void order_expressions(const analysis *in, kpar_step *step, pending *open) {
@@ -90,7 +90,7 @@ static void order_repeated(const analysis *in, kpar_step *step, pending *open) {
   kpar_effects left = all_of(&after), body = on_memory(in, &step->effects);
   step->barrier_after_body = conflict(&left, &body);
   if (!step->barrier_after_body) join(open, &after);
-  if (step->kind == KPAR_STEP_WHILE) kpar_places_join(&open->by_leader.reads, &step->code->effects.reads);
+  if (step->kind == KPAR_STEP_WHILE) kpar_locations_join(&open->by_leader.reads, &step->code->effects.reads);
 }
 
 static void order_parallel(const analysis *in, kpar_step *step, pending *open) {
@@ -150,12 +150,12 @@ static void order_block(const analysis *in, kpar_step *step, pending *open) {
 void kpar_plan_barriers(kpar_planner *planner) {
   kpar_plan *plan = planner->plan;
   analysis in = {.planner = planner};
-  for (int p = 0; p < plan->place_count; p++) {
-    const kpar_symbol *place = plan->places[p];
-    bool is_scratch = place->kind == KPAR_SYMBOL_SCRATCH || place->kind == KPAR_SYMBOL_RAW;
-    if (place->overlaps) kpar_places_add(&in.overlaps, p);
-    if (place->overlaps || is_scratch || (place->kind == KPAR_SYMBOL_VIEW && place->is_written))
-      kpar_places_add(&in.memory, p);
+  for (int p = 0; p < plan->location_count; p++) {
+    const kpar_symbol *location = plan->locations[p];
+    bool is_scratch = location->kind == KPAR_SYMBOL_SCRATCH || location->kind == KPAR_SYMBOL_RAW;
+    if (location->overlaps) kpar_locations_add(&in.overlaps, p);
+    if (location->overlaps || is_scratch || (location->kind == KPAR_SYMBOL_VIEW && location->is_written))
+      kpar_locations_add(&in.memory, p);
     plan->root.barrier_after_body |= is_scratch; // the next team to use this scratch must not overtake
   }
   if (plan->root.level != KPAR_AT_VECTOR) order_block(&in, plan->root.body, &(pending){0});

@@ -15,7 +15,7 @@ static bool starts_statement(const kpar_token *token) {
 
 // As in `acc += x`, `h[k]++` and either half of `acc = acc + x`.
 static bool adds_to_sum(const kpar_token *token, const kpar_symbol *partial) {
-  if (partial->tally->reducer->join != KPAR_JOIN_SUM) return false;
+  if (partial->reduction->reducer->join != KPAR_JOIN_SUM) return false;
   if (kpar_token_is(token - 1, "=") && token[-2].name == token->name) token -= 2;
   const kpar_token *after = partial->rank && kpar_token_in(token + 1, " ( [ ") ? token[1].match + 1 : token + 1;
   if (!starts_statement(token)) return false;
@@ -24,8 +24,8 @@ static bool adds_to_sum(const kpar_token *token, const kpar_symbol *partial) {
 }
 
 // Has what is assigned or added to an integer sum tested for a fraction.
-static void watch_term(kpar_planner *planner, kpar_source *source, kpar_token *token, const kpar_symbol *partial) {
-  if (partial->tally->reducer->join != KPAR_JOIN_SUM || !kpar_type_is_integer(partial->type)) return;
+static void check_term(kpar_planner *planner, kpar_source *source, kpar_token *token, const kpar_symbol *partial) {
+  if (partial->reduction->reducer->join != KPAR_JOIN_SUM || !kpar_type_is_integer(partial->type)) return;
   kpar_token *sign = partial->rank && kpar_token_in(token + 1, " ( [ ") ? token[1].match + 1 : token + 1;
   if (!kpar_token_in(sign, " = += -= ") || sign->is_edited) return;
   const kpar_token *last = sign;
@@ -54,9 +54,10 @@ void kpar_allow_edge(kpar_planner *planner, kpar_source *source, kpar_token *arr
 void kpar_note_mention(kpar_planner *planner, kpar_code *code, kpar_source *source, kpar_token *token,
                        kpar_symbol *symbol) {
   if (kpar_token_is(token, "team_rank")) code->effects.traits |= KPAR_TRAIT_NAMES_RANK;
-  if (symbol->kind == KPAR_SYMBOL_PARTIAL && !adds_to_sum(token, symbol)) code->effects.traits |= KPAR_TRAIT_DOUBTFUL;
+  if (symbol->kind == KPAR_SYMBOL_PARTIAL && !adds_to_sum(token, symbol))
+    code->effects.traits |= KPAR_TRAIT_GENERAL_UPDATE;
   if (symbol->kind == KPAR_SYMBOL_PARTIAL && planner->plan->check == KPAR_CHECK_ALL && !source->is_internal)
-    watch_term(planner, source, token, symbol);
+    check_term(planner, source, token, symbol);
   symbol->is_addressed |= may_be_addressed(source, token);
   if (symbol->rank > 0) kpar_allow_edge(planner, source, token);
 }

@@ -102,15 +102,15 @@ static void resolve_raw_scratch(const walk *at, kpar_token *token) {
   if (!plan->raw) {
     plan->raw = KPAR_NEW(planner, kpar_symbol);
     *plan->raw = (kpar_symbol){.kind = KPAR_SYMBOL_RAW, .node = &plan->nest->root, .is_written = true};
-    kpar_give_place(planner, plan->raw);
+    kpar_assign_location(planner, plan->raw);
   }
-  plan->uses_slots |= strstr(name, "slot") != NULL;
+  plan->uses_manager_slots |= strstr(name, "slot") != NULL;
   kpar_plan_access(planner, at->code, at->source, token, plan->raw, KPAR_USE_ESCAPES, at->where, false);
 }
 
-static void resolve_word(walk *at, kpar_token *token) {
+static void resolve_builtin(walk *at, kpar_token *token) {
   kpar_name *name = token->name;
-  bool is_effect = (name->word.traits & KPAR_TRAIT_ORDERED) && name->word.kind == KPAR_WORD_FUNCTION &&
+  bool is_effect = (name->builtin.traits & KPAR_TRAIT_ORDERED) && name->builtin.kind == KPAR_BUILTIN_FUNCTION &&
                    !kpar_token_is(token, "atomic_load");
   if (at->is_expression && is_effect)
     kpar_refuse_in(at->planner, at->source, token->line,
@@ -124,9 +124,9 @@ static void resolve_word(walk *at, kpar_token *token) {
   if (kpar_token_in(token, " team_scratch thread_scratch team_slot thread_slot ")) resolve_raw_scratch(at, token);
   if (kpar_token_is(token, "assert")) number_assertion(at, token + 1);
   if (at->planner->plan->check && kpar_token_is(token, "element")) kpar_allow_edge(at->planner, at->source, token);
-  if (name->word.kind == KPAR_WORD_CONTROL) resolve_jump(at, token);
+  if (name->builtin.kind == KPAR_BUILTIN_CONTROL) resolve_jump(at, token);
   name->is_used = true;
-  at->code->effects.traits |= name->word.traits;
+  at->code->effects.traits |= name->builtin.traits;
 }
 
 static void resolve_symbol(walk *at, kpar_token *token, kpar_symbol *symbol) {
@@ -158,7 +158,7 @@ static bool resolve_local(const walk *at, kpar_token *token) {
 static void resolve_name(walk *at, kpar_token *token) {
   kpar_name *name = token->name;
   if (token->is_local && resolve_local(at, token)) return;
-  bool is_keyword = name->word.kind == KPAR_WORD_CONTROL;
+  bool is_keyword = name->builtin.kind == KPAR_BUILTIN_CONTROL;
   kpar_symbol *symbol = is_keyword ? NULL : kpar_lookup(at->planner, name, at->where.at_file_scope);
   if (symbol) {
     resolve_symbol(at, token, symbol);
@@ -170,8 +170,8 @@ static void resolve_name(walk *at, kpar_token *token) {
       else
         at->code->effects.traits |= traits_of_function(at, each);
     }
-  } else if (name->word.kind != KPAR_WORD_NONE && !name->in_header) {
-    resolve_word(at, token);
+  } else if (name->builtin.kind != KPAR_BUILTIN_NONE && !name->in_header) {
+    resolve_builtin(at, token);
   } else if (kpar_token_is(token + 1, "(") && !at->source->is_internal) {
     at->code->effects.traits |= KPAR_TRAIT_ORDERED | KPAR_TRAIT_LIBRARY | KPAR_TRAIT_LOOPS | KPAR_TRAIT_FOREIGN;
   }

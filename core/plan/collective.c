@@ -1,4 +1,4 @@
-// Team collectives and tile statements, spelt as the simpler statements that both emitters know.
+// Team collectives and tile statements, lowered to the simpler statements that both emitters know.
 #include "core/plan/planner.h"
 
 typedef struct {
@@ -6,11 +6,11 @@ typedef struct {
   kpar_block *block;
   const kpar_node *origin;
   kpar_context where;
-} speller;
+} lowering;
 
 #define FORMAT(out, ...) kpar_planner_format((out)->planner, __VA_ARGS__)
 
-static kpar_node *derive(const speller *out, kpar_node fields) {
+static kpar_node *derive(const lowering *out, kpar_node fields) {
   kpar_node *node = KPAR_NEW(out->planner, kpar_node);
   *node = fields;
   node->what = out->origin->what;
@@ -19,17 +19,17 @@ static kpar_node *derive(const speller *out, kpar_node fields) {
   return node;
 }
 
-static kpar_step *add(const speller *out, kpar_node fields) {
+static kpar_step *add(const lowering *out, kpar_node fields) {
   return kpar_plan_statement(out->planner, out->block, derive(out, fields), out->where);
 }
 
-static void let(const speller *out, const char *name, const char *code) {
+static void let(const lowering *out, const char *name, const char *code) {
   add(out, (kpar_node){KPAR_NODE_LET, .name = name, .code = code});
 }
 
 static kpar_node string(const char *code) { return (kpar_node){KPAR_NODE_CODE, .code = code}; }
 
-static void add_loop(const speller *out, kpar_node loop, const kpar_node *children, int count) {
+static void add_loop(const lowering *out, kpar_node loop, const kpar_node *children, int count) {
   const kpar_node **block = KPAR_NEW_ARRAY(out->planner, const kpar_node *, count);
   for (int c = 0; c < count; c++) block[c] = derive(out, children[c]);
   loop.children = block;
@@ -37,11 +37,11 @@ static void add_loop(const speller *out, kpar_node loop, const kpar_node *childr
   add(out, loop);
 }
 
-static void each_thread(const speller *out, const char *code) {
+static void each_thread(const lowering *out, const char *code) {
   add_loop(out, (kpar_node){.kind = KPAR_NODE_PER_THREAD}, (kpar_node[]){string(code)}, 1);
 }
 
-static void each_element(const speller *out, const char *count, const char *code) {
+static void each_element(const lowering *out, const char *count, const char *code) {
   const kpar_node loop = {KPAR_NODE_RANGE, .over = KPAR_OVER_THREADS | KPAR_OVER_LANES,
                           .rank = 1,       .index = {"kp_e"},
                           .hi = {count},   .is_async = out->origin->kind == KPAR_NODE_COPY_ASYNC};
@@ -49,7 +49,7 @@ static void each_element(const speller *out, const char *count, const char *code
 }
 
 // Declares `name` as `value` where `condition` holds. Otherwise it is 0, and the launch fails with the message.
-static void let_if(const speller *out, const char *name, const char *value, const char *condition,
+static void let_if(const lowering *out, const char *name, const char *value, const char *condition,
                    const char *message) {
   const kpar_source *source = kpar_source_add(out->planner, "", out->origin->site, false);
   int id = kpar_assertion_add(out->planner, source, 1, FORMAT(out, "%s: %s", out->origin->what, message));
@@ -57,11 +57,11 @@ static void let_if(const speller *out, const char *name, const char *value, cons
   out->block->parent->effects.traits |= KPAR_TRAIT_ASSERTS | KPAR_TRAIT_ORDERED;
 }
 
-static void let_integer(const speller *out, const char *name, const char *code, const char *otherwise) {
+static void let_integer(const lowering *out, const char *name, const char *code, const char *otherwise) {
   add(out, (kpar_node){KPAR_NODE_LET, .name = name, .type = "i64", .code = code ? code : otherwise});
 }
 
-static const kpar_field *only_field(const speller *out) {
+static const kpar_field *only_field(const lowering *out) {
   const kpar_reducer *reducer = out->origin->reducers[0];
   if (reducer->field_count != 1 || reducer->length)
     kpar_refuse(out->planner, out->origin->site, "%s takes a reducer of one variable that is no array",
@@ -70,7 +70,7 @@ static const kpar_field *only_field(const speller *out) {
 }
 
 // Leaves the total in kp_joined, and for a scan each thread's prefix in kp_prefix.
-static void join_over_threads(const speller *out, bool scans) {
+static void join_over_threads(const lowering *out, bool scans) {
   const kpar_node loop = {KPAR_NODE_PER_THREAD, .name = "kp_joined", .reducers = out->origin->reducers,
                           .reducer_count = 1, .scan_count = scans};
   const kpar_node block[] = {string("if (final) kp_prefix = kp_joined;"),
@@ -79,13 +79,13 @@ static void join_over_threads(const speller *out, bool scans) {
   add_loop(out, loop, block + !scans, KPAR_COUNT(block) - !scans);
 }
 
-static void spell_team_reduce(const speller *out) {
+static void lower_team_reduce(const lowering *out) {
   const char *name = only_field(out)->name;
   join_over_threads(out, false);
   let(out, name, "kp_joined");
 }
 
-static void spell_team_scan(const speller *out) {
+static void lower_team_scan(const lowering *out) {
   const kpar_node *node = out->origin;
   const kpar_field *field = only_field(out);
   if (node->global && node->reducers[0]->join != KPAR_JOIN_SUM)
@@ -101,7 +101,7 @@ static void spell_team_scan(const speller *out) {
   if (node->total) let(out, node->total, "kp_joined");
 }
 
-static kpar_symbol *find(const speller *out, const char *name, bool (*fits)(const kpar_symbol *), const char *what) {
+static kpar_symbol *find(const lowering *out, const char *name, bool (*fits)(const kpar_symbol *), const char *what) {
   kpar_symbol *symbol = kpar_lookup(out->planner, kpar_name_for(out->planner, name), false);
   if (!symbol || !fits(symbol))
     kpar_refuse(out->planner, out->origin->site, "%s needs %s, and '%s' is not one", out->origin->what, what, name);
@@ -116,18 +116,18 @@ static bool is_team_scratch(const kpar_symbol *symbol) {
 }
 static bool is_memory(const kpar_symbol *symbol) { return is_view(symbol) || is_team_scratch(symbol); }
 
-static const char *count_of(const speller *out, const kpar_symbol *array) {
+static const char *count_of(const lowering *out, const kpar_symbol *array) {
   const char *count = FORMAT(out, "extent(%s, 0)", array->name->text);
   for (int d = 1; d < array->rank; d++) count = FORMAT(out, "%s * extent(%s, %d)", count, array->name->text, d);
   return count;
 }
 
-static const char *fits_in(const speller *out, const char *start, const char *count, const kpar_symbol *array) {
+static const char *fits_in(const lowering *out, const char *start, const char *count, const kpar_symbol *array) {
   return FORMAT(out, "(%s >= 0 && %s <= %s - %s)", start, start, count_of(out, array), count);
 }
 
 // Declares kp_offset, kp_pad, and kp_count: the valid elements of a tile.
-static void declare_window(const speller *out, const kpar_symbol *view, const char *tile) {
+static void declare_window(const lowering *out, const kpar_symbol *view, const char *tile) {
   const kpar_node *node = out->origin;
   let_integer(out, "kp_offset", node->offset, "0");
   let_integer(out, "kp_asked", node->valid, tile);
@@ -137,12 +137,12 @@ static void declare_window(const speller *out, const kpar_symbol *view, const ch
          FORMAT(out, "the valid elements from 'offset' on do not fit in '%s'", view->name->text));
 }
 
-static const char *padded_element(const speller *out, const char *target, const kpar_symbol *view) {
+static const char *padded_element(const lowering *out, const char *target, const kpar_symbol *view) {
   return FORMAT(out, "if (kp_e < kp_count) %s = kp_flat(%s, kp_offset + kp_e); else %s = kp_pad;", target,
                 view->name->text, target);
 }
 
-static void spell_tile(const speller *out) {
+static void lower_tile(const lowering *out) {
   const kpar_node *node = out->origin;
   const kpar_symbol *tile = find(out, node->name, is_private, "a private");
   const kpar_symbol *view = find(out, node->view, is_memory, "a view or team scratch");
@@ -158,7 +158,7 @@ static void spell_tile(const speller *out) {
                           element, move));
 }
 
-static void spell_scratch_load(const speller *out) {
+static void lower_scratch_load(const lowering *out) {
   const kpar_symbol *tile = find(out, out->origin->name, is_team_scratch, "team scratch");
   const kpar_symbol *view = find(out, out->origin->view, is_memory, "a view or team scratch");
   if (tile == view) kpar_refuse(out->planner, out->origin->site, "kp.scratch_load cannot load a tile from itself");
@@ -167,7 +167,7 @@ static void spell_scratch_load(const speller *out) {
   each_element(out, count, padded_element(out, FORMAT(out, "kp_flat(%s, kp_e)", tile->name->text), view));
 }
 
-static void spell_copy(const speller *out) {
+static void lower_copy(const lowering *out) {
   const kpar_node *node = out->origin;
   const kpar_symbol *tile = find(out, node->name, is_team_scratch, "team scratch");
   const kpar_symbol *view = find(out, node->view, is_view, "a view argument");
@@ -187,7 +187,7 @@ static void spell_copy(const speller *out) {
                       node->view, tile->node->level));
 }
 
-static void spell_phase(const speller *out) {
+static void lower_phase(const lowering *out) {
   const kpar_node *node = out->origin;
   out->planner->plan->uses_phases = true;
   if (node->kind == KPAR_NODE_COMMIT) {
@@ -203,14 +203,14 @@ static void spell_phase(const speller *out) {
 }
 
 void kpar_plan_collective(kpar_planner *planner, kpar_block *block, const kpar_node *node, kpar_context where) {
-  const speller out = {planner, block, node, where};
+  const lowering out = {planner, block, node, where};
   switch (node->kind) {
-  case KPAR_NODE_TEAM_REDUCE: spell_team_reduce(&out); break;
-  case KPAR_NODE_TEAM_SCAN: spell_team_scan(&out); break;
+  case KPAR_NODE_TEAM_REDUCE: lower_team_reduce(&out); break;
+  case KPAR_NODE_TEAM_SCAN: lower_team_scan(&out); break;
   case KPAR_NODE_TILE_LOAD:
-  case KPAR_NODE_TILE_STORE: spell_tile(&out); break;
-  case KPAR_NODE_SCRATCH_LOAD: spell_scratch_load(&out); break;
-  case KPAR_NODE_COPY_ASYNC: spell_copy(&out); break;
-  default: spell_phase(&out); break;
+  case KPAR_NODE_TILE_STORE: lower_tile(&out); break;
+  case KPAR_NODE_SCRATCH_LOAD: lower_scratch_load(&out); break;
+  case KPAR_NODE_COPY_ASYNC: lower_copy(&out); break;
+  default: lower_phase(&out); break;
   }
 }

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-enum { USUAL_GROUP = 256, MOST_GROUPS_YZ = 65535, MOST_LOCAL_Z = 64 };
+enum { USUAL_GROUP = 256, MAX_GROUPS_YZ = 65535, MAX_LOCAL_Z = 64 };
 
 static unsigned axes_in_block(const kpar_node *owner) {
   unsigned axes = 0;
@@ -92,7 +92,7 @@ bool kpar_mapped_bounds(const kpar_step *loop, int64_t bounds[2], kpar_error *er
   if (!kpar_size_evaluate(loop->from, NULL, &bounds[0], error) ||
       !kpar_size_evaluate(loop->to, NULL, &bounds[1], error))
     return false;
-  bounds[1] = kpar_most(bounds[0], bounds[1]);
+  bounds[1] = kpar_max(bounds[0], bounds[1]);
   if (bounds[0] > -KPAR_MAX_ITERATIONS / 2 && bounds[1] < KPAR_MAX_ITERATIONS / 2) return true;
   kpar_error_set(error, "the bounds of a mapped loop must lie within 2^61 of 0");
   return fail_at(loop, error);
@@ -115,48 +115,48 @@ static bool ask_for_items(const kpar_step *loop, int size[3], int64_t wish[3], k
     kpar_error_set(error, "a loop's size must be at least 1, not %" PRId64, asked);
     return fail_at(loop, error);
   }
-  if (loop->node->direct && !(loop->node->axes & KPAR_GROUP_AXES)) asked = kpar_most(asked, kpar_most(count, 1));
+  if (loop->node->direct && !(loop->node->axes & KPAR_GROUP_AXES)) asked = kpar_max(asked, kpar_max(count, 1));
   // A new scalar must not change the shape, which is compiled in, unless the script asks for that.
-  wish[axis] = kpar_most(wish[axis], loop->word < 0 ? kpar_most(count, 1) : USUAL_GROUP);
-  size[axis] = (int)kpar_most(size[axis], kpar_least(asked, KPAR_MAX_TEAM + 1));
-  if (kpar_most(size[0], 1) * kpar_most(size[1], 1) * kpar_most(size[2], 1) <= KPAR_MAX_TEAM && size[2] <= MOST_LOCAL_Z)
+  wish[axis] = kpar_max(wish[axis], loop->slot < 0 ? kpar_max(count, 1) : USUAL_GROUP);
+  size[axis] = (int)kpar_max(size[axis], kpar_min(asked, KPAR_MAX_TEAM + 1));
+  if (kpar_max(size[0], 1) * kpar_max(size[1], 1) * kpar_max(size[2], 1) <= KPAR_MAX_TEAM && size[2] <= MAX_LOCAL_Z)
     return true;
   kpar_error_set(error,
                  "this loop needs %" PRId64 " work items along %c, but a group holds at most %d in all, and %d "
                  "along z; use a strided loop with a smaller size in place of a direct one",
-                 asked, "xyz"[axis], KPAR_MAX_TEAM, MOST_LOCAL_Z);
+                 asked, "xyz"[axis], KPAR_MAX_TEAM, MAX_LOCAL_Z);
   return fail_at(loop, error);
 }
 
 // Axes that no loop sizes share what is left of a usual group, with a warp's width along x if there are others.
 static void fill_group(int size[3], const int64_t wish[3]) {
   int64_t room = USUAL_GROUP;
-  for (int axis = 0; axis < 3; axis++) room /= kpar_most(size[axis], 1);
+  for (int axis = 0; axis < 3; axis++) room /= kpar_max(size[axis], 1);
   for (int axis = 0; axis < 3; axis++) {
     if (size[axis]) continue;
     bool shares = false;
     for (int later = axis + 1; later < 3; later++) shares |= wish[later] && !size[later];
-    int64_t most = shares ? (axis == 0 ? 32 : 4) : axis == 2 ? MOST_LOCAL_Z : USUAL_GROUP;
-    size[axis] = (int)kpar_most(1, kpar_least(kpar_least(wish[axis], room), most));
+    int64_t max = shares ? (axis == 0 ? 32 : 4) : axis == 2 ? MAX_LOCAL_Z : USUAL_GROUP;
+    size[axis] = (int)kpar_max(1, kpar_min(kpar_min(wish[axis], room), max));
     room /= size[axis];
   }
 }
 
 static bool ask_for_groups(const kpar_step *loop, const kpar_space *space, kpar_shape *shape, kpar_error *error) {
   int axis = kpar_axis_of(loop->node->axes);
-  int64_t count, most = axis == 0 ? INT32_MAX : MOST_GROUPS_YZ;
+  int64_t count, max = axis == 0 ? INT32_MAX : MAX_GROUPS_YZ;
   if (!trip_count(loop, &count, error)) return false;
   if (loop->node->axes & KPAR_LOCAL_AXES) count = kpar_divide_up(count, shape->size[axis]);
-  shape->groups[axis] = kpar_most(shape->groups[axis], count);
+  shape->groups[axis] = kpar_max(shape->groups[axis], count);
   int64_t all;
   if (__builtin_mul_overflow(shape->groups[0], shape->groups[1], &all) ||
       __builtin_mul_overflow(all, shape->groups[2], &all) || all > KPAR_MAX_ITERATIONS)
     kpar_error_set(error, "a grid may have at most 2^62 groups");
-  else if (loop->node->direct && space->backend->memory && count > most)
+  else if (loop->node->direct && space->backend->memory && count > max)
     kpar_error_set(error,
                    "this direct loop needs %" PRId64 " groups along %c, but a GPU has at most %" PRId64
                    "; drop 'direct' to make it strided",
-                   count, "xyz"[axis], most);
+                   count, "xyz"[axis], max);
   else
     return true;
   return fail_at(loop, error);

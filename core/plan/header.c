@@ -30,7 +30,7 @@ static void read_parameters(kpar_planner *planner, kpar_definition *definition, 
     if (!token->name || token->position >= definition->parameter_count) continue;
     struct kpar_parameter *parameter = &definition->parameters[token->position];
     parameter->name = token->name;
-    parameter->is_view |= token->name->word.kind == KPAR_WORD_VIEW_TYPE;
+    parameter->is_view |= token->name->builtin.kind == KPAR_BUILTIN_VIEW_TYPE;
     parameter->is_const |= kpar_token_is(token, "const") && !kpar_token_is(token - 1, "*");
   }
 }
@@ -185,17 +185,17 @@ static void read_directives(kpar_planner *planner, kpar_source *source, int dept
   planner->open_conditions -= is_guarded;
   for (const kpar_directive *directive = source->directives; directive; directive = directive->next) {
     planner->open_conditions += conditions_opened(directive);
-    kpar_token *word = directive->tokens + 1;
-    if (kpar_token_is(word, "define") && word[1].name) {
+    kpar_token *keyword = directive->tokens + 1;
+    if (kpar_token_is(keyword, "define") && keyword[1].name) {
       define_macro(planner, source, directive);
-    } else if (kpar_token_is(word, "include")) {
-      if (depth < 0) kpar_refuse_in(planner, source, word->line, "#include belongs in the body's 'header'");
+    } else if (kpar_token_is(keyword, "include")) {
+      if (depth < 0) kpar_refuse_in(planner, source, keyword->line, "#include belongs in the body's 'header'");
       include(planner, source, directive, depth);
-    } else if (kpar_token_is(word, "pragma") && kpar_token_is(word + 1, "once")) {
+    } else if (kpar_token_is(keyword, "pragma") && kpar_token_is(keyword + 1, "once")) {
       replace_directive(planner, source, directive);
       source->once = true;
-    } else if (kpar_token_in(word, " if elif ifdef ifndef pragma ")) {
-      kpar_resolve_file_scope(planner, source, word + 1, directive->tokens + directive->count);
+    } else if (kpar_token_in(keyword, " if elif ifdef ifndef pragma ")) {
+      kpar_resolve_file_scope(planner, source, keyword + 1, directive->tokens + directive->count);
     }
   }
   planner->open_conditions += is_guarded;

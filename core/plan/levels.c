@@ -29,8 +29,8 @@ static const char *advice(const kpar_node *node, kpar_level level) {
 }
 
 void kpar_check_level(kpar_planner *planner, const kpar_node *node, kpar_context where) {
-  static const char *const places[] = {"outside the innermost group loop", "at team level", "at thread level",
-                                       "at vector level", "in a local or global loop"};
+  static const char *const level_names[] = {"outside the innermost group loop", "at team level", "at thread level",
+                                            "at vector level", "in a local or global loop"};
   kpar_policy_kind policy = planner->plan->policy;
   unsigned allowed = allowed_levels(node);
   if (node->kind == KPAR_NODE_MAPPED && policy != KPAR_POLICY_GRID)
@@ -39,5 +39,5 @@ void kpar_check_level(kpar_planner *planner, const kpar_node *node, kpar_context
   if (policy <= KPAR_POLICY_MDRANGE)
     kpar_refuse(planner, node->site, "%s needs a kp.team policy; under a range, use kp.seq", node->what);
   kpar_refuse(planner, node->site, "%s belongs at %s level, but stands %s; %s", node->what,
-              allowed == AT(THREAD) ? "thread" : "team", places[where.level], advice(node, where.level));
+              allowed == AT(THREAD) ? "thread" : "team", level_names[where.level], advice(node, where.level));
 }

@@ -116,32 +116,32 @@ static void plan_body(kpar_planner *planner) {
   plan->root = (kpar_step){.kind = KPAR_STEP_BLOCK, .level = inside.level, .node = body};
   kpar_plan_loop_body(planner, &plan->root, body, inside);
   for (int d = 0; d < body->rank; d++) check_not_given(planner, plan->root.index[d], "index");
-  for (kpar_tally *tally = plan->root.tallies; tally; tally = tally->next) {
-    tally->is_outermost = true;
-    plan->result_count += tally->field_count;
-    for (int f = 0; f < tally->field_count; f++) check_not_given(planner, tally->fields[f].partial, "reducer");
+  for (kpar_reduction *reduction = plan->root.reductions; reduction; reduction = reduction->next) {
+    reduction->is_outermost = true;
+    plan->result_count += reduction->field_count;
+    for (int f = 0; f < reduction->field_count; f++) check_not_given(planner, reduction->fields[f].partial, "reducer");
   }
   if (plan->result_count > KPAR_MAX_RESULTS)
     kpar_refuse(planner, body->site, "a launch may have at most %d results", KPAR_MAX_RESULTS);
 }
 
-static int take_words(kpar_plan *plan, int count) { return (plan->word_count += count) - count; }
+static int take_slots(kpar_plan *plan, int count) { return (plan->slot_count += count) - count; }
 
-static void assign_words(kpar_planner *planner) {
+static void assign_slots(kpar_planner *planner) {
   kpar_plan *plan = planner->plan;
-  take_words(plan, KPAR_DIMENSION_WORDS * plan->rank);
+  take_slots(plan, KPAR_DIMENSION_SLOTS * plan->rank);
   for (kpar_symbol *argument = plan->arguments; argument; argument = argument->next)
-    if (argument->kind <= KPAR_SYMBOL_SCALAR) argument->word = take_words(plan, 1 + 2 * argument->rank);
+    if (argument->kind <= KPAR_SYMBOL_SCALAR) argument->slot = take_slots(plan, 1 + 2 * argument->rank);
   for (kpar_symbol *storage = plan->storage; storage; storage = storage->next)
-    if (storage->kind == KPAR_SYMBOL_SCRATCH) storage->word = take_words(plan, 1 + storage->rank);
-  if (plan->raw) plan->raw->word = take_words(plan, KPAR_RAW_REGIONS * KPAR_RAW_WORDS);
+    if (storage->kind == KPAR_SYMBOL_SCRATCH) storage->slot = take_slots(plan, 1 + storage->rank);
+  if (plan->raw) plan->raw->slot = take_slots(plan, KPAR_RAW_REGIONS * KPAR_RAW_SLOTS);
   for (kpar_step *loop = plan->mapped; loop; loop = loop->next_mapped)
-    loop->word = loop->from->uses || loop->to->uses ? take_words(plan, 2) : -1;
-  int most = KPAR_MAX_WORDS - KPAR_BACKEND_WORDS - plan->result_count;
-  if (plan->word_count > most)
+    loop->slot = loop->from->uses || loop->to->uses ? take_slots(plan, 2) : -1;
+  int max = KPAR_MAX_SLOTS - KPAR_BACKEND_SLOTS - plan->result_count;
+  if (plan->slot_count > max)
     kpar_refuse(planner, plan->nest->root.site,
                 "too many arguments: they take %d words, and the most is %d (a scalar takes 1, a view 1 + 2 * rank)",
-                plan->word_count, most);
+                plan->slot_count, max);
 }
 
 static void make(kpar_planner *planner) {
@@ -155,7 +155,7 @@ static void make(kpar_planner *planner) {
     view->overlaps = kpar_view_overlaps_others(plan, view);
   plan->column_major = plan->policy == KPAR_POLICY_MDRANGE && kpar_prefers_column_major(plan);
   kpar_plan_barriers(planner);
-  assign_words(planner);
+  assign_slots(planner);
 }
 
 static bool try_make(kpar_planner *planner) {
@@ -185,7 +185,7 @@ kpar_plan *kpar_plan_make(const kpar_request *request, kpar_error *error) {
                           .last_name = &plan->names,
                           .last_argument = &plan->arguments,
                           .last_storage = &plan->storage,
-                          .last_tally = &plan->tallies};
+                          .last_reduction = &plan->reductions};
   if (try_make(&planner)) return plan;
   kpar_plan_free(plan);
   return NULL;

@@ -8,9 +8,9 @@
 #include "core/plan/source.h"
 
 enum {
-  KPAR_MAX_PLACES = 1024,
-  KPAR_MAX_WORDS = 512,   // CUDA passes 4096 bytes to a kernel
-  KPAR_BACKEND_WORDS = 8, // a back end may append these, and one for each result
+  KPAR_MAX_LOCATIONS = 1024,
+  KPAR_MAX_SLOTS = 512,   // CUDA passes 4096 bytes to a kernel
+  KPAR_BACKEND_SLOTS = 8, // a back end may append these, and one for each result
   KPAR_SCRATCH_ALIGNMENT = 16
 };
 
@@ -24,13 +24,13 @@ typedef enum {
   KPAR_AT_ITEM    // in a local or global loop
 } kpar_level;
 
-// A place is whatever can be written: a view, scratch, a variable, a private or a reducer.
+// A location is whatever can be written: a view, scratch, a variable, a private or a reducer.
 typedef struct {
-  uint64_t bits[KPAR_MAX_PLACES / 64];
-} kpar_places;
+  uint64_t bits[KPAR_MAX_LOCATIONS / 64];
+} kpar_locations;
 
 typedef struct {
-  kpar_places reads, writes;
+  kpar_locations reads, writes;
   unsigned traits;
 } kpar_effects;
 
@@ -55,7 +55,7 @@ typedef enum {
   KPAR_SYMBOL_PARTIAL, // a reducer's variable, inside its loop
   KPAR_SYMBOL_SCRATCH,
   KPAR_SYMBOL_PRIVATE,
-  KPAR_SYMBOL_RAW // all raw scratch, as one place
+  KPAR_SYMBOL_RAW // all raw scratch, as one location
 } kpar_symbol_kind;
 
 struct kpar_symbol {
@@ -66,12 +66,12 @@ struct kpar_symbol {
   kpar_symbol *next;              // among the plan's arguments, or its scratch and privates
   kpar_symbol *hidden, *previous; // what it hides; the declaration before it
   kpar_type type;
-  int id;    // counts up through the nest, with those of the steps; 0 for an argument
-  int rank;  // 0 unless it takes subscripts
-  int place; // -1 if it has none
-  int depth; // the parallel loops around it
-  int word;  // the first of its launch words
-  int visit; // the last string that used it
+  int id;       // counts up through the nest, with those of the steps; 0 for an argument
+  int rank;     // 0 unless it takes subscripts
+  int location; // -1 if it has none
+  int depth;    // the parallel loops around it
+  int slot;     // the first of its launch slots
+  int visit;    // the last string that used it
   kpar_value value;
   int unit; // the dimension whose stride is 1, or -1
   bool readonly;
@@ -82,13 +82,13 @@ struct kpar_symbol {
   bool is_addressed; // a checked launch may take its address, or that of an element
   bool overlaps;     // with another view, and one of the two is written
   const kpar_size *extent[KPAR_MAX_RANK];
-  int64_t fixed[KPAR_MAX_RANK]; // an extent that is compiled in, or -1
-  const kpar_places *aliases;   // what a value may point into
+  int64_t fixed[KPAR_MAX_RANK];  // an extent that is compiled in, or -1
+  const kpar_locations *aliases; // what a value may point into
   // Set if the nest names a view just once, in this string, as a whole statement such as `a(i, j) = ...;` or
   // `if (final) a(i) = ...;`, whose subscripts are these of the launch's indices.
   const struct kpar_code *store;
   int8_t stored_at[KPAR_MAX_RANK];
-  struct kpar_tally *tally;
+  struct kpar_reduction *reduction;
   int field;
 };
 
@@ -109,21 +109,21 @@ typedef struct kpar_code {
 } kpar_code;
 
 // A reducer at work on one loop.
-typedef struct kpar_tally {
-  struct kpar_tally *next;         // on the same loop
-  struct kpar_tally *next_in_plan; //
+typedef struct kpar_reduction {
+  struct kpar_reduction *next;         // on the same loop
+  struct kpar_reduction *next_in_plan; //
   const kpar_reducer *reducer;
-  int id, place, field_count;
+  int id, location, field_count;
   bool scans, is_outermost;
   const kpar_size *length_size;
   int64_t length; // 0 unless it is an array
-  struct kpar_tally_field {
+  struct kpar_reduction_field {
     kpar_type type;
     kpar_symbol *partial, *total, *joined; // its name inside the loop, after it, and in a custom join
     kpar_code *identity;
   } * fields;
   kpar_code *join;
-} kpar_tally;
+} kpar_reduction;
 
 typedef enum {
   KPAR_STEP_CODE,
@@ -154,13 +154,13 @@ typedef struct kpar_step {
   kpar_code *lo[KPAR_MAX_INDICES], *hi[KPAR_MAX_INDICES], *stride; // `lo` and `stride` may be NULL
   int assertion;                                                   // that the stride is not 0
   const kpar_size *from, *to, *size;                               // of a mapped loop
-  int word;                                                        // its two bounds, or -1 where they are compiled in
+  int slot;                                                        // its two bounds, or -1 where they are compiled in
   int64_t bounds[2];                                               //
   int64_t width;        // a range's iterations, at least 1; INT64_MAX unless they are compiled in
   unsigned over;        // of a range
   unsigned bound_axes;  // around it
   unsigned idle_groups; // axes along which only the first group runs it
-  kpar_tally *tallies;
+  kpar_reduction *reductions;
 
   kpar_effects effects; // with those of its blocks
   bool has_loops;       // its blocks hold loop statements
@@ -210,9 +210,9 @@ struct kpar_plan {
   kpar_assertion *assertions;
   bool helpers_assert; // some are in a header's function or a reducer's join
   kpar_symbol *arguments, *storage, *raw;
-  kpar_symbol *places[KPAR_MAX_PLACES];
-  kpar_tally *tallies;
-  int place_count, result_count, word_count;
+  kpar_symbol *locations[KPAR_MAX_LOCATIONS];
+  kpar_reduction *reductions;
+  int location_count, result_count, slot_count;
 
   kpar_step root;
   kpar_step *mapped;
@@ -223,7 +223,7 @@ struct kpar_plan {
   int runs_along[KPAR_MAX_INDICES];
   unsigned crossed_by[KPAR_MAX_INDICES];
   bool has_small_bounds;
-  bool uses_slots, uses_phases;
+  bool uses_manager_slots, uses_phases;
   const kpar_node *needs_team_size;
   // The most iterations of a range over threads and of one over lanes alone: 0 without one, INT64_MAX if unknown.
   int64_t widest_threads, widest_lanes;
@@ -231,11 +231,12 @@ struct kpar_plan {
   bool names_files;  // generated code gives the script's files and lines, for debuggers, and not "string N"
 };
 
-// A launch's words start with three for each of the plan's dimensions.
-enum { KPAR_WORD_LO, KPAR_WORD_HI, KPAR_WORD_TILE, KPAR_DIMENSION_WORDS };
+// A slot is one of the 8-byte values that a launch passes to its kernel.
+// The slots start with three for each of the plan's dimensions.
+enum { KPAR_SLOT_LO, KPAR_SLOT_HI, KPAR_SLOT_TILE, KPAR_DIMENSION_SLOTS };
 
-// Raw scratch is reached through eight regions, numbered [slot rather than level][per thread][0 or 1].
-enum { KPAR_RAW_LEVEL, KPAR_RAW_OFFSET, KPAR_RAW_STRIDE, KPAR_RAW_WORDS, KPAR_RAW_REGIONS = 8 };
+// Raw scratch is reached through eight regions, numbered [manager's slot, not level][per thread][0 or 1].
+enum { KPAR_RAW_LEVEL, KPAR_RAW_OFFSET, KPAR_RAW_STRIDE, KPAR_RAW_SLOTS, KPAR_RAW_REGIONS = 8 };
 
 // plan.c. A new plan is bound to the request's arguments, and has no shape until kpar_plan_fix.
 kpar_plan *kpar_plan_make(const kpar_request *request, kpar_error *error);
@@ -266,8 +267,8 @@ bool kpar_plan_largest_team(const kpar_plan *plan, const kpar_policy *policy, co
 bool kpar_grid_shape(const kpar_plan *plan, const kpar_space *space, kpar_shape *shape, kpar_error *error);
 bool kpar_mapped_bounds(const kpar_step *loop, int64_t bounds[2], kpar_error *error);
 
-// scratch.c: lays out one team's scratch. Fills the launch's words, unless they are NULL, and the bytes at each level.
-bool kpar_plan_scratch(const kpar_plan *plan, const kpar_policy *policy, const kpar_shape *shape, kpar_value *words,
+// scratch.c: lays out one team's scratch. Fills the launch's slots, unless they are NULL, and the bytes at each level.
+bool kpar_plan_scratch(const kpar_plan *plan, const kpar_policy *policy, const kpar_shape *shape, kpar_value *slots,
                        int64_t bytes[2], kpar_error *error);
 bool kpar_scratch_fits(const kpar_space *space, const int64_t bytes[2], kpar_error *error);
 
@@ -276,29 +277,31 @@ void kpar_plan_report_log(const kpar_plan *plan, const char *log, kpar_error *er
 void kpar_plan_report_assertion(const kpar_plan *plan, int id, kpar_error *error);
 void kpar_plan_name_kernel(const kpar_plan *plan, kpar_error *error); // in the message that is there
 
-static inline bool kpar_places_have(const kpar_places *set, int place) {
-  return set->bits[place / 64] >> place % 64 & 1;
+static inline bool kpar_locations_have(const kpar_locations *set, int location) {
+  return set->bits[location / 64] >> location % 64 & 1;
 }
-static inline void kpar_places_add(kpar_places *set, int place) { set->bits[place / 64] |= UINT64_C(1) << place % 64; }
+static inline void kpar_locations_add(kpar_locations *set, int location) {
+  set->bits[location / 64] |= UINT64_C(1) << location % 64;
+}
 
-static inline void kpar_places_join(kpar_places *set, const kpar_places *other) {
+static inline void kpar_locations_join(kpar_locations *set, const kpar_locations *other) {
   for (int w = 0; w < KPAR_COUNT(set->bits); w++) set->bits[w] |= other->bits[w];
 }
 
-static inline bool kpar_places_meet(const kpar_places *a, const kpar_places *b) {
+static inline bool kpar_locations_meet(const kpar_locations *a, const kpar_locations *b) {
   uint64_t common = 0;
   for (int w = 0; w < KPAR_COUNT(a->bits); w++) common |= a->bits[w] & b->bits[w];
   return common != 0;
 }
 
 static inline void kpar_effects_join(kpar_effects *effects, const kpar_effects *other) {
-  kpar_places_join(&effects->reads, &other->reads);
-  kpar_places_join(&effects->writes, &other->writes);
+  kpar_locations_join(&effects->reads, &other->reads);
+  kpar_locations_join(&effects->writes, &other->writes);
   effects->traits |= other->traits;
 }
 
-static inline bool kpar_effects_touch(const kpar_effects *effects, int place) {
-  return kpar_places_have(&effects->reads, place) || kpar_places_have(&effects->writes, place);
+static inline bool kpar_effects_touch(const kpar_effects *effects, int location) {
+  return kpar_locations_have(&effects->reads, location) || kpar_locations_have(&effects->writes, location);
 }
 
 static inline bool kpar_symbol_is_per_thread(const kpar_symbol *symbol) {

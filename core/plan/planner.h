@@ -24,7 +24,7 @@ struct kpar_planner {
   // The ends of the plan's lists.
   kpar_name **last_name;
   kpar_symbol **last_argument, **last_storage;
-  kpar_tally **last_tally;
+  kpar_reduction **last_reduction;
 };
 
 // Where a statement stands.
@@ -64,7 +64,7 @@ int kpar_assertion_add(kpar_planner *planner, const kpar_source *source, int lin
 kpar_name *kpar_name_for(kpar_planner *planner, const char *text);
 kpar_symbol *kpar_declare(kpar_planner *planner, kpar_symbol_kind kind, const char *name, const kpar_node *node,
                           int depth);
-void kpar_give_place(kpar_planner *planner, kpar_symbol *symbol);
+void kpar_assign_location(kpar_planner *planner, kpar_symbol *symbol);
 void kpar_close_scope(kpar_planner *planner, const kpar_symbol *scope);
 const kpar_argument *kpar_given(kpar_planner *planner, kpar_name *name); // NULL if absent
 // The declaration or argument that a name means, or NULL.
@@ -92,8 +92,8 @@ void kpar_allow_edge(kpar_planner *planner, kpar_source *source, kpar_token *arr
 void kpar_mark_lines(kpar_planner *planner, kpar_source *source);
 
 // access_pattern.c. The first comes before the view is marked as accessed.
-void kpar_note_traffic(kpar_plan *plan, const kpar_code *code, const kpar_source *source, const kpar_token *token,
-                       kpar_symbol *view, kpar_use use);
+void kpar_note_access_pattern(kpar_plan *plan, const kpar_code *code, const kpar_source *source,
+                              const kpar_token *token, kpar_symbol *view, kpar_use use);
 bool kpar_prefers_column_major(const kpar_plan *plan);
 
 // rows.c
@@ -105,7 +105,7 @@ const kpar_size *kpar_plan_size(kpar_planner *planner, kpar_site site, const cha
                                 unsigned banned);
 
 // reduction.c
-void kpar_open_tallies(kpar_planner *planner, kpar_step *step, const kpar_node *node, kpar_context inside);
+void kpar_open_reductions(kpar_planner *planner, kpar_step *step, const kpar_node *node, kpar_context inside);
 void kpar_declare_totals(kpar_planner *planner, const kpar_step *step, kpar_context where);
 
 // statement.c

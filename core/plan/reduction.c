@@ -1,78 +1,81 @@
 // Puts a loop's reducers to work: their types, their variables inside the loop and their totals after it.
 #include "core/plan/planner.h"
 
-static void check_reducer(kpar_planner *planner, const kpar_tally *tally, kpar_site site) {
-  const kpar_reducer *reducer = tally->reducer;
+static void check_reducer(kpar_planner *planner, const kpar_reduction *reduction, kpar_site site) {
+  const kpar_reducer *reducer = reduction->reducer;
   const char *name = reducer->fields[0].name;
-  kpar_type type = tally->fields[0].type;
+  kpar_type type = reduction->fields[0].type;
   if ((reducer->join == KPAR_JOIN_BAND || reducer->join == KPAR_JOIN_BOR) && !kpar_type_is_integer(type))
     kpar_refuse(planner, site, "the bitwise reducer '%s' needs an integer type, not %s", name, kpar_type_name(type));
   if (type == KPAR_BOOL && reducer->join != KPAR_JOIN_LAND && reducer->join != KPAR_JOIN_LOR &&
       reducer->join != KPAR_JOIN_CUSTOM)
     kpar_refuse(planner, site, "the reducer '%s' needs a numeric type; kp.land and kp.lor take bool", name);
-  if (reducer->length && tally->scans) kpar_refuse(planner, site, "the array reducer '%s' cannot scan", name);
+  if (reducer->length && reduction->scans) kpar_refuse(planner, site, "the array reducer '%s' cannot scan", name);
 }
 
 // Its identities and its join become functions at file scope, which see constants and types alone.
-static void plan_custom(kpar_planner *planner, kpar_tally *tally) {
-  const kpar_reducer *reducer = tally->reducer;
+static void plan_custom(kpar_planner *planner, kpar_reduction *reduction) {
+  const kpar_reducer *reducer = reduction->reducer;
   kpar_node *node = KPAR_NEW(planner, kpar_node);
   *node = (kpar_node){.what = "kp.reducer", .site = reducer->site};
   const kpar_context where = {.at_file_scope = true};
   const kpar_symbol *scope = planner->scope;
-  for (int f = 0; f < tally->field_count; f++)
-    tally->fields[f].identity = kpar_plan_expression(planner, node, reducer->fields[f].identity, where);
-  for (int f = 0; f < tally->field_count; f++) {
-    tally->fields[f].joined = kpar_declare(planner, KPAR_SYMBOL_VALUE, reducer->fields[f].name, node, 0);
+  for (int f = 0; f < reduction->field_count; f++)
+    reduction->fields[f].identity = kpar_plan_expression(planner, node, reducer->fields[f].identity, where);
+  for (int f = 0; f < reduction->field_count; f++) {
+    reduction->fields[f].joined = kpar_declare(planner, KPAR_SYMBOL_VALUE, reducer->fields[f].name, node, 0);
   }
-  tally->join = kpar_plan_code(planner, node, reducer->code, where);
+  reduction->join = kpar_plan_code(planner, node, reducer->code, where);
   kpar_close_scope(planner, scope);
 }
 
-static kpar_tally *make_tally(kpar_planner *planner, const kpar_reducer *reducer, bool scans, kpar_site site) {
-  kpar_tally *tally = KPAR_NEW(planner, kpar_tally);
-  *tally = (kpar_tally){.reducer = reducer, .id = ++planner->ids, .field_count = reducer->field_count, .scans = scans};
-  tally->fields = KPAR_NEW_ARRAY(planner, struct kpar_tally_field, tally->field_count);
-  for (int f = 0; f < tally->field_count; f++)
-    tally->fields[f].type = kpar_resolve_type(planner, reducer->fields[f].type, site);
-  check_reducer(planner, tally, site);
+static kpar_reduction *make_reduction(kpar_planner *planner, const kpar_reducer *reducer, bool scans, kpar_site site) {
+  kpar_reduction *reduction = KPAR_NEW(planner, kpar_reduction);
+  *reduction =
+      (kpar_reduction){.reducer = reducer, .id = ++planner->ids, .field_count = reducer->field_count, .scans = scans};
+  reduction->fields = KPAR_NEW_ARRAY(planner, struct kpar_reduction_field, reduction->field_count);
+  for (int f = 0; f < reduction->field_count; f++)
+    reduction->fields[f].type = kpar_resolve_type(planner, reducer->fields[f].type, site);
+  check_reducer(planner, reduction, site);
   if (reducer->length)
-    tally->length_size = kpar_plan_size(planner, site, reducer->length, "a reducer's length", KPAR_SIZE_USES_ARGUMENTS);
-  if (reducer->join == KPAR_JOIN_CUSTOM) plan_custom(planner, tally);
-  *planner->last_tally = tally;
-  planner->last_tally = &tally->next_in_plan;
-  return tally;
+    reduction->length_size =
+        kpar_plan_size(planner, site, reducer->length, "a reducer's length", KPAR_SIZE_USES_ARGUMENTS);
+  if (reducer->join == KPAR_JOIN_CUSTOM) plan_custom(planner, reduction);
+  *planner->last_reduction = reduction;
+  planner->last_reduction = &reduction->next_in_plan;
+  return reduction;
 }
 
-static kpar_symbol *declare_field(kpar_planner *planner, kpar_symbol_kind kind, kpar_tally *tally, int field,
+static kpar_symbol *declare_field(kpar_planner *planner, kpar_symbol_kind kind, kpar_reduction *reduction, int field,
                                   const kpar_node *node, int depth) {
-  const char *name = node->is_internal ? node->name : tally->reducer->fields[field].name;
+  const char *name = node->is_internal ? node->name : reduction->reducer->fields[field].name;
   kpar_symbol *symbol = kpar_declare(planner, kind, name, node, depth);
-  symbol->type = tally->fields[field].type;
-  symbol->rank = tally->length_size != NULL;
-  symbol->tally = tally;
+  symbol->type = reduction->fields[field].type;
+  symbol->rank = reduction->length_size != NULL;
+  symbol->reduction = reduction;
   symbol->field = field;
   return symbol;
 }
 
-void kpar_open_tallies(kpar_planner *planner, kpar_step *step, const kpar_node *node, kpar_context inside) {
-  kpar_tally **end = &step->tallies;
+void kpar_open_reductions(kpar_planner *planner, kpar_step *step, const kpar_node *node, kpar_context inside) {
+  kpar_reduction **end = &step->reductions;
   for (int r = 0; r < node->reducer_count; r++) {
-    kpar_tally *tally = make_tally(planner, node->reducers[r], r >= node->reducer_count - node->scan_count, node->site);
-    KPAR_APPEND(end, tally);
-    for (int f = 0; f < tally->field_count; f++) {
-      kpar_symbol *partial = declare_field(planner, KPAR_SYMBOL_PARTIAL, tally, f, node, inside.depth);
-      if (f == 0) kpar_give_place(planner, partial);
-      tally->place = partial->place = f == 0 ? partial->place : tally->place;
-      tally->fields[f].partial = partial;
+    kpar_reduction *reduction =
+        make_reduction(planner, node->reducers[r], r >= node->reducer_count - node->scan_count, node->site);
+    KPAR_APPEND(end, reduction);
+    for (int f = 0; f < reduction->field_count; f++) {
+      kpar_symbol *partial = declare_field(planner, KPAR_SYMBOL_PARTIAL, reduction, f, node, inside.depth);
+      if (f == 0) kpar_assign_location(planner, partial);
+      reduction->location = partial->location = f == 0 ? partial->location : reduction->location;
+      reduction->fields[f].partial = partial;
     }
-    if (tally->join) step->effects.traits |= tally->join->effects.traits & ~(unsigned)KPAR_TRAIT_LOOPS;
+    if (reduction->join) step->effects.traits |= reduction->join->effects.traits & ~(unsigned)KPAR_TRAIT_LOOPS;
   }
   if (node->scan_count > 0) step->symbol = kpar_declare(planner, KPAR_SYMBOL_VALUE, "final", node, inside.depth);
 }
 
 void kpar_declare_totals(kpar_planner *planner, const kpar_step *step, kpar_context where) {
-  for (kpar_tally *tally = step->tallies; tally; tally = tally->next)
-    for (int f = 0; f < tally->field_count; f++)
-      tally->fields[f].total = declare_field(planner, KPAR_SYMBOL_VALUE, tally, f, step->node, where.depth);
+  for (kpar_reduction *reduction = step->reductions; reduction; reduction = reduction->next)
+    for (int f = 0; f < reduction->field_count; f++)
+      reduction->fields[f].total = declare_field(planner, KPAR_SYMBOL_VALUE, reduction, f, step->node, where.depth);
 }

@@ -88,8 +88,8 @@ static const char *hint(const kpar_plan *plan, const char *message) {
 }
 
 void kpar_plan_report_log(const kpar_plan *plan, const char *log, kpar_error *error) {
-  const char *word = strstr(log, "error: "), *start = word;
-  if (!word) word = start = strstr(log, "error #"); // NVRTC numbers some of its errors
+  const char *marker = strstr(log, "error: "), *start = marker;
+  if (!marker) marker = start = strstr(log, "error #"); // NVRTC numbers some of its errors
   while (start && start > log && start[-1] != '\n') start--;
   position at = start ? first_position(plan, start) : (position){0};
   if (start && !at.source) at = first_position(plan, log);
@@ -100,13 +100,13 @@ void kpar_plan_report_log(const kpar_plan *plan, const char *log, kpar_error *er
     return;
   }
   char message[512];
-  const char *text = word + strcspn(word, ":\n"), *line = settle(&at);
+  const char *text = marker + strcspn(marker, ":\n"), *line = settle(&at);
   text += strspn(text, ": ");
   snprintf(message, sizeof message, "%.*s", (int)(line_end(text) - text), text);
   char *aside = strstr(message, " (first use in this function)");
   if (!aside) aside = strstr(message, " [-W");
   if (aside) *aside = '\0';
-  int shown = at.source->is_internal ? 0 : (int)kpar_least(line_end(line) - line, 200);
+  int shown = at.source->is_internal ? 0 : (int)kpar_min(line_end(line) - line, 200);
   kpar_error_set(error, "%s%s%s%.*s", message, hint(plan, message), shown ? "\n    " : "", shown, line);
   if (plan->nest->name) kpar_plan_name_kernel(plan, error);
   kpar_source_blame(at.source, at.line, error);

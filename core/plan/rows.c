@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-enum { LONGEST_ROW = 16, MOST_UNROLLED = 64, MOST_DEPTH = 8, HEAD_TOKENS = 11 };
+enum { LONGEST_ROW = 16, MAX_UNROLLED = 64, MAX_DEPTH = 8, HEAD_TOKENS = 11 };
 
 static const kpar_symbol *symbol_of(const kpar_token *token) {
   const kpar_name *name = token->name;
@@ -25,7 +25,7 @@ static int count_trips(const kpar_token *loop) {
   int64_t trips = 0;
   if (strspn(bound->text, "0123456789") == (size_t)bound->length) trips = strtol(bound->text, NULL, 0);
   if (constant && constant->kind == KPAR_SYMBOL_CONSTANT && constant->type == KPAR_I64) trips = constant->value.i64;
-  return trips > 0 && trips <= MOST_UNROLLED ? (int)trips : 0;
+  return trips > 0 && trips <= MAX_UNROLLED ? (int)trips : 0;
 }
 
 // The last token of an element of a private or of the string's own array, which nothing else can overlap; or NULL.
@@ -92,12 +92,12 @@ static void mark(kpar_planner *planner, kpar_source *source, kpar_token *token, 
     if (!kpar_token_is(token, "for") || !kpar_token_is(token + 1, "(") || token[1].match >= last) continue;
     kpar_token *body = token[1].match + 1;
     const kpar_token *end = kpar_statement_end(body);
-    int trips = count_trips(token), total = trips && around <= MOST_UNROLLED ? around * trips : MOST_UNROLLED + 1;
+    int trips = count_trips(token), total = trips && around <= MAX_UNROLLED ? around * trips : MAX_UNROLLED + 1;
     if (end < body) continue;
-    if (depth >= 2 && total > MOST_UNROLLED && trips && trips % 4 == 0 && trips <= LONGEST_ROW && takes_mark(token) &&
+    if (depth >= 2 && total > MAX_UNROLLED && trips && trips % 4 == 0 && trips <= LONGEST_ROW && takes_mark(token) &&
         updates_row(body, end, token[3].name))
       kpar_token_replace(planner, source, token, "kp_row for");
-    else if (depth < MOST_DEPTH)
+    else if (depth < MAX_DEPTH)
       mark(planner, source, body, end, depth + 1, total);
     token += end - token;
   }

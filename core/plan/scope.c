@@ -11,20 +11,20 @@ kpar_symbol *kpar_declare(kpar_planner *planner, kpar_symbol_kind kind, const ch
                           .tag = kpar_planner_format(planner, "%d_%s", ++planner->ids, name),
                           .node = node,
                           .previous = planner->scope,
-                          .place = -1,
+                          .location = -1,
                           .depth = depth};
   symbol->id = planner->ids;
   symbol->hidden = symbol->name->symbol;
   return planner->scope = symbol->name->symbol = symbol;
 }
 
-void kpar_give_place(kpar_planner *planner, kpar_symbol *symbol) {
+void kpar_assign_location(kpar_planner *planner, kpar_symbol *symbol) {
   kpar_plan *plan = planner->plan;
-  if (plan->place_count == KPAR_MAX_PLACES)
+  if (plan->location_count == KPAR_MAX_LOCATIONS)
     kpar_refuse(planner, symbol->node->site, "a nest may have at most %d views, variables, scratch arrays and reducers",
-                KPAR_MAX_PLACES);
-  symbol->place = plan->place_count++;
-  plan->places[symbol->place] = symbol;
+                KPAR_MAX_LOCATIONS);
+  symbol->location = plan->location_count++;
+  plan->locations[symbol->location] = symbol;
 }
 
 void kpar_close_scope(kpar_planner *planner, const kpar_symbol *scope) {
@@ -68,13 +68,13 @@ static kpar_symbol *add_argument(kpar_planner *planner, kpar_name *name) {
                           .tag = name->text,
                           .node = &planner->plan->nest->root,
                           .type = given->type,
-                          .place = -1};
+                          .location = -1};
   if (symbol->kind == KPAR_SYMBOL_CONSTANT) symbol->value = given->value;
   if (symbol->kind == KPAR_SYMBOL_VIEW) {
     symbol->rank = given->view->rank;
     symbol->unit = kpar_unit_dimension(given->view);
     symbol->readonly = given->view->readonly;
-    kpar_give_place(planner, symbol);
+    kpar_assign_location(planner, symbol);
   }
   KPAR_APPEND(planner->last_argument, symbol);
   return name->argument = symbol;
@@ -83,7 +83,7 @@ static kpar_symbol *add_argument(kpar_planner *planner, kpar_name *name) {
 kpar_symbol *kpar_lookup(kpar_planner *planner, kpar_name *name, bool at_file_scope) {
   // Naming one of the team's figures must not quietly ignore an argument that is called the same.
   bool is_declared = name->symbol && !at_file_scope;
-  if (is_declared && name->word.kind != KPAR_WORD_RESERVED) return name->symbol;
+  if (is_declared && name->builtin.kind != KPAR_BUILTIN_RESERVED) return name->symbol;
   const kpar_argument *given = kpar_given(planner, name);
   if (!given) return is_declared ? name->symbol : NULL;
   if (at_file_scope && given->kind != KPAR_ARGUMENT_CONSTANT && given->kind != KPAR_ARGUMENT_TYPE) return NULL;

@@ -9,14 +9,14 @@ static int64_t take(int64_t *bytes, int64_t more) {
   return offset;
 }
 
-static void set_region(kpar_value *words, int region, int level, int64_t offset, int64_t stride) {
-  kpar_value *at = words + (ptrdiff_t)region * KPAR_RAW_WORDS;
+static void set_region(kpar_value *slots, int region, int level, int64_t offset, int64_t stride) {
+  kpar_value *at = slots + (ptrdiff_t)region * KPAR_RAW_SLOTS;
   at[KPAR_RAW_LEVEL].i64 = level;
   at[KPAR_RAW_OFFSET].i64 = offset;
   at[KPAR_RAW_STRIDE].i64 = stride;
 }
 
-static void place_raw(const kpar_policy *policy, int team_size, kpar_value *words, int64_t bytes[2]) {
+static void place_raw(const kpar_policy *policy, int team_size, kpar_value *slots, int64_t bytes[2]) {
   for (int per = KPAR_PER_TEAM; per <= KPAR_PER_THREAD; per++) {
     int64_t offset[2], stride[2];
     for (int level = 0; level < 2; level++) {
@@ -24,15 +24,16 @@ static void place_raw(const kpar_policy *policy, int team_size, kpar_value *word
       stride[level] = per == KPAR_PER_THREAD ? kpar_round_up(asked, 8) : 0;
       offset[level] = take(&bytes[level], per == KPAR_PER_THREAD ? stride[level] * team_size : asked);
     }
-    for (int n = 0; words && n < 2; n++) {
-      const kpar_slot *slot = &policy->slots[per][n];
-      set_region(words, 2 * per + n, n, offset[n], stride[n]);
-      set_region(words, 4 + 2 * per + n, slot->level, offset[slot->level] + slot->offset, stride[slot->level]);
+    for (int n = 0; slots && n < 2; n++) {
+      const kpar_manager_slot *managed = &policy->manager_slots[per][n];
+      set_region(slots, 2 * per + n, n, offset[n], stride[n]);
+      set_region(slots, 4 + 2 * per + n, managed->level, offset[managed->level] + managed->offset,
+                 stride[managed->level]);
     }
   }
 }
 
-static bool place_array(const kpar_symbol *array, const kpar_shape *shape, kpar_value *words, int64_t bytes[2],
+static bool place_array(const kpar_symbol *array, const kpar_shape *shape, kpar_value *slots, int64_t bytes[2],
                         kpar_error *error) {
   int64_t size = (int64_t)kpar_type_size(array->type) * (kpar_symbol_is_per_thread(array) ? shape->team_size : 1);
   for (int d = 0; d < array->rank; d++) {
@@ -44,27 +45,27 @@ static bool place_array(const kpar_symbol *array, const kpar_shape *shape, kpar_
       kpar_site_blame(array->node->site, error);
       return false;
     }
-    if (words) words[array->word + 1 + d].i64 = extent;
+    if (slots) slots[array->slot + 1 + d].i64 = extent;
   }
   int64_t offset = take(&bytes[array->node->level], size);
-  if (words) words[array->word].i64 = offset;
+  if (slots) slots[array->slot].i64 = offset;
   return true;
 }
 
-bool kpar_plan_scratch(const kpar_plan *plan, const kpar_policy *policy, const kpar_shape *shape, kpar_value *words,
+bool kpar_plan_scratch(const kpar_plan *plan, const kpar_policy *policy, const kpar_shape *shape, kpar_value *slots,
                        int64_t bytes[2], kpar_error *error) {
   bytes[0] = bytes[1] = 0;
-  place_raw(policy, shape->team_size, words && plan->raw ? words + plan->raw->word : NULL, bytes);
+  place_raw(policy, shape->team_size, slots && plan->raw ? slots + plan->raw->slot : NULL, bytes);
   for (const kpar_symbol *array = plan->storage; array; array = array->next)
-    if (array->kind == KPAR_SYMBOL_SCRATCH && !place_array(array, shape, words, bytes, error)) return false;
+    if (array->kind == KPAR_SYMBOL_SCRATCH && !place_array(array, shape, slots, bytes, error)) return false;
   return true;
 }
 
 bool kpar_scratch_fits(const kpar_space *space, const int64_t bytes[2], kpar_error *error) {
   for (int level = 0; level < 2; level++)
-    if (bytes[level] > space->scratch_most[level])
+    if (bytes[level] > space->max_scratch[level])
       return kpar_fail(error, "a team needs %" PRId64 " bytes of level-%d scratch, but %s has at most %" PRId64 "%s",
-                       bytes[level], level, space->name, space->scratch_most[level],
+                       bytes[level], level, space->name, space->max_scratch[level],
                        level == 0 ? "; move some to level 1" : "");
   return true;
 }

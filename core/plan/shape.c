@@ -31,13 +31,13 @@ bool kpar_plan_largest_team(const kpar_plan *plan, const kpar_policy *policy, co
   return false;
 }
 
-static bool fix_length(const kpar_size *size, const kpar_shape *shape, const kpar_symbol *array, int64_t most_bytes,
+static bool fix_length(const kpar_size *size, const kpar_shape *shape, const kpar_symbol *array, int64_t max_bytes,
                        int64_t *length, kpar_error *error) {
   if (!kpar_size_evaluate(size, shape, length, error)) return false;
-  int64_t most = most_bytes / (int64_t)kpar_type_size(array->type);
-  if (*length >= 1 && *length <= most) return true;
+  int64_t max = max_bytes / (int64_t)kpar_type_size(array->type);
+  if (*length >= 1 && *length <= max) return true;
   kpar_error_set(error, "the length of '%s' must be from 1 to %" PRId64 " (%" PRId64 " bytes) here, not %" PRId64,
-                 array->name->text, most, most_bytes, *length);
+                 array->name->text, max, max_bytes, *length);
   kpar_site_blame(size->source->site, error);
   return false;
 }
@@ -59,10 +59,10 @@ bool kpar_plan_fix(kpar_plan *plan, const kpar_shape *shape, kpar_error *error) 
   plan->shape = *shape;
   for (kpar_symbol *array = plan->storage; array; array = array->next)
     if (!fix_storage(array, shape, error)) return false;
-  for (kpar_tally *tally = plan->tallies; tally; tally = tally->next_in_plan) {
-    int64_t most = tally->is_outermost ? MAX_LAUNCH_ARRAY_BYTES : MAX_INNER_ARRAY_BYTES;
-    if (tally->length_size &&
-        !fix_length(tally->length_size, shape, tally->fields[0].partial, most, &tally->length, error))
+  for (kpar_reduction *reduction = plan->reductions; reduction; reduction = reduction->next_in_plan) {
+    int64_t max = reduction->is_outermost ? MAX_LAUNCH_ARRAY_BYTES : MAX_INNER_ARRAY_BYTES;
+    if (reduction->length_size &&
+        !fix_length(reduction->length_size, shape, reduction->fields[0].partial, max, &reduction->length, error))
       return false;
   }
   for (kpar_step *loop = plan->mapped; loop; loop = loop->next_mapped)

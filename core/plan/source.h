@@ -24,28 +24,28 @@ enum {
   KPAR_TRAIT_INDIRECT = 1 << 6, // indexes one view by another's element
   KPAR_TRAIT_FOREIGN = 1 << 7,  // calls a function that the nest does not define
   // Checked launches alone have these.
-  KPAR_TRAIT_NAMES_RANK = 1 << 8, // names team_rank itself
-  KPAR_TRAIT_DOUBTFUL = 1 << 9,   // uses a reducer's variable in any way but plainly adding to a sum
+  KPAR_TRAIT_NAMES_RANK = 1 << 8,     // names team_rank itself
+  KPAR_TRAIT_GENERAL_UPDATE = 1 << 9, // uses a reducer's variable in any way but plainly adding to a sum
 };
 
 typedef enum {
-  KPAR_WORD_NONE,
-  KPAR_WORD_CONTROL,    // a C keyword that cannot start a declaration
-  KPAR_WORD_TYPE,       // a C keyword or a type name that can
-  KPAR_WORD_RESERVED,   // a C++ keyword, or a name that the runtime declares
-  KPAR_WORD_FUNCTION,   // a built-in, which the preludes define with the prefix kp_
-  KPAR_WORD_MATH,       // a type-generic math function
-  KPAR_WORD_MATH_FLOAT, // the same with the suffix f
-  KPAR_WORD_VIEW_TYPE   // view2_f64
-} kpar_word_kind;
+  KPAR_BUILTIN_NONE,
+  KPAR_BUILTIN_CONTROL,    // a C keyword that cannot start a declaration
+  KPAR_BUILTIN_TYPE,       // a C keyword or a type name that can
+  KPAR_BUILTIN_RESERVED,   // a C++ keyword, or a name that the runtime declares
+  KPAR_BUILTIN_FUNCTION,   // a built-in, which the preludes define with the prefix kp_
+  KPAR_BUILTIN_MATH,       // a type-generic math function
+  KPAR_BUILTIN_MATH_FLOAT, // the same with the suffix f
+  KPAR_BUILTIN_VIEW_TYPE   // view2_f64
+} kpar_builtin_kind;
 
 // What the language itself means by a name.
 typedef struct {
-  kpar_word_kind kind;
+  kpar_builtin_kind kind;
   unsigned traits;
   int arity;     // of a math function
   bool has_simd; // the C library has versions that take vectors
-} kpar_word;
+} kpar_builtin;
 
 // How an expression is used, from the most harmless up.
 typedef enum {
@@ -80,7 +80,7 @@ typedef struct kpar_name {
   const char *text;
   uint32_t key;
   struct kpar_name *next_in_bucket, *next; // `next` is in order of first appearance
-  kpar_word word;
+  kpar_builtin builtin;
   kpar_definition *definition;
   bool in_header;         // the header declares it, which hides a built-in
   bool is_used;           // as a built-in
@@ -157,7 +157,7 @@ void kpar_token_replace(kpar_planner *planner, kpar_source *source, kpar_token *
 void kpar_source_blame(const kpar_source *source, int line, kpar_error *error);
 
 // builtin.c
-kpar_word kpar_word_of(const char *name);
+kpar_builtin kpar_builtin_of(const char *name);
 bool kpar_may_be_prelude_macro(const char *name);
 bool kpar_name_is_reserved(const char *name);
 

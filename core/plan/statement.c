@@ -19,7 +19,7 @@ static void check_distinct(kpar_planner *planner, const kpar_symbol *scope, cons
 void kpar_plan_loop_body(kpar_planner *planner, kpar_step *loop, const kpar_node *node, kpar_context inside) {
   const kpar_symbol *scope = planner->scope;
   loop->rank = node->rank;
-  kpar_open_tallies(planner, loop, node, inside);
+  kpar_open_reductions(planner, loop, node, inside);
   for (int d = 0; d < node->rank; d++)
     loop->index[d] = kpar_declare(planner, KPAR_SYMBOL_VALUE, node->index[d], node, inside.depth);
   check_distinct(planner, scope, node);
@@ -69,13 +69,14 @@ static void note_width(kpar_planner *planner, kpar_step *step) {
   int64_t width = 1, lo, hi;
   for (int d = 0; d < step->node->rank; d++)
     if (!constant_of(planner, step->lo[d], &lo) || !constant_of(planner, step->hi[d], &hi) ||
-        __builtin_sub_overflow(hi, lo, &hi) || __builtin_mul_overflow(width, kpar_most(hi, 1), &width))
+        __builtin_sub_overflow(hi, lo, &hi) || __builtin_mul_overflow(width, kpar_max(hi, 1), &width))
       width = INT64_MAX;
   if (step->node->kind == KPAR_NODE_PER_THREAD) width = INT64_MAX;
   int64_t *widest = step->over & KPAR_OVER_THREADS ? &plan->widest_threads : &plan->widest_lanes;
   step->width = width;
-  *widest = kpar_most(*widest, width);
-  if (step->over == KPAR_OVER_LANES) plan->ragged_lanes |= kpar_places_meet(&step->effects.reads, &step->effects.reads);
+  *widest = kpar_max(*widest, width);
+  if (step->over == KPAR_OVER_LANES)
+    plan->ragged_lanes |= kpar_locations_meet(&step->effects.reads, &step->effects.reads);
 }
 
 static void plan_range(kpar_planner *planner, kpar_step *step, unsigned over, kpar_context where) {
@@ -109,11 +110,11 @@ static void plan_value(kpar_planner *planner, kpar_step *step, kpar_context wher
   step->code = add_expression(planner, step, node->code, where);
   step->symbol =
       kpar_declare(planner, is_variable ? KPAR_SYMBOL_VARIABLE : KPAR_SYMBOL_VALUE, node->name, node, where.depth);
-  const kpar_places *escaped = &step->code->effects.writes;
-  if (kpar_places_meet(escaped, escaped)) step->symbol->aliases = escaped;
+  const kpar_locations *escaped = &step->code->effects.writes;
+  if (kpar_locations_meet(escaped, escaped)) step->symbol->aliases = escaped;
   if (!is_variable) return;
   step->symbol->type = kpar_resolve_type(planner, node->type, node->site);
-  kpar_give_place(planner, step->symbol);
+  kpar_assign_location(planner, step->symbol);
 }
 
 static void plan_storage(kpar_planner *planner, kpar_step *step, kpar_context where) {
@@ -133,7 +134,7 @@ static void plan_storage(kpar_planner *planner, kpar_step *step, kpar_context wh
   symbol->unit = node->rank - 1;
   symbol->is_written = true;
   memcpy(symbol->extent, extent, sizeof extent);
-  kpar_give_place(planner, symbol);
+  kpar_assign_location(planner, symbol);
   KPAR_APPEND(planner->last_storage, symbol);
   step->symbol = symbol;
 }

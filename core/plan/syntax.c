@@ -28,18 +28,19 @@ const kpar_token *kpar_statement_end(const kpar_token *first) { return statement
 int kpar_argument_count(const kpar_token *open) { return open->match > open + 1 ? open->match[-1].position + 1 : 0; }
 
 static bool is_plain_name(const kpar_token *token) {
-  return token->name && token->name->word.kind != KPAR_WORD_CONTROL && token->name->word.kind != KPAR_WORD_TYPE;
+  return token->name && token->name->builtin.kind != KPAR_BUILTIN_CONTROL &&
+         token->name->builtin.kind != KPAR_BUILTIN_TYPE;
 }
 
 // The last of the names and stars that start at `token`, if it can be the name in a declarator.
 static kpar_token *declared_name(kpar_token *token) {
-  while ((token->name && token->name->word.kind != KPAR_WORD_CONTROL) || kpar_token_is(token, "*")) token++;
+  while ((token->name && token->name->builtin.kind != KPAR_BUILTIN_CONTROL) || kpar_token_is(token, "*")) token++;
   return is_plain_name(token - 1) && kpar_token_in(token, " = ; , [ ) ") ? token - 1 : NULL;
 }
 
 // A macro may if it stands for nothing but names and stars, as in `#define REAL double`.
 static bool may_be_type(const kpar_token *token, int *budget) {
-  if (!token->name || token->name->word.kind == KPAR_WORD_CONTROL || --*budget < 0) return false;
+  if (!token->name || token->name->builtin.kind == KPAR_BUILTIN_CONTROL || --*budget < 0) return false;
   for (const kpar_definition *macro = token->name->definition; kpar_token_is_macro(token) && macro;
        macro = macro->next) {
     if (!macro->is_macro || macro->has_parameters || !macro->first || macro->first == macro->end) return false;
@@ -52,7 +53,7 @@ static bool may_be_type(const kpar_token *token, int *budget) {
 // As in `f64 (*rows)[8]`. After any other name the parentheses could be a call's.
 static kpar_token *name_in_parentheses(kpar_token *type) {
   kpar_token *open = type;
-  while (open->name && (open->name->word.kind == KPAR_WORD_TYPE || kpar_token_is_macro(open))) open++;
+  while (open->name && (open->name->builtin.kind == KPAR_BUILTIN_TYPE || kpar_token_is_macro(open))) open++;
   if (open == type || !kpar_token_is(open, "(") || !kpar_token_is(open + 1, "*")) return NULL;
   return !kpar_token_is_macro(open - 1) || kpar_token_is(open->match + 1, "[") ? declared_name(open + 1) : NULL;
 }
@@ -80,7 +81,7 @@ static void declare(kpar_token *token, const kpar_token *run, const kpar_token *
 
 static bool opens_parameters(const kpar_token *open) {
   return kpar_token_is(open, "(") && !open->parent && is_plain_name(open - 1) &&
-         (kpar_token_is(open - 2, "*") || (open[-2].name && open[-2].name->word.kind != KPAR_WORD_CONTROL));
+         (kpar_token_is(open - 2, "*") || (open[-2].name && open[-2].name->builtin.kind != KPAR_BUILTIN_CONTROL));
 }
 
 static void declare_parameter(kpar_token *first, const kpar_token *run) {

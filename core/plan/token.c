@@ -36,7 +36,7 @@ kpar_name *kpar_name_of(kpar_planner *planner, const char *text, size_t length) 
   kpar_name *name = KPAR_NEW(planner, kpar_name);
   name->text = memcpy(kpar_planner_alloc(planner, length + 1), text, length);
   name->key = key;
-  name->word = kpar_word_of(name->text);
+  name->builtin = kpar_builtin_of(name->text);
   add_to_bucket(plan, name);
   KPAR_APPEND(planner->last_name, name);
   if (++planner->name_count > plan->bucket_mask) kpar_names_rehash(planner, 4 * planner->name_count);

@@ -26,10 +26,12 @@ static finding worse(finding a, finding b) {
   return (finding){a.use > b.use ? a.use : b.use, a.is_result || b.is_result};
 }
 
-static bool is_type_word(const kpar_token *token) { return token->name && token->name->word.kind == KPAR_WORD_TYPE; }
+static bool is_type_name(const kpar_token *token) {
+  return token->name && token->name->builtin.kind == KPAR_BUILTIN_TYPE;
+}
 
 static bool is_cast(const kpar_token *close) {
-  return kpar_token_is(close, ")") && (kpar_token_is(close - 1, "*") || is_type_word(close - 1)) &&
+  return kpar_token_is(close, ")") && (kpar_token_is(close - 1, "*") || is_type_name(close - 1)) &&
          !kpar_token_is(close->match - 1, "sizeof");
 }
 

@@ -120,10 +120,10 @@ int64_t kpar_lua_integer(lua_State *L, int index, const char *what) {
   return value;
 }
 
-int64_t kpar_lua_integer_in(lua_State *L, int index, const char *what, int64_t least, int64_t most) {
+int64_t kpar_lua_integer_in(lua_State *L, int index, const char *what, int64_t min, int64_t max) {
   int64_t value = kpar_lua_integer(L, index, what);
-  if (value < least) kpar_lua_fail(L, "%s must be at least %" PRId64 ", not %" PRId64, what, least, value);
-  if (value > most) kpar_lua_fail(L, "%s must be at most %" PRId64 ", not %" PRId64, what, most, value);
+  if (value < min) kpar_lua_fail(L, "%s must be at least %" PRId64 ", not %" PRId64, what, min, value);
+  if (value > max) kpar_lua_fail(L, "%s must be at most %" PRId64 ", not %" PRId64, what, max, value);
   return value;
 }
 

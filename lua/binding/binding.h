@@ -62,7 +62,7 @@ const char *kpar_lua_describe(lua_State *L, int index);
 
 // These raise an error that names `what` and the value. None converts between strings and numbers.
 int64_t kpar_lua_integer(lua_State *L, int index, const char *what);
-int64_t kpar_lua_integer_in(lua_State *L, int index, const char *what, int64_t least, int64_t most);
+int64_t kpar_lua_integer_in(lua_State *L, int index, const char *what, int64_t min, int64_t max);
 const char *kpar_lua_string(lua_State *L, int index, const char *what); // with no zero byte inside
 bool kpar_lua_boolean(lua_State *L, int index, const char *what);
 int kpar_lua_choice(lua_State *L, int index, const char *what, const char *const *choices);

@@ -3,8 +3,8 @@
 
 typedef struct {
   const kpar_array *array;
-  kpar_loan_terms terms;
-  bool lent;
+  kpar_external_descriptor descriptor;
+  bool is_wrapped;
 } wrapping;
 
 static bool read_shape(kpar_view *view, const kpar_array *array, kpar_error *error) {
@@ -26,31 +26,31 @@ static bool read_home(kpar_runtime *runtime, const char *name, kpar_space **home
   return space;
 }
 
-static bool lend(kpar_host *host, kpar_view *view, wrapping *w, kpar_error *error) {
-  w->terms.data = w->array->data;
-  if (!w->terms.data) return kpar_fail(error, "the array's data is NULL");
-  if ((uintptr_t)w->terms.data % kpar_type_size(view->type) != 0)
+static bool wrap_external(kpar_host *host, kpar_view *view, wrapping *w, kpar_error *error) {
+  w->descriptor.data = w->array->data;
+  if (!w->descriptor.data) return kpar_fail(error, "the array's data is NULL");
+  if ((uintptr_t)w->descriptor.data % kpar_type_size(view->type) != 0)
     return kpar_fail(error, "the array's data is not aligned for %s", kpar_type_name(view->type));
-  w->lent = kpar_lender_lend(&host->lender, view, &w->terms, error);
-  return w->lent;
+  w->is_wrapped = kpar_external_wrap(&host->external, view, &w->descriptor, error);
+  return w->is_wrapped;
 }
 
 static bool wrap(lua_State *L, kpar_host *host, void *arguments, kpar_error *error) {
   wrapping *w = arguments;
   kpar_view *view = kpar_lua_push_view(L);
-  if (!read_shape(view, w->array, error) || !read_home(host->runtime, w->array->space, &w->terms.home, error))
+  if (!read_shape(view, w->array, error) || !read_home(host->runtime, w->array->space, &w->descriptor.home, error))
     return false;
-  if (w->terms.release) kpar_lua_charge(L, kpar_view_bytes(view));
+  if (w->descriptor.release) kpar_lua_charge(L, kpar_view_bytes(view));
   view->readonly = w->array->readonly;
-  if (kpar_view_count(view) > 0) return lend(host, view, w, error);
+  if (kpar_view_count(view) > 0) return wrap_external(host, view, w, error);
   view->buffer = kpar_buffer_create(0, error);
   return view->buffer;
 }
 
 const char *kpar_wrap(lua_State *L, const kpar_array *array, void (*release)(void *context), void *context) {
-  wrapping w = {array, .terms = {.release = release, .context = context}};
+  wrapping w = {array, .descriptor = {.release = release, .context = context}};
   const char *message = kpar_host_call(L, 0, 1, wrap, &w);
-  if (!w.lent && release) release(context);
+  if (!w.is_wrapped && release) release(context);
   return message;
 }
 
@@ -101,7 +101,7 @@ const char *kpar_get(lua_State *L, int index, int flags, kpar_array *array) {
 
 // No error, since the last view of an array may be collected at any time.
 static void log_unknown(kpar_host *host, const char *function, const void *data) {
-  if (data && !kpar_lender_holds(&host->lender, data) && !kpar_host_exports(host, data))
+  if (data && !kpar_external_holds(&host->external, data) && !kpar_host_exports(host, data))
     kpar_runtime_log(host->runtime, "%s: %p is in no wrapped array or exported tensor", function, data);
 }
 
@@ -109,7 +109,7 @@ static void log_unknown(kpar_host *host, const char *function, const void *data)
 static bool synchronize(lua_State *L, kpar_host *host, void *data, kpar_error *error) {
   (void)L;
   log_unknown(host, "kpar_sync", data);
-  return kpar_runtime_fence(host->runtime, error) && kpar_lender_sync(&host->lender, data, error) &&
+  return kpar_runtime_fence(host->runtime, error) && kpar_external_sync(&host->external, data, error) &&
          kpar_host_sync_exports(host, data, KPAR_READ, error) && kpar_runtime_fence(host->runtime, error);
 }
 
@@ -118,7 +118,7 @@ const char *kpar_sync(lua_State *L, const void *data) { return kpar_host_call(L,
 static bool note_change(lua_State *L, kpar_host *host, void *data, kpar_error *error) {
   (void)L;
   log_unknown(host, "kpar_modified", data);
-  bool noted = kpar_lender_modified(&host->lender, data, error);
+  bool noted = kpar_external_modified(&host->external, data, error);
   return kpar_host_sync_exports(host, data, KPAR_WRITE, error) && noted;
 }
 

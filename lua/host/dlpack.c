@@ -154,9 +154,9 @@ static DLManagedTensor *add_export(kpar_host *host, const kpar_view *view, kpar_
 
 // A wrapped view goes out from its home, since a mirror may move. DLPack has no name for a simulated GPU.
 static bool choose_side(const kpar_view *view, int flags, kpar_space **device, kpar_error *error) {
-  kpar_space *space = view->buffer->lent ? kpar_loan_home(view->buffer) : kpar_buffer_device(view->buffer);
+  kpar_space *space = view->buffer->is_external ? kpar_external_home(view->buffer) : kpar_buffer_device(view->buffer);
   if (flags & KPAR_GET_IN_PLACE && space && strcmp(space->backend->name, "cuda") == 0) *device = space;
-  if (!view->buffer->lent || *device == space) return true;
+  if (!view->buffer->is_external || *device == space) return true;
   return kpar_fail(error, "the view wraps memory of '%s', and only a clone of it can be exported from the host",
                    space->name);
 }

@@ -10,7 +10,7 @@
 // Made on first use. It outlives its Lua state, and keeps the runtime open, while any exported tensor does.
 typedef struct kpar_host {
   kpar_runtime *runtime;
-  kpar_lender lender;
+  kpar_external_memory external;
   pthread_mutex_t lock; // guards the rest, since deleters run on any thread
   bool owned;           // by the Lua state or, after its close, by a deleter: the one thread that may use the runtime
   struct kpar_export *exported, *deleted;

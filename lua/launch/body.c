@@ -26,11 +26,11 @@ static int table_with(lua_State *L, body from, const char *name) {
 }
 
 // Reads an option that is one value or a list of them. The result ends with NULL, or is NULL.
-static const char *const *read_list(lua_State *L, body from, const char *name, kpar_lua_reader *read, int most) {
+static const char *const *read_list(lua_State *L, body from, const char *name, kpar_lua_reader *read, int max) {
   int table = table_with(L, from, name);
   if (!lua_istable(L, table) || !kpar_lua_field(L, table, name)) return NULL;
   int given = lua_gettop(L), count = lua_istable(L, given) ? kpar_lua_table(L, given, name, NULL) : 1;
-  if (count > most) kpar_lua_fail(L, "%s may list at most %d items, not %d", name, most, count);
+  if (count > max) kpar_lua_fail(L, "%s may list at most %d items, not %d", name, max, count);
   luaL_checkstack(L, count + LUA_MINSTACK, NULL);
   const char **texts = (const char **)kpar_lua_push_pointers(L, count);
   for (int t = 0; t < count; t++)

@@ -73,7 +73,7 @@ kpar_lua_kernel *kpar_lua_intern_nest(lua_State *L, const kpar_nest *nest, int b
   kpar_hash hash = kpar_nest_hash(nest);
   kpar_lua_kernel *kernel = push_cached(L, hash);
   if (kernel) {
-    kpar_kernel_doubt(&kernel->kernel);
+    kpar_kernel_recheck_includes(&kernel->kernel);
     lua_copy(L, -1, base + 1);
     lua_settop(L, base + 1);
     return kernel;

@@ -239,10 +239,10 @@ static int launch_shape(lua_State *L) {
 static int push_team_size(lua_State *L, const char *what, bool largest) {
   call self;
   kpar_error error;
-  int most, recommended;
+  int max, recommended;
   begin_query_of(L, &self, KPAR_POLICY_TEAM, what);
-  if (!kpar_kernel_team_sizes(self.space, &self.request, &most, &recommended, &error)) kpar_lua_raise(L, &error);
-  lua_pushinteger(L, largest ? most : recommended);
+  if (!kpar_kernel_team_sizes(self.space, &self.request, &max, &recommended, &error)) kpar_lua_raise(L, &error);
+  lua_pushinteger(L, largest ? max : recommended);
   return 1;
 }
 

@@ -2,7 +2,7 @@
 ---@type kpar, table, table
 local kp, mpi, core = ...
 
-local MOST_TAG, MOST_ELEMENTS = 30000, (1 << 31) - 1
+local MAX_TAG, MAX_ELEMENTS = 30000, (1 << 31) - 1
 local TYPES = { "integer", "float", "i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "f32", "f64" }
 local TYPE_NUMBERS = {}
 for number, name in ipairs(TYPES) do TYPE_NUMBERS[name] = number end
@@ -18,15 +18,15 @@ end
 
 ---@param value any
 ---@param what string
----@param least integer
----@param most integer
+---@param min integer
+---@param max integer
 ---@return integer
-function core.integer(value, what, least, most)
+function core.integer(value, what, min, max)
   local integer = math.type(value) and math.tointeger(value)
-  if integer and integer >= least and integer <= most then return integer end
+  if integer and integer >= min and integer <= max then return integer end
   local given = type(value) == "string" and ("%q"):format(value) or tostring(value)
-  core.fail(("%s must be an integer from %d to %d, not %s"):format(what, least, most, given))
-  return least
+  core.fail(("%s must be an integer from %d to %d, not %s"):format(what, min, max, given))
+  return min
 end
 
 ---@param root any
@@ -37,7 +37,7 @@ function core.root(root) return core.integer(root == nil and 0 or root, "the roo
 ---@return string
 function core.describe(shape) return "{" .. table.concat(shape, ", ") .. "}" end
 
-local function check_tag(tag) return core.integer(tag == nil and 0 or tag, "the tag", 0, MOST_TAG) end
+local function check_tag(tag) return core.integer(tag == nil and 0 or tag, "the tag", 0, MAX_TAG) end
 local function check_receiver(rank) return core.integer(rank, "the receiver's rank", 0, core.size - 1) end
 local function check_sender(rank)
   return rank == "any" and -1 or core.integer(rank, "the sender's rank", 0, core.size - 1)
@@ -175,7 +175,7 @@ local function gather_views(view, call, root)
   core.agree(("%s of %s %s"):format(call, view.type, core.describe { "n", table.unpack(shape, 2) }))
   local counts, starts, rows = kp.view("i32", core.size), kp.view("i32", core.size), 0
   for r, more in ipairs(gather_numbers(shape[1])) do
-    if (rows + more) * row > MOST_ELEMENTS then core.fail(("MPI gathers at most %d elements"):format(MOST_ELEMENTS)) end
+    if (rows + more) * row > MAX_ELEMENTS then core.fail(("MPI gathers at most %d elements"):format(MAX_ELEMENTS)) end
     counts[r - 1], starts[r - 1], rows = more * row, rows * row, rows + more
   end
   shape[1] = rows

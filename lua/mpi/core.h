@@ -17,7 +17,7 @@ typedef enum { KPAR_MPI_SUM, KPAR_MPI_PROD, KPAR_MPI_MIN, KPAR_MPI_MAX } kpar_mp
 // What a rank brings to the start of a collective call. Joining them shows whether the ranks make the same call, and
 // reduces a number on the way.
 typedef struct {
-  char least[64], most[64]; // the calls, first and last in alphabetical order
+  char min[64], max[64]; // the calls, first and last in alphabetical order
   double real;
   int64_t integer;
   int32_t is_real, join;
@@ -26,7 +26,7 @@ typedef struct {
 typedef struct {
   MPI_Comm comm; // private, so that no message can meet one of the host's
   MPI_Datatype ballot;
-  MPI_Op tally, real_min, real_max, narrow_sum;
+  MPI_Op merge_ballots, real_min, real_max, narrow_sum;
   int size;
   bool is_hosted;  // the host started MPI, and so these go with the Lua state and not with the process
   kpar_space *gpu; // whose memory MPI was last given, or NULL

@@ -11,20 +11,20 @@ local Domain = { __name = "kpar.mpi.domain", __index = domain }
 local plans = setmetatable({}, { __mode = "k" })
 
 -- The split of `ranks` over the axes from `axis` on that cuts the least area, and that area. Ties go to the earlier
--- axes, whose faces have longer runs in memory. No block may be thinner than `least`.
+-- axes, whose faces have longer runs in memory. No block may be thinner than `min`.
 ---@param cells integer[]
----@param least integer
+---@param min integer
 ---@param wanted integer[] 0 where the script leaves the choice
 ---@param ranks integer
 ---@param axis integer
 ---@return integer[]?
 ---@return number
-local function split(cells, least, wanted, ranks, axis)
+local function split(cells, min, wanted, ranks, axis)
   if axis > #cells then return ranks == 1 and {} or nil, 0 end
   local best, best_area = nil, math.huge
-  for parts = math.min(ranks, cells[axis] // least), 1, -1 do
+  for parts = math.min(ranks, cells[axis] // min), 1, -1 do
     if ranks % parts == 0 and (wanted[axis] == 0 or wanted[axis] == parts) then
-      local rest, area = split(cells, least, wanted, ranks // parts, axis + 1)
+      local rest, area = split(cells, min, wanted, ranks // parts, axis + 1)
       area = area + (parts - 1) / cells[axis]
       if rest and area < best_area * (1 - 1e-12) then best, best_area = { parts, table.unpack(rest) }, area end
     end

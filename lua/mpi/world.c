@@ -30,13 +30,13 @@ static int64_t join_integers(kpar_mpi_join join, int64_t a, int64_t b) {
   return (join == KPAR_MPI_MIN) == (a < b) ? a : b;
 }
 
-static void tally(void *from, void *into, int *count, MPI_Datatype *type) {
+static void merge_ballots(void *from, void *into, int *count, MPI_Datatype *type) {
   (void)type;
   for (int n = 0; n < *count; n++) {
     const kpar_mpi_ballot *a = (kpar_mpi_ballot *)from + n;
     kpar_mpi_ballot *b = (kpar_mpi_ballot *)into + n;
-    if (strcmp(a->least, b->least) < 0) memcpy(b->least, a->least, sizeof b->least);
-    if (strcmp(a->most, b->most) > 0) memcpy(b->most, a->most, sizeof b->most);
+    if (strcmp(a->min, b->min) < 0) memcpy(b->min, a->min, sizeof b->min);
+    if (strcmp(a->max, b->max) > 0) memcpy(b->max, a->max, sizeof b->max);
     b->real = join_reals((kpar_mpi_join)b->join, a->real, b->real);
     b->integer = join_integers((kpar_mpi_join)b->join, a->integer, b->integer);
     b->is_real |= a->is_real;
@@ -70,9 +70,10 @@ static void narrow_sum(void *from, void *into, int *count, MPI_Datatype *type) {
 }
 
 int kpar_mpi_vote(const kpar_mpi_world *world, const char *call, kpar_mpi_ballot *ballot) {
-  strncpy(ballot->least, call, sizeof ballot->least - 1);
-  memcpy(ballot->most, ballot->least, sizeof ballot->most);
-  return KPAR_MPI_ON(world->gpu, MPI_Allreduce(MPI_IN_PLACE, ballot, 1, world->ballot, world->tally, world->comm));
+  strncpy(ballot->min, call, sizeof ballot->min - 1);
+  memcpy(ballot->max, ballot->min, sizeof ballot->max);
+  return KPAR_MPI_ON(world->gpu,
+                     MPI_Allreduce(MPI_IN_PLACE, ballot, 1, world->ballot, world->merge_ballots, world->comm));
 }
 
 static void create(lua_State *L, kpar_mpi_world *world, MPI_Comm ranks) {
@@ -81,7 +82,7 @@ static void create(lua_State *L, kpar_mpi_world *world, MPI_Comm ranks) {
   MPI_Comm_size(world->comm, &world->size);
   MPI_Type_contiguous(sizeof(kpar_mpi_ballot), MPI_BYTE, &world->ballot);
   MPI_Type_commit(&world->ballot);
-  MPI_Op_create(tally, true, &world->tally);
+  MPI_Op_create(merge_ballots, true, &world->merge_ballots);
   MPI_Op_create(real_min, true, &world->real_min);
   MPI_Op_create(real_max, true, &world->real_max);
   MPI_Op_create(narrow_sum, true, &world->narrow_sum);
@@ -96,7 +97,7 @@ static bool has_ended(void) {
 static int close_world(lua_State *L) {
   kpar_mpi_world *world = lua_touserdata(L, 1);
   if (world->is_hosted && !has_ended()) {
-    MPI_Op_free(&world->tally);
+    MPI_Op_free(&world->merge_ballots);
     MPI_Op_free(&world->real_min);
     MPI_Op_free(&world->real_max);
     MPI_Op_free(&world->narrow_sum);
@@ -111,8 +112,7 @@ static int close_world(lua_State *L) {
 static void wait_for_others(void) {
   kpar_mpi_ballot ballot;
   do ballot = (kpar_mpi_ballot){0};
-  while (kpar_mpi_vote(&job.world, "the script's end", &ballot) == MPI_SUCCESS &&
-         strcmp(ballot.least, ballot.most) != 0);
+  while (kpar_mpi_vote(&job.world, "the script's end", &ballot) == MPI_SUCCESS && strcmp(ballot.min, ballot.max) != 0);
 }
 
 // Gives the others a moment to fail too, so that an abort does not cut off what they have to say.

@@ -8,17 +8,17 @@
 
 enum { ROOM = 4 * KPAR_MAX_FIELDS + LUA_MINSTACK }; // a custom reducer has the most parts, blocks aside
 
-int kpar_lua_begin(lua_State *L, int most_arguments, const char *what) {
-  if (lua_gettop(L) > most_arguments)
-    kpar_lua_fail(L, "%s takes at most %d argument%s, not %d", what, most_arguments, most_arguments == 1 ? "" : "s",
+int kpar_lua_begin(lua_State *L, int max_arguments, const char *what) {
+  if (lua_gettop(L) > max_arguments)
+    kpar_lua_fail(L, "%s takes at most %d argument%s, not %d", what, max_arguments, max_arguments == 1 ? "" : "s",
                   lua_gettop(L));
   luaL_checkstack(L, ROOM, NULL);
-  lua_settop(L, most_arguments);
-  return most_arguments;
+  lua_settop(L, max_arguments);
+  return max_arguments;
 }
 
-int kpar_lua_begin_node(lua_State *L, kpar_node *node, kpar_node_kind kind, const char *what, int most_arguments) {
-  int base = kpar_lua_begin(L, most_arguments, what);
+int kpar_lua_begin_node(lua_State *L, kpar_node *node, kpar_node_kind kind, const char *what, int max_arguments) {
+  int base = kpar_lua_begin(L, max_arguments, what);
   *node = (kpar_node){.kind = kind, .what = what, .site = kpar_lua_site(L)};
   return base;
 }

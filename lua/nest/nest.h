@@ -12,7 +12,7 @@ typedef struct {
 } kpar_statement;
 
 // nest.c. Makes room on the stack for the parts of one object, and returns the `base` above which they will lie.
-int kpar_lua_begin(lua_State *L, int most_arguments, const char *what);
+int kpar_lua_begin(lua_State *L, int max_arguments, const char *what);
 // Replaces the values above `base` by a zeroed object that keeps them alive.
 void *kpar_lua_keep(lua_State *L, kpar_class kind, size_t size, int base);
 // An array of pointers that ends with NULL, for the caller to fill.
@@ -40,4 +40,4 @@ void kpar_lua_seal(lua_State *L, kpar_node *node);
 int kpar_lua_finish(lua_State *L, kpar_node *node, int base);
 
 // Starts the node of a call that takes at most so many arguments, and returns its `base`.
-int kpar_lua_begin_node(lua_State *L, kpar_node *node, kpar_node_kind kind, const char *what, int most_arguments);
+int kpar_lua_begin_node(lua_State *L, kpar_node *node, kpar_node_kind kind, const char *what, int max_arguments);

@@ -143,8 +143,8 @@ static int let(lua_State *L) {
   return kpar_lua_finish(L, &node, base);
 }
 
-static int begin_declaration(lua_State *L, kpar_node *node, kpar_node_kind kind, const char *what, int most_arguments) {
-  int base = kpar_lua_begin_node(L, node, kind, what, most_arguments);
+static int begin_declaration(lua_State *L, kpar_node *node, kpar_node_kind kind, const char *what, int max_arguments) {
+  int base = kpar_lua_begin_node(L, node, kind, what, max_arguments);
   node->name = kpar_lua_name(L, 1, "the name");
   node->type = kpar_lua_text(L, 2, "the type");
   return base;

@@ -11,9 +11,9 @@ static const char *const *const options_of[] = {
     [KPAR_POLICY_TEAM] = (const char *const[]){"team_size", "vector_length", "scratch", SHARED_OPTIONS, NULL},
     [KPAR_POLICY_GRID] = (const char *const[]){SHARED_OPTIONS, NULL}};
 
-static int64_t integer_item(lua_State *L, int table, int position, const char *what, int64_t least) {
+static int64_t integer_item(lua_State *L, int table, int position, const char *what, int64_t min) {
   lua_rawgeti(L, table, position);
-  int64_t value = kpar_lua_integer_in(L, -1, what, least, INT64_MAX);
+  int64_t value = kpar_lua_integer_in(L, -1, what, min, INT64_MAX);
   lua_pop(L, 1);
   return value;
 }
@@ -66,12 +66,12 @@ static void read_tile(lua_State *L, int tile, kpar_policy *policy) {
   for (int d = 0; d < count; d++) policy->tile[d] = integer_item(L, tile, d + 1, "a tile's extent", 1);
 }
 
-static void read_width(lua_State *L, int table, const char *name, int most, int *width) {
+static void read_width(lua_State *L, int table, const char *name, int max, int *width) {
   if (!kpar_lua_field(L, table, name)) return;
   bool is_text = lua_type(L, -1) == LUA_TSTRING;
   if (is_text && strcmp(lua_tostring(L, -1), "auto") != 0)
     kpar_lua_fail(L, "%s must be an integer or \"auto\", not %s", name, kpar_lua_describe(L, -1));
-  *width = is_text ? 0 : (int)kpar_lua_integer_in(L, -1, name, 1, most);
+  *width = is_text ? 0 : (int)kpar_lua_integer_in(L, -1, name, 1, max);
 }
 
 static void read_scratch_level(lua_State *L, int table, int64_t bytes[2]) {
@@ -87,7 +87,8 @@ static void read_scratch_level(lua_State *L, int table, int64_t bytes[2]) {
 static void read_scratch(lua_State *L, int table, kpar_policy *policy) {
   if (!lua_istable(L, table))
     kpar_lua_fail(L, "scratch must be a table such as { [0] = { team = bytes } }, not %s", kpar_lua_describe(L, table));
-  if (policy->has_slots) kpar_lua_fail(L, "a manager's policy takes its scratch from the slots: use set_scratch_size");
+  if (policy->has_manager_slots)
+    kpar_lua_fail(L, "a manager's policy takes its scratch from the slots: use set_scratch_size");
   memset(policy->scratch, 0, sizeof policy->scratch);
   for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1))
     read_scratch_level(L, lua_gettop(L), policy->scratch[kpar_lua_integer_in(L, -2, "a level of scratch", 0, 1)]);

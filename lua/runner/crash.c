@@ -22,27 +22,27 @@ static struct sigaction earlier[KPAR_COUNT(faults)];
 static const kpar_runtime *watched;
 
 // A handler may not call printf.
-static void say(const char *text) { (void)!write(STDERR_FILENO, text, strlen(text)); }
+static void print_text(const char *text) { (void)!write(STDERR_FILENO, text, strlen(text)); }
 
-static void say_number(int number) {
+static void print_number(int number) {
   char digits[16] = "", *first = digits + sizeof digits - 1;
   for (; number > 0; number /= 10) *--first = (char)('0' + number % 10);
-  say(first);
+  print_text(first);
 }
 
 static void explain(const kpar_nest *nest, const char *cause, const char *advice) {
   // The script's own output comes first, unless a thread is in the middle of printing.
   if (ftrylockfile(stdout) == 0) fflush_unlocked(stdout);
-  say("kparlua: ");
-  say(nest->root.site.file);
-  say(":");
-  say_number(nest->root.site.line);
-  say(nest->name ? ": the kernel '" : ": this kernel");
-  say(nest->name ? nest->name : "");
-  say(nest->name ? "' crashed: " : " crashed: ");
-  say(cause);
-  say("\n");
-  say(advice);
+  print_text("kparlua: ");
+  print_text(nest->root.site.file);
+  print_text(":");
+  print_number(nest->root.site.line);
+  print_text(nest->name ? ": the kernel '" : ": this kernel");
+  print_text(nest->name ? nest->name : "");
+  print_text(nest->name ? "' crashed: " : " crashed: ");
+  print_text(cause);
+  print_text("\n");
+  print_text(advice);
 }
 
 // Kernels touch a growing frame at short steps, so a full stack faults next to the stack pointer.

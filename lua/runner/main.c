@@ -41,7 +41,7 @@ static void open_module(lua_State *L) {
   luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
   lua_pushcfunction(L, luaopen_kpar);
   lua_setfield(L, -2, "kpar");
-  kpar_runner_offer_mpi(L);
+  kpar_runner_preload_mpi(L);
   luaL_requiref(L, "kpar", luaopen_kpar, false);
   lua_pop(L, 2);
 }
@@ -56,10 +56,10 @@ static void open_libraries(lua_State *L) {
 }
 
 static void define_arg(lua_State *L, const kpar_runner *runner) {
-  int zero = runner->words[runner->script] ? runner->script : 0;
+  int zero = runner->arguments[runner->script] ? runner->script : 0;
   lua_newtable(L);
-  for (int w = 0; runner->words[w]; w++) {
-    lua_pushstring(L, runner->words[w]);
+  for (int w = 0; runner->arguments[w]; w++) {
+    lua_pushstring(L, runner->arguments[w]);
     lua_rawseti(L, -2, w - zero);
   }
   lua_setglobal(L, "arg");
@@ -96,12 +96,12 @@ static int run(lua_State *L) {
   if (runner->names_space && !kpar_runtime_space(runner->runtime, NULL, &error)) kpar_lua_raise(L, &error);
   open_libraries(L);
   define_arg(L, runner);
-  if (runner->words[runner->script] && !is_stdin(runner->words + runner->script))
-    kpar_runner_search_beside(L, runner->words[runner->script]);
+  if (runner->arguments[runner->script] && !is_stdin(runner->arguments + runner->script))
+    kpar_runner_search_beside(L, runner->arguments[runner->script]);
   run_init(L);
   kpar_runner_options(L, runner, KPAR_OPTION_ACTION);
-  bool has_script = runner->words[runner->script], reads_input = !has_script && !runner->has_work;
-  if (has_script) run_script(L, runner->words + runner->script);
+  bool has_script = runner->arguments[runner->script], reads_input = !has_script && !runner->has_work;
+  if (has_script) run_script(L, runner->arguments + runner->script);
   if (runner->interactive || (reads_input && isatty(STDIN_FILENO))) {
     kpar_runner_print_version();
     kpar_runner_interact(L);
@@ -118,7 +118,7 @@ int main(int argc, char **argv) {
     report("out of memory");
     return EXIT_FAILURE;
   }
-  kpar_runner runner = {.words = argv};
+  kpar_runner runner = {.arguments = argv};
   lua_pushcfunction(L, run);
   lua_pushlightuserdata(L, &runner);
   bool ran = lua_pcall(L, 1, 0, 0) == LUA_OK;

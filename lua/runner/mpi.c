@@ -21,7 +21,7 @@ static int load_mpi(lua_State *L) {
   kpar_lua_fail(L, "this kparlua has no kpar.mpi: install MPI (on Debian, libopenmpi-dev) and build it again");
 }
 
-void kpar_runner_offer_mpi(lua_State *L) {
+void kpar_runner_preload_mpi(lua_State *L) {
   lua_pushcfunction(L, load_mpi);
   lua_setfield(L, -2, "kpar.mpi");
 }

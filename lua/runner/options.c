@@ -138,36 +138,36 @@ static void print_help(const option_use *use) {
        "  -                   end the options and run standard input");
 }
 
-// Matches -x, -xVALUE, --name and --name=VALUE. Sets `value` only if the word holds one.
-static bool matches(const option *candidate, const char *word, const char **value) {
+// Matches -x, -xVALUE, --name and --name=VALUE. Sets `value` only if the argument holds one.
+static bool matches(const option *candidate, const char *argument, const char **value) {
   size_t length = strlen(candidate->name);
-  if (strncmp(word, candidate->name, length) != 0) return false;
-  if (!word[length]) return true;
-  bool is_long = word[1] == '-';
-  if (is_long ? word[length] != '=' : !candidate->value_name) return false;
-  *value = word + length + is_long;
+  if (strncmp(argument, candidate->name, length) != 0) return false;
+  if (!argument[length]) return true;
+  bool is_long = argument[1] == '-';
+  if (is_long ? argument[length] != '=' : !candidate->value_name) return false;
+  *value = argument + length + is_long;
   return true;
 }
 
-// Reads the option that starts at words[*next], and moves past it.
+// Reads the option that starts at arguments[*next], and moves past it.
 static option_use read_option(lua_State *L, kpar_runner *runner, int *next) {
-  const char *word = runner->words[(*next)++], *value = NULL;
+  const char *argument = runner->arguments[(*next)++], *value = NULL;
   const option *found = options, *end = options + KPAR_COUNT(options);
-  while (found < end && !matches(found, word, &value)) found++;
-  if (found == end) kpar_lua_fail(L, "unrecognized option '%s' (--help lists them)", word);
+  while (found < end && !matches(found, argument, &value)) found++;
+  if (found == end) kpar_lua_fail(L, "unrecognized option '%s' (--help lists them)", argument);
   if (value && !found->value_name) kpar_lua_fail(L, "%s takes no value", found->name);
   if (!value && found->value_name) {
-    value = runner->words[(*next)++];
+    value = runner->arguments[(*next)++];
     if (!value || *value == '-') kpar_lua_fail(L, "%s needs %s", found->name, found->value_name);
   }
   return (option_use){L, runner, found, value};
 }
 
 void kpar_runner_options(lua_State *L, kpar_runner *runner, kpar_option_phase phase) {
-  char **words = runner->words;
-  int next = words[0] ? 1 : 0;
-  while (words[next] && words[next][0] == '-' && words[next][1]) {
-    if (strcmp(words[next], "--") == 0) {
+  char **arguments = runner->arguments;
+  int next = arguments[0] ? 1 : 0;
+  while (arguments[next] && arguments[next][0] == '-' && arguments[next][1]) {
+    if (strcmp(arguments[next], "--") == 0) {
       next++;
       break;
     }

@@ -7,8 +7,8 @@
 typedef enum { KPAR_OPTION_SETTING, KPAR_OPTION_ACTION } kpar_option_phase;
 
 typedef struct {
-  char **words; // the command line, ending with NULL
-  int script;   // the index of the script's name, or of the NULL
+  char **arguments; // the command line, ending with NULL
+  int script;       // the index of the script's name, or of the NULL
   kpar_runtime *runtime;
   bool names_space; // it is tried once every setting is in place, before any work is done
   bool interactive; // enter the REPL after the script
@@ -49,7 +49,7 @@ void kpar_runner_start_trace(lua_State *L, kpar_runtime *runtime, const char *pa
 bool kpar_runner_end_profile(kpar_runtime *runtime, kpar_error *error);
 
 // Adds a loader of kpar.mpi to the table on top of the stack.
-void kpar_runner_offer_mpi(lua_State *L);
+void kpar_runner_preload_mpi(lua_State *L);
 
 // Makes the script's folder the last place where `require` looks.
 void kpar_runner_search_beside(lua_State *L, const char *script);

@@ -1,5 +1,5 @@
 -- How the REPL prints a value: plain tables by their content, cut short, and everything else by tostring.
-local MOST_ITEMS, MOST_DEPTH = 20, 3
+local MAX_ITEMS, MAX_DEPTH = 20, 3
 
 ---@param value any
 ---@return boolean
@@ -26,10 +26,10 @@ local function show_item(value, depth)
   if type(value) == "string" then return ("%q"):format(value) end
   if not is_plain_table(value) then return tostring(value) end
   if next(value) == nil then return "{}" end
-  if depth > MOST_DEPTH then return "{ ... }" end
+  if depth > MAX_DEPTH then return "{ ... }" end
   local items, keys = {}, other_keys(value)
-  for i = 1, math.min(#value, MOST_ITEMS) do items[i] = show_item(value[i], depth + 1) end
-  for _, key in ipairs { table.unpack(keys, 1, math.min(#keys, MOST_ITEMS - #items)) } do
+  for i = 1, math.min(#value, MAX_ITEMS) do items[i] = show_item(value[i], depth + 1) end
+  for _, key in ipairs { table.unpack(keys, 1, math.min(#keys, MAX_ITEMS - #items)) } do
     local name = type(key) == "string" and key:match "^[%a_][%w_]*$" or "[" .. show_item(key, depth + 1) .. "]"
     items[#items + 1] = name .. " = " .. show_item(value[key], depth + 1)
   end

@@ -28,7 +28,7 @@ local ORDERED = { f32 = float "u32", f64 = float "u64", i8 = SIGNED, i16 = SIGNE
 ---@return table
 local function over_runs(before, each, after)
   return {
-    kp.scratch("tally", "i64", { "DIGITS", "team_size" }),
+    kp.scratch("bins", "i64", { "DIGITS", "team_size" }),
     kp.team_thread_range("t", "team_size") {
       kp.let("run", "league_rank * team_size + t"),
       "for (int d = 0; d < DIGITS; d++) " .. before,
@@ -42,12 +42,12 @@ end
 ---@param header string
 ---@return table<string, kpar.Kernel>
 local function make_kernels(header)
-  local start, move = "tally(d, t) = places(d, run);", "i64 at = tally(d, t)++; keys_out(at) = key;"
+  local start, move = "bins(d, t) = places(d, run);", "i64 at = bins(d, t)++; keys_out(at) = key;"
   return {
-    survey = kp.kernel { name = "sort.survey", header = header, reduce = { kp.bor "some", kp.band "all" },
+    varying_bits = kp.kernel { name = "sort.survey", header = header, reduce = { kp.bor "some", kp.band "all" },
       "u64 bits = ordered(keys(i)); some |= bits; all &= bits;" },
     count = kp.kernel { name = "sort.count", header = header,
-      over_runs("tally(d, t) = 0;", "tally(d, t)++;", "places(d, run) = tally(d, t);") },
+      over_runs("bins(d, t) = 0;", "bins(d, t)++;", "places(d, run) = bins(d, t);") },
     place = kp.kernel { name = "sort.place", scan = kp.sum("before", "i64"),
       "i64 count = counts(i); if (final) counts(i) = before; before += count;" },
     move_keys = kp.kernel { name = "sort.move", header = header, over_runs(start, move) },
@@ -78,7 +78,7 @@ return function(keys, values, on_gpu)
     KEY = kp.type(keys.type), DIGITS = kp.const(digits), RUN = kp.const(shape.run) }
 
   -- Bits that all keys share need no pass. Every kernel is launched whatever the keys, so that a pack gets them all.
-  local some, all = kp.parallel_reduce(n, args, kernels.survey)
+  local some, all = kp.parallel_reduce(n, args, kernels.varying_bits)
   local differing, shift = some == all and 1 or some ~ all, 0
   while differing >> shift ~= 0 do
     while (differing >> shift) & 1 == 0 do shift = shift + 1 end

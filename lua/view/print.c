@@ -5,7 +5,7 @@
 #include <math.h>
 #include <stdio.h>
 
-enum { MOST_SHOWN = 1000, EDGE = 3, COLUMNS = 80 };
+enum { MAX_SHOWN = 1000, EDGE = 3, COLUMNS = 80 };
 
 typedef struct {
   lua_State *L;
@@ -22,9 +22,9 @@ static int64_t count_shown(const kpar_view *view, int64_t edge) {
 }
 
 static int64_t choose_edge(const kpar_view *view) {
-  if (kpar_view_count(view) <= MOST_SHOWN) return MOST_SHOWN;
+  if (kpar_view_count(view) <= MAX_SHOWN) return MAX_SHOWN;
   int64_t edge = EDGE;
-  while (count_shown(view, edge) > MOST_SHOWN) edge--;
+  while (count_shown(view, edge) > MAX_SHOWN) edge--;
   return edge;
 }
 

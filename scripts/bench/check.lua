@@ -9,7 +9,7 @@ local function ones(shape) return kp.view("f64", shape):fill(1) end
 ---@param launch function
 ---@return number
 local function cpu_seconds(launch, ...)
-  local least = math.huge
+  local min = math.huge
   launch(...)
   for _ = 1, 5 do
     local start, calls = os.clock(), 0
@@ -18,9 +18,9 @@ local function cpu_seconds(launch, ...)
       for _ = 1, batch do launch(...) end
       calls = calls + batch
     until os.clock() - start > 0.02
-    least = math.min(least, (os.clock() - start) / calls)
+    min = math.min(min, (os.clock() - start) / calls)
   end
-  return least
+  return min
 end
 
 local function compare(name, launch, policy, args, body)

@@ -7,14 +7,14 @@ local BATCHES, CALLS = 500, 2 -- short batches, so that some escape any disturba
 ---@param what string
 ---@param run function
 local function measure(what, run)
-  local least = math.huge
+  local min = math.huge
   for _ = 1, BATCHES do
     mpi.barrier()
     local start = kp.time()
     for _ = 1, CALLS do run() end
-    least = math.min(least, mpi.allreduce(kp.time() - start, "max") / CALLS)
+    min = math.min(min, mpi.allreduce(kp.time() - start, "max") / CALLS)
   end
-  if mpi.rank == 0 then print(("%-50s %8.1f us"):format(what, least * 1e6)) end
+  if mpi.rank == 0 then print(("%-50s %8.1f us"):format(what, min * 1e6)) end
 end
 
 -- Every axis wraps round, so each rank sends all its faces: along the first axis to other ranks, else to itself.

@@ -10,14 +10,14 @@ kp.parallel_for(n, { keys = unsorted }, "keys(i) = (u32)(random_uniform(1, i) * 
 ---@return number seconds
 ---@return kpar.View sorted
 local function measure(sort)
-  local keys, least = unsorted:clone(), math.huge
+  local keys, min = unsorted:clone(), math.huge
   for _ = 1, 5 do
     kp.deep_copy(keys, unsorted)
     local start = kp.time()
     sort(keys)
-    least = math.min(least, kp.time() - start)
+    min = math.min(min, kp.time() - start)
   end
-  return least, keys
+  return min, keys
 end
 
 local library = os.tmpname()

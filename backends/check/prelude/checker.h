@@ -11,7 +11,7 @@ typedef struct {
 typedef enum { KP_READ, KP_ATOMIC_READ, KP_WRITE, KP_ATOMIC_WRITE, KP_COPY_FROM, KP_COPY_TO, KP_USES } kp_use;
 
 // How a body and its reducer disagree.
-typedef enum { KP_UNLIKE_JOIN, KP_UNLIKE_SURVEY, KP_NOT_COMMUTING, KP_NOT_STRICT } kp_disagreement;
+typedef enum { KP_UNLIKE_JOIN, KP_UNLIKE_UPSWEEP, KP_NOT_COMMUTING, KP_NOT_STRICT } kp_disagreement;
 
 // Each as X(name, parameters, arguments). The failures do not return, and are all that a check of bounds needs.
 // clang-format off
@@ -21,7 +21,7 @@ typedef enum { KP_UNLIKE_JOIN, KP_UNLIKE_SURVEY, KP_NOT_COMMUTING, KP_NOT_STRICT
   X(bad_index, (const kp_site *at, const char *array_type, long index), (at, array_type, index)) \
   X(bad_division, (const kp_site *at), (at)) \
   X(bad_term, (const kp_site *at, const char *sum, double term), (at, sum, term)) \
-  X(disagree, (const kp_site *at, int tally, kp_disagreement how), (at, tally, how))
+  X(disagree, (const kp_site *at, int reduction, kp_disagreement how), (at, reduction, how))
 #define KP_EVENTS(X) \
   X(here, (const kp_site *at), (at)) \
   X(note, (const void *element, const kp_site *at), (element, at)) \
@@ -33,14 +33,14 @@ typedef enum { KP_UNLIKE_JOIN, KP_UNLIKE_SURVEY, KP_NOT_COMMUTING, KP_NOT_STRICT
   X(next, (void), ()) \
   X(leave, (void), ()) \
   X(barrier, (void), ()) \
-  X(declare, (int place), (place)) \
+  X(declare, (int location), (location)) \
   X(thread, (long *rank), (rank)) \
-  X(hold, (int place, void *variable), (place, variable)) \
+  X(hold, (int location, void *variable), (location, variable)) \
   X(release, (void), ()) \
   X(close_phase, (void), ()) \
   X(await, (long later), (later)) \
-  X(surveying, (int change), (change)) \
-  X(rehearse, (void), ()) \
+  X(count_upsweeps, (int change), (change)) \
+  X(dry_run, (void), ()) \
   X(keep, (void *variable, unsigned long bytes), (variable, bytes)) \
   X(undo, (const kp_site *at, int run), (at, run))
 // clang-format on

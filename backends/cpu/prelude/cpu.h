@@ -3,7 +3,7 @@
 #define KPAR_CPU 1
 #define __device__
 #define __host__
-#define KP_WORD(number) kp_in[number]
+#define KP_SLOT(number) kp_in[number]
 #define KP_INLINE static inline __attribute__((__always_inline__))
 #define KP_EXPORT __attribute__((__visibility__("default")))
 #define KP_UNROLL_ALL _Pragma("GCC unroll 16")

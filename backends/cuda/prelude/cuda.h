@@ -7,7 +7,7 @@
 #define _Static_assert static_assert
 #define _Alignas alignas
 #define _Alignof alignof
-#define KP_WORD(number) kp_in.kp_words[number]
+#define KP_SLOT(number) kp_in.kp_slots[number]
 #define KP_INLINE __device__ __forceinline__
 #define KP_UNROLL_ALL _Pragma("unroll")
 #define KP_LIBM(name) ::name

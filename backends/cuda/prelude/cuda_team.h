@@ -39,11 +39,11 @@ template <int Width, class T> KP_INLINE T kp_shuffle_up(unsigned mask, T value, 
   return kp_in_parts(value, [=](unsigned part) { return __shfl_up_sync(mask, part, distance, Width); });
 }
 
-// The scan, in order, of at most `Most` lanes from a multiple of `Width` on. Leaves the inclusive one in `value`, and
+// The scan, in order, of at most `Max` lanes from a multiple of `Width` on. Leaves the inclusive one in `value`, and
 // returns the exclusive.
-template <auto Join, int Width, int Most, class T> KP_INLINE T kp_warp_scan(unsigned mask, T &value, T identity) {
+template <auto Join, int Width, int Max, class T> KP_INLINE T kp_warp_scan(unsigned mask, T &value, T identity) {
   const int lane = threadIdx.x % Width;
-  KP_UNROLL_ALL for (int distance = 1; distance < Most; distance *= 2) {
+  KP_UNROLL_ALL for (int distance = 1; distance < Max; distance *= 2) {
     const T before = kp_shuffle_up<Width>(mask, value, distance);
     if (lane >= distance) value = Join(before, value);
   }
@@ -91,12 +91,12 @@ template <int Threads> KP_INLINE int kp_warp_width() {
 // Each work item gets the value of its leader, one of the first `Leaders`.
 template <int Leaders, class T> KP_INLINE T kp_share_from(int leader, T value) {
   constexpr int room = KP_EXCHANGE_BYTES / sizeof(T);
-  T *const slots = (T *)kp_shared;
+  T *const exchange = (T *)kp_shared;
   for (int first = 0; first < Leaders; first += room) {
     const bool has_turn = leader >= first && leader < first + room;
-    if (has_turn && (int)threadIdx.x == leader) slots[leader - first] = value;
+    if (has_turn && (int)threadIdx.x == leader) exchange[leader - first] = value;
     __syncthreads();
-    if (has_turn) value = slots[leader - first];
+    if (has_turn) value = exchange[leader - first];
     __syncthreads();
   }
   return value;
@@ -126,15 +126,15 @@ template <class F> KP_INLINE auto kp_items_evaluate(bool active, int leader, F e
 // Joins the warps' values to `total`, in order, and returns the join of those before this warp.
 template <auto Join, int Threads, class T> KP_INLINE T kp_across_warps(bool gives, T value, T &total) {
   constexpr int warps = (Threads + 31) / 32, room = KP_EXCHANGE_BYTES / sizeof(T);
-  T *const slots = (T *)kp_shared;
+  T *const exchange = (T *)kp_shared;
   const int warp = threadIdx.x / 32;
   T before = total;
   for (int first = 0; first < warps; first += room) {
-    if (gives && warp >= first && warp < first + room) slots[warp - first] = value;
+    if (gives && warp >= first && warp < first + room) exchange[warp - first] = value;
     __syncthreads();
     for (int each = first; each < kp_min(first + room, warps); each++) {
       if (each == warp) before = total;
-      total = Join(total, slots[each - first]);
+      total = Join(total, exchange[each - first]);
     }
     __syncthreads();
   }
@@ -201,13 +201,13 @@ template <int Level, class T> KP_INLINE void kp_start_copy(T *to, const T *from,
       to[e] = from[e];
   }
 }
-// The plan spells a copy as a loop of kp_e over kp_count elements, of which a work item runs only its first iteration.
+// The plan lowers a copy to a loop of kp_e over kp_count elements, of which a work item runs only its first iteration.
 #define kp_copy(to, from, level) kp_start_copy<level>(&(to)-kp_e, &(from)-kp_e, kp_count, (int)kp_e)
 #define kp_commit kp_async_commit
 
 // The instruction takes a literal. Waiting for more phases than asked is safe.
-template <int Most = 7> KP_INLINE void kp_wait(i64 later) {
-  if constexpr (Most > 0)
-    if (later < Most) return kp_wait<Most - 1>(later);
-  kp_async_wait<Most>();
+template <int Max = 7> KP_INLINE void kp_wait(i64 later) {
+  if constexpr (Max > 0)
+    if (later < Max) return kp_wait<Max - 1>(later);
+  kp_async_wait<Max>();
 }

@@ -33,7 +33,7 @@ struct kp_sim_block {
 // Exported for each kernel, as kp_sim_NAME.
 typedef struct {
   void (*run)(const void *parameters);
-  int parameter_bytes, most_threads;
+  int parameter_bytes, max_threads;
   const char *module_start, *module_end; // its constants and variables lie between these
 } kp_sim_kernel;
 

@@ -25,10 +25,10 @@
 #define KP_ELEMENT(...) KP_ELEMENT_OF(__VA_ARGS__)
 #define kp_element(view, ...) KP_ELEMENT(KP_NINTH(__VA_ARGS__, 8, 7, 6, 5, 4, 3, 2, 1, 0), view, __VA_ARGS__)
 
-// Each region of raw scratch has three words: its level, its offset and the bytes from one thread's to the next.
+// Each region of raw scratch has three slots: its level, its offset and the bytes from one thread's to the next.
 #define KP_RAW(region, rank)                                                                                           \
-  ((void *)((KP_WORD(KP_RAW_WORD + 3 * (region)).kp_i64 ? kp_scratch1 : kp_scratch0) +                                 \
-            KP_WORD(KP_RAW_WORD + 3 * (region) + 1).kp_i64 + KP_WORD(KP_RAW_WORD + 3 * (region) + 2).kp_i64 * (rank)))
+  ((void *)((KP_SLOT(KP_RAW_SLOT + 3 * (region)).kp_i64 ? kp_scratch1 : kp_scratch0) +                                 \
+            KP_SLOT(KP_RAW_SLOT + 3 * (region) + 1).kp_i64 + KP_SLOT(KP_RAW_SLOT + 3 * (region) + 2).kp_i64 * (rank)))
 #define kp_team_scratch(level) KP_RAW(0 + !!(level), 0)
 #define kp_thread_scratch(level) KP_RAW(2 + !!(level), team_rank)
 #define kp_team_slot(slot) KP_RAW(4 + !!(slot), 0)

@@ -31,7 +31,7 @@ typedef union {
   f32 kp_f32;
   bool kp_bool;
   void *kp_pointer;
-} kp_word;
+} kp_slot;
 
 #define INT8_MAX 127
 #define INT8_MIN (-128)

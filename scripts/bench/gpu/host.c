@@ -8,7 +8,7 @@
 #include <lualib.h>
 #include <stdio.h>
 
-enum { MOST_WORDS = 8 };
+enum { MAX_SLOTS = 8 };
 
 static kpar_gpu *current_gpu(lua_State *L) {
   kpar_error error;
@@ -33,7 +33,7 @@ static int leave(lua_State *L, kpar_gpu *gpu, kpar_cu_result result) {
   return 0;
 }
 
-static kpar_cu_address word(lua_State *L, int index) { return (kpar_cu_address)luaL_checkinteger(L, index); }
+static kpar_cu_address slot(lua_State *L, int index) { return (kpar_cu_address)luaL_checkinteger(L, index); }
 
 // cuda.address(view), for a view that is on the GPU.
 static int address(lua_State *L) {
@@ -46,7 +46,7 @@ static int address(lua_State *L) {
 
 // cuda.copy(to, from, bytes)
 static int copy(lua_State *L) {
-  kpar_cu_address to = word(L, 1), from = word(L, 2), bytes = word(L, 3);
+  kpar_cu_address to = slot(L, 1), from = slot(L, 2), bytes = slot(L, 3);
   kpar_gpu *gpu = enter(L);
   return leave(L, gpu, gpu->driver.copy_on_device(to, from, bytes));
 }
@@ -78,13 +78,13 @@ static int compile(lua_State *L) {
   return 1;
 }
 
-// cuda.launch(times, kernel, blocks, threads, shared_bytes, words...)
+// cuda.launch(times, kernel, blocks, threads, shared_bytes, slots...)
 static int launch(lua_State *L) {
   kpar_cu_function function = ((kernel *)luaL_checkudata(L, 2, "kernel"))->function->handle;
-  kpar_cu_address times = word(L, 1), words[MOST_WORDS] = {0};
-  unsigned blocks = (unsigned)word(L, 3), threads = (unsigned)word(L, 4), shared_bytes = (unsigned)word(L, 5);
-  for (int w = 0; w < MOST_WORDS; w++) words[w] = (kpar_cu_address)luaL_optinteger(L, 6 + w, 0);
-  void *parameters[] = {words};
+  kpar_cu_address times = slot(L, 1), slots[MAX_SLOTS] = {0};
+  unsigned blocks = (unsigned)slot(L, 3), threads = (unsigned)slot(L, 4), shared_bytes = (unsigned)slot(L, 5);
+  for (int w = 0; w < MAX_SLOTS; w++) slots[w] = (kpar_cu_address)luaL_optinteger(L, 6 + w, 0);
+  void *parameters[] = {slots};
   kpar_gpu *gpu = enter(L);
   kpar_cu_result result = KPAR_CUDA_SUCCESS;
   while (times-- && !result)
@@ -94,7 +94,7 @@ static int launch(lua_State *L) {
 
 // cuda.call(times, library, name, from, to, count), for a function of cub.cu.
 static int call(lua_State *L) {
-  kpar_cu_address times = word(L, 1), from = word(L, 4), to = word(L, 5), count = word(L, 6);
+  kpar_cu_address times = slot(L, 1), from = slot(L, 4), to = slot(L, 5), count = slot(L, 6);
   const char *name = luaL_checkstring(L, 3);
   void *library = dlopen(luaL_checkstring(L, 2), RTLD_NOW);
   const char *(*function)(const void *, void *, int) = NULL;

@@ -5,13 +5,13 @@ local folder = arg[0]:gsub("[^/]*$", "", 1)
 local kp, cases = require "kpar", dofile(folder .. "cases.lua")
 local cuda = rawget(_G, "cuda")
 
--- `least` is the share of the baseline's speed to reach, and `extra` the seconds that a run may take beyond it.
+-- `min` is the share of the baseline's speed to reach, and `extra` the seconds that a run may take beyond it.
 local BENCHMARKS = {
-  { name = "triad", baseline = "device copy", unit = "GB/s", times = 20, least = 0.95 },
-  { name = "reduce", baseline = "CUB", unit = "GB/s", times = 20, least = 0.95 },
-  { name = "scan", baseline = "CUB", unit = "GB/s", times = 20, least = 0.65 },
-  { name = "gemm", baseline = "plain CUDA", unit = "GFLOP/s", times = 5, least = 0.95 },
-  { name = "spmv", baseline = "plain CUDA", unit = "GB/s", times = 20, least = 0.95 },
+  { name = "triad", baseline = "device copy", unit = "GB/s", times = 20, min = 0.95 },
+  { name = "reduce", baseline = "CUB", unit = "GB/s", times = 20, min = 0.95 },
+  { name = "scan", baseline = "CUB", unit = "GB/s", times = 20, min = 0.65 },
+  { name = "gemm", baseline = "plain CUDA", unit = "GFLOP/s", times = 5, min = 0.95 },
+  { name = "spmv", baseline = "plain CUDA", unit = "GB/s", times = 20, min = 0.95 },
   { name = "launch", baseline = "cuLaunchKernel", times = 10000, extra = 1e-6 },
 }
 local ROUNDS = 7
@@ -32,15 +32,15 @@ local setting = { small = kp.space() == "cudasim", plain = plain, cub = arg[1] }
 ---@param times integer
 ---@return number[]
 local function measure(sides, times)
-  local least = {}
+  local min = {}
   for _ = 1, setting.small and 1 or ROUNDS do
     for s, side in ipairs(sides) do
       local start = kp.time()
       side.run(times)
-      least[s] = math.min(least[s] or math.huge, (kp.time() - start) / times)
+      min[s] = math.min(min[s] or math.huge, (kp.time() - start) / times)
     end
   end
-  return least
+  return min
 end
 
 ---@param benchmark table
@@ -63,9 +63,9 @@ local function judge(benchmark)
   local both = ("%s; %s %s"):format(figures[1], benchmark.baseline, figures[2])
   if setting.small then return "passed", both .. "; simulated, so no target applies" end
   local share, extra = rates[1] / rates[2], seconds[1] - seconds[2]
-  if benchmark.least then
-    return share >= benchmark.least and "passed" or "slow",
-      ("%s; %.1f%%, target %.0f%%"):format(both, 100 * share, 100 * benchmark.least)
+  if benchmark.min then
+    return share >= benchmark.min and "passed" or "slow",
+      ("%s; %.1f%%, target %.0f%%"):format(both, 100 * share, 100 * benchmark.min)
   end
   return extra <= benchmark.extra and "passed" or "slow",
     ("%s; %+.2f us, target %+.0f"):format(both, extra * 1e6, benchmark.extra * 1e6)

@@ -5,7 +5,7 @@
 #include <lauxlib.h>
 #include <stdlib.h>
 
-enum { MOST_DIMENSIONS = 9 };
+enum { MAX_DIMENSIONS = 9 };
 
 static int releases;
 
@@ -34,7 +34,7 @@ static const char *string_field(lua_State *L, const char *name) {
 static int list_field(lua_State *L, const char *name, int64_t *list) {
   int count = 0;
   if (lua_getfield(L, 1, name) == LUA_TTABLE)
-    while (count < MOST_DIMENSIONS && lua_geti(L, -1 - count, count + 1) != LUA_TNIL)
+    while (count < MAX_DIMENSIONS && lua_geti(L, -1 - count, count + 1) != LUA_TNIL)
       list[count++] = lua_tointeger(L, -1);
   return count;
 }
@@ -86,8 +86,8 @@ static int count_releases(lua_State *L) {
 }
 
 static int wrap(lua_State *L) {
-  int64_t extent[MOST_DIMENSIONS], stride[MOST_DIMENSIONS];
-  luaL_checkstack(L, 4 * MOST_DIMENSIONS, NULL);
+  int64_t extent[MAX_DIMENSIONS], stride[MAX_DIMENSIONS];
+  luaL_checkstack(L, 4 * MAX_DIMENSIONS, NULL);
   kpar_array array = {.data = (void *)(uintptr_t)integer_field(L, "data", 0), .extent = extent};
   array.readonly = (int)integer_field(L, "readonly", 0);
   array.type = string_field(L, "type");
@@ -139,7 +139,7 @@ static int log_to_output(lua_State *L) {
 
 typedef struct {
   DLManagedTensor managed;
-  int64_t extent[MOST_DIMENSIONS], stride[MOST_DIMENSIONS];
+  int64_t extent[MAX_DIMENSIONS], stride[MAX_DIMENSIONS];
 } foreign_tensor;
 
 static void delete_foreign(DLManagedTensor *tensor) {
@@ -149,7 +149,7 @@ static void delete_foreign(DLManagedTensor *tensor) {
 
 // tensor{...} returns the address of a tensor as another library would make it, by default of doubles on the host.
 static int make_tensor(lua_State *L) {
-  luaL_checkstack(L, 4 * MOST_DIMENSIONS, NULL);
+  luaL_checkstack(L, 4 * MAX_DIMENSIONS, NULL);
   foreign_tensor *self = calloc(1, sizeof *self);
   if (!self) return luaL_error(L, "out of memory");
   DLTensor *t = &self->managed.dl_tensor;

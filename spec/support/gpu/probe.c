@@ -1,5 +1,5 @@
 // Drives one device, below the emitter: `gpu_probe SPACE STEP...`. A step that fails prints its error,
-// and the next one runs. Kernels get a buffer of 4096 ints in word 0, a host pointer in word 1 and mapped memory in 2.
+// and the next one runs. Kernels get a buffer of 4096 ints in slot 0, a host pointer in slot 1 and mapped memory in 2.
 #include "backends/cudasim/cudasim.h"
 #include "core/launch/lifetime.h"
 
@@ -18,20 +18,20 @@ typedef struct {
   kpar_space *space;
   kpar_device *device;
   kpar_gpu_module *module;
-  kpar_value words[512];
+  kpar_value slots[512];
   int *mapped, host[ELEMENTS];
   char **arguments;
   kpar_error error;
 } probe;
 
-static const char *word(probe *p) { return *p->arguments ? *p->arguments++ : ""; }
-static long long number(probe *p) { return strtoll(word(p), NULL, 0); }
+static const char *slot(probe *p) { return *p->arguments ? *p->arguments++ : ""; }
+static long long number(probe *p) { return strtoll(slot(p), NULL, 0); }
 
 static bool describe(probe *p) {
   kpar_text text = {0};
   kpar_device_describe(p->space, &text);
   printf("%smissing: %s\nscratch: %lld\n", kpar_text_string(&text), p->space->missing,
-         (long long)p->space->scratch_most[0]);
+         (long long)p->space->max_scratch[0]);
   kpar_text_free(&text);
   return true;
 }
@@ -40,7 +40,7 @@ static bool compile(probe *p) {
   kpar_text source = {0}, log = {0};
   kpar_device_unload(p->device, p->module);
   p->module = NULL;
-  if (kpar_text_read_file(&source, word(p), 1 << 20, &p->error))
+  if (kpar_text_read_file(&source, slot(p), 1 << 20, &p->error))
     p->module = kpar_device_compile(p->device, source.data, false, &log, &p->error);
   if (log.length) printf("log: %s", log.data);
   kpar_text_free(&source);
@@ -56,8 +56,8 @@ static bool stats(probe *p) {
 
 // launch NAME X Y Z THREADS SHARED_BYTES
 static bool launch(probe *p) {
-  const char *name = word(p);
-  kpar_gpu_launch shape = {.words = p->words};
+  const char *name = slot(p);
+  kpar_gpu_launch shape = {.slots = p->slots};
   for (int d = 0; d < 3; d++) shape.blocks[d] = (unsigned)number(p);
   shape.threads = (unsigned)number(p);
   shape.shared_bytes = (unsigned)number(p);
@@ -70,7 +70,7 @@ static bool synchronize(probe *p) { return kpar_device_synchronize(p->device, &p
 
 static bool print(probe *p) {
   long long count = number(p);
-  if (!kpar_device_memory.copy(p->space, p->host, p->words[0].pointer, sizeof p->host, KPAR_TO_HOST, &p->error))
+  if (!kpar_device_memory.copy(p->space, p->host, p->slots[0].pointer, sizeof p->host, KPAR_TO_HOST, &p->error))
     return false;
   for (int e = 0; e < count; e++) printf("%d%c", p->host[e], e + 1 < count ? ' ' : '\n');
   return true;
@@ -81,9 +81,9 @@ static bool print_mapped(probe *p) { return printf("%d\n", *p->mapped) > 0; }
 // fill TYPE VALUE COUNT
 static bool fill(probe *p) {
   kpar_type type = KPAR_I32;
-  kpar_type_parse(word(p), &type);
+  kpar_type_parse(slot(p), &type);
   kpar_value value = {.i64 = number(p)};
-  return kpar_device_memory.fill(p->space, p->words[0].pointer, type, value, (size_t)number(p), &p->error);
+  return kpar_device_memory.fill(p->space, p->slots[0].pointer, type, value, (size_t)number(p), &p->error);
 }
 
 static bool allocate(probe *p) {
@@ -127,7 +127,7 @@ static void *step(void *context) {
                {"alloc", allocate},           {"interrupt", interrupt}, {"thread", in_thread},    {"fork", in_child},
                {"signal", print_signal_flags}};
   probe *p = context;
-  const char *name = word(p);
+  const char *name = slot(p);
   int s = 0;
   while (s < KPAR_COUNT(steps) && strcmp(steps[s].name, name) != 0) s++;
   if (s == KPAR_COUNT(steps))
@@ -142,13 +142,13 @@ static bool fence(kpar_space *space, kpar_error *error) { return kpar_device_syn
 
 static void run(probe *p) {
   p->device = (kpar_device *)p->space;
-  p->words[0].pointer = kpar_device_memory.alloc(p->space, sizeof p->host, &p->error);
-  p->words[1].pointer = p->host;
-  p->mapped = kpar_device_map(p->device, sizeof *p->mapped, &p->words[2].pointer, &p->error);
+  p->slots[0].pointer = kpar_device_memory.alloc(p->space, sizeof p->host, &p->error);
+  p->slots[1].pointer = p->host;
+  p->mapped = kpar_device_map(p->device, sizeof *p->mapped, &p->slots[2].pointer, &p->error);
   while (*p->arguments) step(p);
   kpar_device_unload(p->device, p->module);
   kpar_device_unmap(p->device, p->mapped);
-  kpar_device_memory.release(p->space, p->words[0].pointer);
+  kpar_device_memory.release(p->space, p->slots[0].pointer);
 }
 
 int main(int count, char **arguments) {
@@ -159,7 +159,7 @@ int main(int count, char **arguments) {
   static const kpar_backend *const backends[] = {&real, &simulated, NULL};
   probe p = {.arguments = arguments + (count > 0)};
   kpar_runtime *runtime = kpar_runtime_open(backends, &p.error);
-  p.space = runtime ? kpar_runtime_find_space(runtime, word(&p), &p.error) : NULL;
+  p.space = runtime ? kpar_runtime_find_space(runtime, slot(&p), &p.error) : NULL;
   if (p.space) run(&p);
   if (runtime) kpar_runtime_close(runtime);
   return !p.space;

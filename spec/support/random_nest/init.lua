@@ -65,7 +65,7 @@ local function league(nest)
   nest.policy = ("kp.team { %d, team_size = %q, vector_length = %q%s }"):format(teams, size, lanes, schedule())
   nest.size = { knows_team and size or 1, 1, 1 }
   local at = scope.iteration(open(nest, { TEAMS }), "team", { "league_rank" }, TEAMS, 100)
-  at.knows_team, at.most_threads = knows_team, size
+  at.knows_team, at.max_threads = knows_team, size
   text.line("{", ("for league_rank in range(0, %d) do"):format(teams))
   text.block(function() team.body(at) end)
 end
@@ -105,7 +105,7 @@ local function grid(nest)
     { { name = "x", size = 4 }, { name = "y", size = 3 }, { name = "z", size = 3 } },
   }
   if global then at.axes = { { name = order[1], size = 5 } } end
-  at.knows_team, at.most_threads = true, SIDE
+  at.knows_team, at.max_threads = true, SIDE
   nest.policy = "kp.grid {}"
   chain(at, groups, global)
 end

@@ -5,8 +5,8 @@ local text = require "spec.support.random_nest.text"
 
 local pick, chance, expression = scope.pick, scope.chance, scope.expression
 
-local statements = { SIDE = 37, MOST_WORK = 40000 }
-local SIDE, MOST_WORK, MOST_LINES = statements.SIDE, statements.MOST_WORK, 60
+local statements = { SIDE = 37, MAX_WORK = 40000 }
+local SIDE, MAX_WORK, MAX_LINES = statements.SIDE, statements.MAX_WORK, 60
 
 -- What may stand at each level, as functions of a scope. One that does not fit there returns false.
 local choices = { team = {}, thread = {}, vector = {}, item = {} }
@@ -35,7 +35,7 @@ end
 
 function statements.some(at, count)
   for _ = 1, count do
-    local is_full = text.length() > MOST_LINES or at.depth > 4
+    local is_full = text.length() > MAX_LINES or at.depth > 4
     repeat
       local write = pick(is_full and { store, store, update, update, statements.let } or choices[at.level])
     until write(at) ~= false
@@ -133,7 +133,7 @@ local function repeated(at)
 end
 
 statements.allow("team thread vector item", 2, function(at)
-  if at.work * 3 > MOST_WORK then return false end
+  if at.work * 3 > MAX_WORK then return false end
   local index, step = text.name "k", pick { 1, 1, 2, -1, -2 }
   local ends = { math.random(0, 1), chance(50) and 3 or expression(at, 4) }
   local fields = { k = index, from = ends[step > 0 and 1 or 2], to = ends[step > 0 and 2 or 1], step = step }
@@ -154,7 +154,7 @@ end)
 
 -- Counts down in a variable, or in memory.
 statements.allow("team thread vector item", 1, function(at)
-  if at.work * 3 > MOST_WORK then return false end
+  if at.work * 3 > MAX_WORK then return false end
   local writable, inside, fields = scope.regions(at, "write"), repeated(at), {}
   local count_down = "$n = $n - 1"
   if #writable > 0 and chance(50) then
@@ -184,7 +184,7 @@ end
 
 local function allow_ranges(level, weight, kind, inner_level)
   statements.allow(level, 2 * weight, function(at)
-    if at.work * SIDE > MOST_WORK then return false end
+    if at.work * SIDE > MAX_WORK then return false end
     local range = dimension(at, SIDE)
     local inside = scope.iteration(at, inner_level, { range.value }, SIDE)
     local has_rank = inner_level == "thread" and at.knows_team
@@ -194,7 +194,7 @@ local function allow_ranges(level, weight, kind, inner_level)
     end)
   end)
   statements.allow(level, weight // 2, function(at)
-    if at.work * SIDE > MOST_WORK then return false end
+    if at.work * SIDE > MAX_WORK then return false end
     local rows, columns = dimension(at, 6), dimension(at, 6)
     local inside = scope.iteration(at, inner_level, { rows.value, columns.value }, 6)
     local fields = scope.with(rows, { j = columns.i, left = columns.lo, right = columns.hi })
@@ -209,8 +209,8 @@ allow_ranges("team", 2, "team_vector", "vector")
 allow_ranges("thread", 6, "thread_vector", "vector")
 
 statements.allow("team", 3, function(at)
-  if not at.knows_team or at.work * at.most_threads > MOST_WORK then return false end
-  local inside = scope.add_thread(scope.iteration(at, "thread", { "team_rank" }, at.most_threads))
+  if not at.knows_team or at.work * at.max_threads > MAX_WORK then return false end
+  local inside = scope.add_thread(scope.iteration(at, "thread", { "team_rank" }, at.max_threads))
   loop(at, inside, nil, function(options)
     text.line("kp.per_thread {" .. options, "for _ in dealt(0, team_size) do")
   end)

@@ -144,14 +144,14 @@ end)
 
 -- `at.axes` holds the local axes that are still free: { name, size }.
 statements.allow("team item", 10, function(at)
-  if #at.axes == 0 or at.work * SIDE > statements.MOST_WORK then return false end
+  if #at.axes == 0 or at.work * SIDE > statements.MAX_WORK then return false end
   local axis, is_direct, index = pick(at.axes), chance(40), text.name "at"
-  local most = is_direct and axis.size or SIDE
-  local inside = scope.iteration(at, "item", { index }, most)
+  local max = is_direct and axis.size or SIDE
+  local inside = scope.iteration(at, "item", { index }, max)
   inside.axes = scope.filter(at.axes, function(other) return other ~= axis end)
   if #inside.axes == 0 and at.knows_team then scope.add_thread(inside) end
   text.line('kp.loop("$i", $lo, "$hi") { map = "local.$axis", $how,', 'for $i in mapped("$axis", $lo, $hi) do', {
-    i = index, lo = pick { 0, 0, 1 }, hi = pick { most, math.random(0, most), "n % " .. most + 1 }, axis = axis.name,
+    i = index, lo = pick { 0, 0, 1 }, hi = pick { max, math.random(0, max), "n % " .. max + 1 }, axis = axis.name,
     how = is_direct and "direct = true" or "size = " .. math.random(axis.size),
   })
   statements.block(inside, true)

@@ -3,7 +3,8 @@
 #include "core/launch/lifetime.h"
 #include "lua/host/host.h"
 
-extern const kpar_backend kpar_backend_cuda, kpar_backend_openmp, kpar_backend_serial, kpar_backend_cudasim;
+extern const kpar_backend kpar_backend_cuda, kpar_backend_openmp, kpar_backend_serial, kpar_backend_cudasim,
+    kpar_backend_check;
 
 static const kpar_backend *const backends[] = {&kpar_backend_cuda, &kpar_backend_openmp, &kpar_backend_serial,
                                                &kpar_backend_cudasim, NULL};
@@ -29,7 +30,7 @@ static void open_state(lua_State *L) {
   lua_setfield(L, -2, "__gc");
   lua_setmetatable(L, -2);
   kpar_error error;
-  state->runtime = kpar_runtime_open(backends, &error);
+  state->runtime = kpar_runtime_open(backends, &kpar_backend_check, &error);
   if (!state->runtime || !kpar_nvtx_attach(state->runtime, &error)) kpar_lua_raise(L, &error);
   lua_setfield(L, LUA_REGISTRYINDEX, KPAR_STATE_KEY);
 }

@@ -1,16 +1,14 @@
-// Checked launches, which the CPU spaces run. A check of bounds alone is the usual code with other subscripts.
+// The checker, a back end that runs on a CPU's space. A check of bounds is the CPU's code with other subscripts.
 // A full check is the sequential reading of the nest, on one thread, reporting all that it does to a checker.
 #pragma once
 
 #include "backends/cpu/cpu.h"
 
-// emit.c: the source for a full check.
+// emit.c
 void kpar_check_emit(const kpar_plan *plan, kpar_text *source);
 
-// launch.c. The first adds to the build that an unchecked kernel would get.
-kpar_module *kpar_check_load(kpar_runtime *runtime, const kpar_plan *plan, kpar_build build, kpar_text *log,
-                             kpar_error *error);
-bool kpar_check_launch(kpar_cpu *cpu, kpar_cpu_program *program, kpar_job *job, kpar_error *error);
+// launch.c
+bool kpar_check_launch(kpar_space *space, kpar_program *compiled, kpar_job *job, kpar_error *error);
 
 // What the two generating files share.
 typedef struct {

@@ -1,8 +1,8 @@
-// Generates a fully checked kernel: plain loops over whole ranges, which announce each iteration. kp_regions has the
-// address of each location that is scratch or a private.
+// Generates checked kernels. A full check has plain loops over whole ranges, which announce each iteration, and its
+// kp_regions has the address of each location that is scratch or a private.
 #include "backends/check/check.h"
 
-extern const char kpar_prelude_cpu[];
+extern const char kpar_prelude_checker[], kpar_prelude_bounds[], kpar_prelude_accesses[];
 
 enum { FOLD = 2048 }; // iterations in one partial result, so that it rounds no worse than it does unchecked
 
@@ -174,16 +174,43 @@ static bool has_pointers(const kpar_plan *plan) {
   return has || plan->header_count > 0;
 }
 
-void kpar_check_emit(const kpar_plan *plan, kpar_text *source) {
-  static const kpar_dialect dialect = {.prelude = kpar_prelude_cpu, .step = emit_step};
-  kpar_check_emitter checked = {.out = {.dialect = &dialect, .plan = plan, .text = source}};
-  kpar_emitter *out = &checked.out;
+static void name_array(kpar_emitter *out, const kpar_symbol *array, const char *data, const char *extents,
+                       const char *strides) {
+  const char *name = array->name->text, *parameters = kpar_subscript_parameters(out, array);
+  bool is_constant = array->kind == KPAR_SYMBOL_VIEW && !array->is_written && !array->overlaps && !array->is_addressed;
+  kpar_emit_name(out, array,
+                 kpar_format(out, "#define %s(%s) %s(\"%s\", %s, kp_shape_%s, %d, %s)", name, parameters,
+                             is_constant ? "KP_VALUE_IN" : "KP_ELEMENT_IN", name, data, array->tag, array->rank,
+                             parameters));
+  kpar_emit_line(out, "const KP_SHAPE(%d) kp_shape_%s = {{%s}, {%s}};", array->rank, array->tag, extents, strides);
+}
+
+static void emit_full_check(kpar_check_emitter *checked) {
+  kpar_emitter *out = &checked->out;
+  const kpar_plan *plan = out->plan;
   kpar_emit_line(out, "#define KP_HAS_LIBMVEC 0\n#define KP_HAS_POINTERS %d\n#define KP_HAS_ATOMICS %d",
                  has_pointers(plan), plan->header_count > 0 || plan->root.effects.traits & KPAR_TRAIT_ORDERED);
   kpar_emit_preamble(out);
   kpar_emit_test_definitions(out);
   kpar_reductions_open(out, &plan->root);
   if (plan->root.reductions) kpar_cpu_emit_result_functions(out);
-  emit_function(&checked);
+  emit_function(checked);
+}
+
+void kpar_check_emit(const kpar_plan *plan, kpar_text *source) {
+  kpar_dialect dialect = kpar_cpu_dialect;
+  kpar_check_emitter checked = {.out = {.dialect = &dialect, .plan = plan, .text = source}};
+  kpar_emitter *out = &checked.out;
+  dialect.overrides = kpar_format(out, "%s\n%s", kpar_prelude_checker, kpar_prelude_bounds);
+  dialect.copies_privates = false;
+  dialect.views_have_names = true;
+  dialect.name_array = name_array;
+  if (plan->check == KPAR_CHECK_ALL) {
+    dialect.overrides = kpar_format(out, "%s\n%s", dialect.overrides, kpar_prelude_accesses);
+    dialect.step = emit_step;
+    emit_full_check(&checked);
+  } else {
+    kpar_cpu_emit_in(&dialect, plan, source);
+  }
   kpar_arena_free(&out->arena);
 }

@@ -1,5 +1,5 @@
 // The two CPU spaces, which share their compiled code.
-#include "backends/check/check.h"
+#include "backends/cpu/cpu.h"
 #include "backends/cpu/threads.h"
 
 #include <stdlib.h>
@@ -55,11 +55,21 @@ static bool may_have_f32(const char *source) {
   return false;
 }
 
-kpar_module *kpar_cpu_load(kpar_runtime *runtime, const kpar_plan *plan, const char *source, kpar_text *log,
+enum { MAX_FLAGS = 64 };
+
+static const char *const *joined(const char *list[MAX_FLAGS], const char *const *first, const char *const *second) {
+  if (!second) return first;
+  int count = 0;
+  while (*first) list[count++] = *first++;
+  while ((list[count++] = *second++)) continue;
+  return list;
+}
+
+kpar_module *kpar_cpu_load(kpar_runtime *runtime, const kpar_plan *plan, const kpar_build *own, kpar_text *log,
                            kpar_error *error) {
   kpar_cpu_libraries libraries = {0};
-  const kpar_build build = {
-    .source = source,
+  kpar_build build = {
+    .source = own->source,
     // Without the usual start files, fast_math cannot change the host's floating-point mode. Infinities stay, since
     // they are the identities of min and max. A large frame is probed, or it could reach past the stack's guard.
     .flags = ARGUMENTS("-std=gnu11", "-O3", "-nostdlib", "-fopenmp-simd", "-fvisibility=hidden", "-fno-plt",
@@ -71,7 +81,7 @@ kpar_module *kpar_cpu_load(kpar_runtime *runtime, const kpar_plan *plan, const c
     // leaves the lanes in memory.
     .gcc_flags = ARGUMENTS("-Werror=discarded-qualifiers", "-ftrack-macro-expansion=0", "-fsimd-cost-model=dynamic",
                            "-fno-builtin-cos", "-fno-builtin-cosf", "-fno-loop-unroll-and-jam",
-                           may_have_f32(source) ? "-fno-tree-slp-vectorize" : NULL),
+                           may_have_f32(own->source) ? "-fno-tree-slp-vectorize" : NULL),
 #if defined __x86_64__ && defined __GLIBC__
     .clang_flags = ARGUMENTS("-Wno-pass-failed", "-fveclib=libmvec"),
 #else
@@ -81,9 +91,11 @@ kpar_module *kpar_cpu_load(kpar_runtime *runtime, const kpar_plan *plan, const c
         &libraries, plan->nest,
         needs_libraries(plan) ? ARGUMENTS("-lm", "-lc", "-lgcc", "-Wl,-z,defs") : ARGUMENTS("-lgcc"), error)
   };
-  kpar_module *module = !build.libraries ? NULL
-                        : plan->check    ? kpar_check_load(runtime, plan, build, log, error)
-                                         : kpar_module_load(runtime, &build, log, error);
+  const char *lists[3][MAX_FLAGS];
+  build.flags = joined(lists[0], build.flags, own->flags);
+  build.gcc_flags = joined(lists[1], build.gcc_flags, own->gcc_flags);
+  build.clang_flags = joined(lists[2], build.clang_flags, own->clang_flags);
+  kpar_module *module = build.libraries ? kpar_module_load(runtime, &build, log, error) : NULL;
   kpar_text_free(&libraries.arguments);
   kpar_text_free(&libraries.list);
   if (module) connect_interruption(runtime, module);
@@ -96,11 +108,11 @@ void kpar_cpu_find(kpar_module *module, const char *name, void *function) {
   memcpy(function, (void *)&address, sizeof address);
 }
 
-static kpar_program *compile(kpar_space *space, const kpar_plan *plan, const char *source, kpar_text *log,
-                             kpar_error *error) {
+kpar_cpu_program *kpar_cpu_load_program(kpar_runtime *runtime, const kpar_plan *plan, const kpar_build *own,
+                                        kpar_text *log, kpar_error *error) {
   kpar_cpu_program *program = calloc(1, sizeof *program);
   if (!program) kpar_error_set(error, "out of memory");
-  kpar_module *module = program ? kpar_cpu_load(space->runtime, plan, source, log, error) : NULL;
+  kpar_module *module = program ? kpar_cpu_load(runtime, plan, own, log, error) : NULL;
   if (!module) {
     free(program);
     return NULL;
@@ -111,17 +123,24 @@ static kpar_program *compile(kpar_space *space, const kpar_plan *plan, const cha
                                 .private_bytes = kpar_cpu_private_offset(plan, NULL),
                                 .min_block = kpar_cpu_min_block(plan),
                                 .seconds_for_one = -1};
-  kpar_cpu_open_versions(program, plan);
   kpar_cpu_find(module, "kp_run", (void *)&program->run);
   kpar_cpu_find(module, "kp_upsweep", (void *)&program->upsweep);
   kpar_cpu_find(module, "kp_start", (void *)&program->start);
   kpar_cpu_find(module, "kp_join", (void *)&program->join);
   kpar_cpu_find(module, "kp_store", (void *)&program->store);
-  if (plan->assertions && !plan->check) *(void (**)(int))kpar_module_symbol(module, "kp_on_failure") = kpar_cpu_abandon;
+  return program;
+}
+
+static kpar_program *compile(kpar_space *space, const kpar_plan *plan, const char *source, kpar_text *log,
+                             kpar_error *error) {
+  kpar_cpu_program *program = kpar_cpu_load_program(space->runtime, plan, &(kpar_build){.source = source}, log, error);
+  if (!program) return NULL;
+  kpar_cpu_open_versions(program, plan);
+  if (plan->assertions) *(void (**)(int))kpar_module_symbol(program->module, "kp_on_failure") = kpar_cpu_abandon;
   return (kpar_program *)program;
 }
 
-static void unload(kpar_space *space, kpar_program *compiled) {
+void kpar_cpu_unload(kpar_space *space, kpar_program *compiled) {
   kpar_cpu_program *program = (kpar_cpu_program *)compiled;
   kpar_cpu_close_versions(space->runtime, program);
   kpar_module_release(space->runtime, program->module);
@@ -129,17 +148,12 @@ static void unload(kpar_space *space, kpar_program *compiled) {
 }
 
 static bool launch(kpar_space *space, kpar_program *program, kpar_job *job, kpar_error *error) {
-  if (job->plan->check) return kpar_check_launch((kpar_cpu *)space, (kpar_cpu_program *)program, job, error);
-  return kpar_cpu_launch((kpar_cpu *)space, (kpar_cpu_program *)program, job, error);
-}
-
-static void emit(const kpar_plan *plan, kpar_text *source) {
-  (plan->check == KPAR_CHECK_ALL ? kpar_check_emit : kpar_cpu_emit)(plan, source);
+  return kpar_cpu_launch((kpar_cpu *)space, (kpar_cpu_program *)program, job, NULL, error);
 }
 
 #define OPERATIONS                                                                                                     \
-  .open = open_cpu, .close = close_cpu, .describe = describe, .concurrency = kpar_cpu_count_threads, .emit = emit,     \
-  .compile = compile, .unload = unload, .launch = launch
+  .open = open_cpu, .close = close_cpu, .describe = describe, .concurrency = kpar_cpu_count_threads,                   \
+  .emit = kpar_cpu_emit, .compile = compile, .unload = kpar_cpu_unload, .launch = launch
 
 const kpar_backend kpar_backend_serial = {.name = "serial", OPERATIONS};
 const kpar_backend kpar_backend_openmp = {.name = "openmp", .alias = "cpu", OPERATIONS};

@@ -27,10 +27,17 @@ enum { KPAR_CPU_SCRATCH_0, KPAR_CPU_SCRATCH_1, KPAR_CPU_PRIVATES, KPAR_CPU_REGIO
 // Joins the box's iterations into `results`. A scan starts from there.
 typedef void kpar_cpu_run(const kpar_value *slots, const kpar_box *box, void *results, char *const *regions);
 
+// Makes a launch's calls of its kernel, on whichever threads run them, and guards each against interruption.
+typedef struct kpar_cpu_caller {
+  void (*call)(struct kpar_cpu_caller *self, kpar_cpu_run *run, const kpar_value *slots, const kpar_box *box,
+               void *results, char *const *regions);
+} kpar_cpu_caller;
+
 enum { KPAR_CPU_PLAIN, KPAR_CPU_STREAMED, KPAR_CPU_VERSIONS };
 
-// A version of a kernel other than the plain one.
+// A version of a kernel other than the plain one. {0} is one that the kernel cannot have.
 typedef struct {
+  bool is_possible;
   kpar_module *module; // NULL until a launch has had `min_count` iterations
   kpar_cpu_run *run;
   int64_t min_count;
@@ -68,9 +75,13 @@ typedef struct {
   int64_t tiles, tiles_in_block, blocks;
 } kpar_tiling;
 
-// backend.c
-kpar_module *kpar_cpu_load(kpar_runtime *runtime, const kpar_plan *plan, const char *source, kpar_text *log,
+// backend.c. The first two take from `own` the source, and any flags to follow the usual ones.
+kpar_module *kpar_cpu_load(kpar_runtime *runtime, const kpar_plan *plan, const kpar_build *own, kpar_text *log,
                            kpar_error *error);
+// The program has only its plain version, and its kp_on_failure is yet to be set.
+kpar_cpu_program *kpar_cpu_load_program(kpar_runtime *runtime, const kpar_plan *plan, const kpar_build *own,
+                                        kpar_text *log, kpar_error *error);
+void kpar_cpu_unload(kpar_space *space, kpar_program *compiled);
 void kpar_cpu_find(kpar_module *module, const char *name, void *function);
 
 // version.c
@@ -89,6 +100,8 @@ int64_t kpar_cpu_min_streamed(const kpar_plan *plan); // INT64_MAX if it never p
 bool kpar_cpu_has_long_rows(const kpar_plan *plan, const kpar_tiling *tiling);
 
 // emit.c
+extern const kpar_dialect kpar_cpu_dialect;
+void kpar_cpu_emit_in(const kpar_dialect *dialect, const kpar_plan *plan, kpar_text *source);
 void kpar_cpu_emit_streaming(const kpar_plan *plan, kpar_text *source);
 void kpar_cpu_emit(const kpar_plan *plan, kpar_text *source);
 void kpar_cpu_emit_result_functions(kpar_emitter *out);
@@ -102,8 +115,9 @@ int64_t kpar_cpu_min_block(const kpar_plan *plan);
 void kpar_tiling_make(kpar_tiling *tiling, const kpar_cpu_program *program, const kpar_job *job);
 void kpar_tiling_box(const kpar_tiling *tiling, int64_t tile, kpar_box *box);
 
-// launch.c
-bool kpar_cpu_launch(kpar_cpu *cpu, kpar_cpu_program *program, kpar_job *job, kpar_error *error);
+// launch.c. Without a caller, the kernel is called directly.
+bool kpar_cpu_launch(kpar_cpu *cpu, kpar_cpu_program *program, kpar_job *job, kpar_cpu_caller *caller,
+                     kpar_error *error);
 _Noreturn void kpar_cpu_abandon(int assertion);
 
 static inline kpar_guard kpar_cpu_guard(const kpar_plan *plan, kpar_text_segment code, const atomic_bool *interrupted,

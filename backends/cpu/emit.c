@@ -142,9 +142,10 @@ void kpar_cpu_emit_result_functions(kpar_emitter *out) {
   kpar_emit_line(out, "}");
 }
 
-void kpar_cpu_emit(const kpar_plan *plan, kpar_text *source) {
-  static const kpar_dialect c = {.prelude = kpar_prelude_cpu, .step = emit_step};
-  kpar_emitter out = {.dialect = &c, .plan = plan, .text = source};
+const kpar_dialect kpar_cpu_dialect = {.prelude = kpar_prelude_cpu, .copies_privates = true, .step = emit_step};
+
+void kpar_cpu_emit_in(const kpar_dialect *dialect, const kpar_plan *plan, kpar_text *source) {
+  kpar_emitter out = {.dialect = dialect, .plan = plan, .text = source};
   kpar_emit_line(&out, "#define KP_HAS_LIBMVEC %d", HAS_LIBMVEC);
   kpar_emit_preamble(&out);
   kpar_reductions_open(&out, &plan->root);
@@ -154,8 +155,11 @@ void kpar_cpu_emit(const kpar_plan *plan, kpar_text *source) {
   kpar_arena_free(&out.arena);
 }
 
+void kpar_cpu_emit(const kpar_plan *plan, kpar_text *source) { kpar_cpu_emit_in(&kpar_cpu_dialect, plan, source); }
+
 void kpar_cpu_emit_streaming(const kpar_plan *plan, kpar_text *source) {
-  kpar_dialect c = {.streams = true, .step = emit_step};
+  kpar_dialect c = kpar_cpu_dialect;
+  c.streams = true;
   kpar_emitter out = {.dialect = &c, .plan = plan, .text = source};
   c.prelude = kpar_format(&out, "#define KP_HAS_LIBMVEC 0\n%s\n%s", kpar_prelude_cpu, kpar_prelude_stream);
   kpar_emit_preamble(&out);

@@ -19,6 +19,7 @@ typedef struct {
   const kpar_job *job;
   kpar_cpu_program *program;
   kpar_cpu_run *run;
+  kpar_cpu_caller *caller;
   const atomic_bool *interrupted;
   kpar_text_segment code;
   bool is_brief; // the calling thread needs no landing
@@ -80,6 +81,14 @@ static bool goes_on(launch *l) {
   return !atomic_load_explicit(&l->failure, memory_order_relaxed);
 }
 
+static void call(kpar_cpu_caller *caller, kpar_cpu_run *run, const kpar_value *slots, const kpar_box *box,
+                 void *results, char *const *regions) {
+  if (caller)
+    caller->call(caller, run, slots, box, results, regions);
+  else
+    run(slots, box, results, regions);
+}
+
 static void run_tiles(launch *l, kpar_cpu_run *run, int64_t block, void *results, int thread) {
   char *regions[KPAR_CPU_REGIONS];
   for (int r = 0; r < KPAR_CPU_REGIONS; r++)
@@ -88,7 +97,7 @@ static void run_tiles(launch *l, kpar_cpu_run *run, int64_t block, void *results
   for (int64_t tile = first; tile < end && goes_on(l); tile++) {
     kpar_box box;
     kpar_tiling_box(&l->tiling, tile, &box);
-    run(l->job->slots, &box, results, regions);
+    call(l->caller, run, l->job->slots, &box, results, regions);
   }
 }
 
@@ -276,9 +285,9 @@ static bool finish(kpar_cpu *cpu, const launch *l, kpar_error *error) {
   return !failure;
 }
 
-// The checker's versions have a guard of their own.
-static kpar_text_segment code_of(kpar_cpu_program *program, const kpar_plan *plan, kpar_cpu_run *run) {
-  if (plan->check) return (kpar_text_segment){0};
+// The code that an interruption may jump out of. A caller has a guard of its own.
+static kpar_text_segment code_of(kpar_cpu_program *program, const kpar_cpu_caller *caller, kpar_cpu_run *run) {
+  if (caller) return (kpar_text_segment){0};
   if (!kpar_segment_holds(program->code, (uintptr_t)run)) program->code = kpar_segment_holding((uintptr_t)run);
   return program->code;
 }
@@ -289,13 +298,13 @@ static bool is_small(const kpar_cpu_program *program, const kpar_job *job) {
 }
 
 // One call and nothing else: what most small launches come to.
-static void run_small(const kpar_cpu_program *program, const kpar_job *job) {
+static void run_small(const kpar_cpu_program *program, const kpar_job *job, kpar_cpu_caller *caller) {
   _Alignas(LINE) char results[SMALL_RESULT_BYTES];
   kpar_box box;
   box.lo[0] = job->slots[KPAR_SLOT_LO].i64;
   box.hi[0] = job->slots[KPAR_SLOT_HI].i64;
   if (program->start) program->start(results);
-  program->run(job->slots, &box, results, NULL);
+  call(caller, program->run, job->slots, &box, results, NULL);
   if (program->store) program->store(results, job->results);
 }
 
@@ -304,30 +313,32 @@ static bool may_run_long(const kpar_plan *plan) {
   return plan->header_count > 0 || plan->root.effects.traits & (KPAR_TRAIT_LOOPS | KPAR_TRAIT_LIBRARY);
 }
 
-static bool run_small_guarded(kpar_cpu *cpu, kpar_cpu_program *program, const kpar_job *job, kpar_error *error) {
+static bool run_small_guarded(kpar_cpu *cpu, kpar_cpu_program *program, const kpar_job *job, kpar_cpu_caller *caller,
+                              kpar_error *error) {
   const atomic_bool *interrupted = &cpu->space.runtime->interrupted;
   landing here;
-  here.guard = kpar_cpu_guard(job->plan, code_of(program, job->plan, program->run), interrupted, leave);
+  here.guard = kpar_cpu_guard(job->plan, code_of(program, caller, program->run), interrupted, leave);
   kpar_guard_open(&here.guard);
   here.failure = *interrupted ? INTERRUPTED : 0;
   if (!here.failure) {
-    if (!setjmp(here.escape)) run_small(program, job);
+    if (!setjmp(here.escape)) run_small(program, job, caller);
   }
   kpar_guard_close(&here.guard);
   return !here.failure || kpar_fail(error, "interrupted");
 }
 
-bool kpar_cpu_launch(kpar_cpu *cpu, kpar_cpu_program *program, kpar_job *job, kpar_error *error) {
+bool kpar_cpu_launch(kpar_cpu *cpu, kpar_cpu_program *program, kpar_job *job, kpar_cpu_caller *caller,
+                     kpar_error *error) {
   if (is_small(program, job) && !kpar_cpu_forces_version(cpu->space.runtime)) {
-    if (may_run_long(job->plan)) return run_small_guarded(cpu, program, job, error);
-    run_small(program, job);
+    if (may_run_long(job->plan)) return run_small_guarded(cpu, program, job, caller, error);
+    run_small(program, job, caller);
     return true;
   }
-  launch l = {.job = job, .program = program, .interrupted = &cpu->space.runtime->interrupted};
+  launch l = {.job = job, .program = program, .caller = caller, .interrupted = &cpu->space.runtime->interrupted};
   if (job->count > 0) kpar_tiling_make(&l.tiling, program, job);
   l.run = kpar_cpu_choose_version(cpu->space.runtime, program, job, &l.tiling, error);
   if (!l.run) return false;
-  l.code = code_of(program, job->plan, l.run);
+  l.code = code_of(program, caller, l.run);
   l.is_brief = job->count <= BRIEF_COUNT && l.run == program->run && !may_run_long(job->plan) && !job->plan->assertions;
   int threads = l.tiling.blocks > 1 ? kpar_cpu_count_threads(&cpu->space) : 1;
   if (!find_memory(cpu, &l, threads, error)) return false;

@@ -40,8 +40,7 @@ static int64_t last_cache_bytes(void) {
 bool kpar_cpu_can_stream(const kpar_plan *plan) {
   // Heavy iterations do not wait for memory, and where a strip starts would change how mathematics is rounded.
   unsigned heavy = KPAR_TRAIT_ORDERED | KPAR_TRAIT_LOOPS | KPAR_TRAIT_MATH | KPAR_TRAIT_LIBRARY;
-  if (!KPAR_CPU_CAN_STREAM || plan->check || plan->kind == KPAR_LAUNCH_REDUCE || plan->root.effects.traits & heavy)
-    return false;
+  if (!KPAR_CPU_CAN_STREAM || plan->kind == KPAR_LAUNCH_REDUCE || plan->root.effects.traits & heavy) return false;
   FOR_EACH_STREAMED(view, plan) return true;
   return false;
 }

@@ -31,7 +31,7 @@ static bool is_private_of(const kpar_step *loop, const kpar_symbol *symbol) {
 static bool is_copied(const kpar_emitter *out, const kpar_step *loop, const kpar_symbol *private) {
   bool runs_once = loop->rank == 0 || loop->node->direct;
   int64_t bytes = private->fixed[0] * (int64_t)kpar_type_size(private->type);
-  return !out->plan->check && loop->effects.traits & KPAR_TRAIT_LOOPS &&
+  return out->dialect->copies_privates && loop->effects.traits & KPAR_TRAIT_LOOPS &&
          bytes <= (runs_once ? MAX_COPIED_ONCE : MAX_COPIED_OFTEN);
 }
 

@@ -19,7 +19,8 @@ static const struct {
 
 void kpar_cpu_open_versions(kpar_cpu_program *program, const kpar_plan *plan) {
   for (int v = KPAR_CPU_PLAIN + 1; v < KPAR_CPU_VERSIONS; v++)
-    program->versions[v].min_count = versions[v].is_possible(plan) ? versions[v].min_count(plan) : INT64_MAX;
+    if (versions[v].is_possible(plan))
+      program->versions[v] = (kpar_cpu_alternative){.is_possible = true, .min_count = versions[v].min_count(plan)};
 }
 
 void kpar_cpu_close_versions(kpar_runtime *runtime, kpar_cpu_program *program) {
@@ -35,7 +36,7 @@ static bool load(kpar_runtime *runtime, kpar_cpu_program *program, const kpar_pl
   if (source.failed)
     kpar_error_set(error, "out of memory");
   else
-    version->module = kpar_cpu_load(runtime, plan, source.data, &log, error);
+    version->module = kpar_cpu_load(runtime, plan, &(kpar_build){.source = source.data}, &log, error);
   kpar_text_free(&source);
   kpar_text_free(&log);
   if (version->module) kpar_cpu_find(version->module, "kp_run", (void *)&version->run);
@@ -46,6 +47,7 @@ static bool load(kpar_runtime *runtime, kpar_cpu_program *program, const kpar_pl
 static int fastest(kpar_runtime *runtime, kpar_cpu_program *program, const kpar_job *job, const kpar_tiling *tiling,
                    kpar_error *error) {
   for (int v = KPAR_CPU_VERSIONS - 1; v > KPAR_CPU_PLAIN; v--) {
+    if (!program->versions[v].is_possible) continue;
     int64_t *min = &program->versions[v].min_count;
     if (*min == INT64_MAX || job->count < *min || !versions[v].suits(job->plan, tiling)) continue;
     if (load(runtime, program, job->plan, v, error)) return v;
@@ -60,7 +62,7 @@ static int named(kpar_runtime *runtime, kpar_cpu_program *program, const kpar_pl
                  kpar_error *error) {
   for (int v = 0; v < KPAR_CPU_VERSIONS; v++) {
     if (strcmp(name, versions[v].name) != 0) continue;
-    if (v == KPAR_CPU_PLAIN || !versions[v].is_possible(plan)) return KPAR_CPU_PLAIN;
+    if (!program->versions[v].is_possible) return KPAR_CPU_PLAIN;
     return load(runtime, program, plan, v, error) ? v : -1;
   }
   kpar_error_set(error, "KPAR_TEST_VERSION names no version of a kernel: '%s'", name);

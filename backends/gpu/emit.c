@@ -193,7 +193,12 @@ static void emit_kernels(kpar_gpu_emitter *gpu) {
 }
 
 void kpar_gpu_emit(const kpar_plan *plan, kpar_text *source) {
-  kpar_dialect cuda = {.is_gpu = true, .step = kpar_gpu_emit_step, .evaluator = kpar_gpu_evaluator};
+  // NVRTC has no standard headers.
+  static const char *const own_headers[] = {"assert.h",  "float.h",  "inttypes.h", "limits.h", "math.h",
+                                            "stdbool.h", "stddef.h", "stdint.h",   "stdio.h",  "stdlib.h",
+                                            "string.h",  "tgmath.h", NULL};
+  kpar_dialect cuda = {
+      .own_headers = own_headers, .is_gpu = true, .step = kpar_gpu_emit_step, .evaluator = kpar_gpu_evaluator};
   kpar_gpu_emitter gpu = {.out = {.dialect = &cuda, .plan = plan, .text = source}};
   kpar_emitter *out = &gpu.out;
   cuda.prelude = kpar_format(out, "%s\n%s", kpar_prelude_cuda, kpar_prelude_cuda_team);

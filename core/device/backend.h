@@ -36,6 +36,7 @@ typedef struct {
   bool (*fill)(kpar_space *space, void *to, kpar_type type, kpar_value value, size_t count, kpar_error *error);
 } kpar_memory;
 
+// The checker provides no space. It fills in only `emit`, `compile`, `unload` and `launch`, which get a CPU's space.
 struct kpar_backend {
   const char *name, *alias;
   const kpar_memory *memory; // NULL on the CPU spaces, and only there

@@ -31,6 +31,7 @@ typedef struct {
 
 struct kpar_runtime {
   const kpar_backend *const *backends; // ends with NULL; the first that works is the default
+  const kpar_backend *checker;         // compiles and runs the launches that are checked
   kpar_space *spaces;                  // those opened so far
   kpar_space *current;                 // NULL until first needed
   int threads;                         // 0 follows OpenMP's own settings

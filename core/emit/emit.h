@@ -8,11 +8,19 @@ typedef struct kpar_emitter kpar_emitter;
 
 // Where the targets differ.
 typedef struct {
-  const char *prelude;
+  const char *prelude;   // comes before the common one
+  const char *overrides; // NULL, or comes after it
+  // NULL, or lists the standard headers that the prelude stands in for, and ends with NULL.
+  const char *const *own_headers;
   bool is_gpu, streams;
+  bool copies_privates;  // a small one may be moved to a local array around its loop
+  bool views_have_names; // a view's struct has its name after its strides
   void (*step)(kpar_emitter *out, const kpar_step *step);
   // NULL, or gives the start of a call, up to its last argument: a lambda that evaluates the expression.
   const char *(*evaluator)(kpar_emitter *out, const kpar_code *code);
+  // NULL for plain subscripts, or calls kpar_emit_name with others. The extents and the strides are lists in C.
+  void (*name_array)(kpar_emitter *out, const kpar_symbol *array, const char *data, const char *extents,
+                     const char *strides);
 } kpar_dialect;
 
 typedef struct kpar_open_name kpar_open_name;
@@ -73,10 +81,8 @@ bool kpar_symbol_hides(const kpar_symbol *symbol);
 // memory.c. A view's or a scratch array's first element is at kp_data_TAG, and the launch's slots are KP_SLOT(n).
 
 const char *kpar_pointer_type(kpar_emitter *out, const kpar_symbol *array);
-const char *kpar_address(kpar_emitter *out, const kpar_symbol *array); // over kp_scratch0 and kp_scratch1
-// kpar_emit_name for an array of a checked launch. The extents and the strides are lists in C.
-void kpar_emit_checked_name(kpar_emitter *out, const kpar_symbol *array, const char *data, const char *extents,
-                            const char *strides);
+const char *kpar_address(kpar_emitter *out, const kpar_symbol *array);              // over kp_scratch0 and kp_scratch1
+const char *kpar_subscript_parameters(kpar_emitter *out, const kpar_symbol *array); // of its macro
 // Declares the arguments and the team's figures. The pointers are in scope.
 void kpar_emit_arguments(kpar_emitter *out);
 // Team scratch, and a private's length.

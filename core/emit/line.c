@@ -77,12 +77,9 @@ static void paste(kpar_emitter *out, const kpar_source *file) {
   if (file->once) kpar_emit_line(out, "#endif");
 }
 
-// NVRTC has no standard headers, and the prelude stands in for these.
-static bool is_in_prelude(const char *header) {
-  static const char *const known[] = {"assert.h", "float.h",  "inttypes.h", "limits.h", "math.h",   "stdbool.h",
-                                      "stddef.h", "stdint.h", "stdio.h",    "stdlib.h", "string.h", "tgmath.h"};
-  for (int k = 0; k < KPAR_COUNT(known); k++)
-    if (strcmp(known[k], header) == 0) return true;
+static bool is_in_prelude(const kpar_dialect *dialect, const char *header) {
+  for (const char *const *own = dialect->own_headers; own && *own; own++)
+    if (strcmp(*own, header) == 0) return true;
   return false;
 }
 
@@ -90,7 +87,7 @@ static void include(kpar_emitter *out, const kpar_source *source, const kpar_edi
   kpar_text_puts(out->text, "\n");
   if (edit->paste) {
     paste(out, edit->paste);
-  } else if (!out->dialect->is_gpu || !is_in_prelude(edit->text)) {
+  } else if (!is_in_prelude(out->dialect, edit->text)) {
     kpar_emit_macros(out, false);
     mark(out, source, edit->line);
     kpar_emit_line(out, "#include <%s>", edit->text);

@@ -50,15 +50,8 @@ static const char *term(kpar_emitter *out, const kpar_symbol *array, int d) {
   return kpar_format(out, "(kp_%d) * %s", d, stride_of(out, array, d));
 }
 
-void kpar_emit_checked_name(kpar_emitter *out, const kpar_symbol *array, const char *data, const char *extents,
-                            const char *strides) {
-  const char *name = array->name->text, *parameters = list_of(out, array, parameter, ", ");
-  bool is_constant = array->kind == KPAR_SYMBOL_VIEW && !array->is_written && !array->overlaps && !array->is_addressed;
-  kpar_emit_name(out, array,
-                 kpar_format(out, "#define %s(%s) %s(\"%s\", %s, kp_shape_%s, %d, %s)", name, parameters,
-                             is_constant ? "KP_VALUE_IN" : "KP_ELEMENT_IN", name, data, array->tag, array->rank,
-                             parameters));
-  kpar_emit_line(out, "const KP_SHAPE(%d) kp_shape_%s = {{%s}, {%s}};", array->rank, array->tag, extents, strides);
+const char *kpar_subscript_parameters(kpar_emitter *out, const kpar_symbol *array) {
+  return list_of(out, array, parameter, ", ");
 }
 
 static void emit_array(kpar_emitter *out, const kpar_symbol *array, const char *data) {
@@ -69,15 +62,15 @@ static void emit_array(kpar_emitter *out, const kpar_symbol *array, const char *
                      array->kind == KPAR_SYMBOL_VIEW ? slot(out, array->slot + 1 + array->rank + d)
                                                      : volume_of(out, array, d + 1));
   const char *extents = list_of(out, array, extent_of, ", "), *strides = list_of(out, array, stride_of, ", ");
-  if (out->plan->check)
-    kpar_emit_checked_name(out, array, data, extents, strides);
+  if (out->dialect->name_array)
+    out->dialect->name_array(out, array, data, extents, strides);
   else
     kpar_emit_name(out, array,
-                   kpar_format(out, "#define %s(%s) %s[%s]", name, list_of(out, array, parameter, ", "), data,
+                   kpar_format(out, "#define %s(%s) %s[%s]", name, kpar_subscript_parameters(out, array), data,
                                list_of(out, array, term, " + ")));
   if (array->is_bare)
     kpar_emit_line(out, "const view%d_%s %s = {(%s *)%s, {%s}, {%s}%s};", array->rank, type, name, type, data, extents,
-                   strides, out->plan->check ? kpar_format(out, ", \"%s\"", name) : "");
+                   strides, out->dialect->views_have_names ? kpar_format(out, ", \"%s\"", name) : "");
 }
 
 static const char *data_of(kpar_emitter *out, const kpar_symbol *array) {

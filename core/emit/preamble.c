@@ -5,7 +5,6 @@
 #include <math.h>
 
 extern const char kpar_prelude_types[], kpar_prelude_common[];
-extern const char kpar_prelude_checker[], kpar_prelude_bounds[], kpar_prelude_accesses[];
 
 static const char *format_float(kpar_emitter *out, double value, const char *suffix) {
   if (!isfinite(value))
@@ -93,8 +92,7 @@ static void define_view_types(kpar_emitter *out) {
 void kpar_emit_preamble(kpar_emitter *out) {
   const kpar_plan *plan = out->plan;
   kpar_text_printf(out->text, "%s\n%s\n%s\n", kpar_prelude_types, out->dialect->prelude, kpar_prelude_common);
-  if (plan->check) kpar_text_printf(out->text, "%s\n%s\n", kpar_prelude_checker, kpar_prelude_bounds);
-  if (plan->check == KPAR_CHECK_ALL) kpar_text_printf(out->text, "%s\n", kpar_prelude_accesses);
+  if (out->dialect->overrides) kpar_text_printf(out->text, "%s\n", out->dialect->overrides);
   for (const kpar_name *name = plan->names; name; name = name->next)
     if (is_math(name)) instantiate_math(out, name);
   if (out->dialect->is_gpu) kpar_emit_line(out, "namespace kp_user {");

@@ -69,8 +69,8 @@ void kpar_emit_macro(kpar_emitter *out, const kpar_name *name, const char *macro
 
 void kpar_emit_symbol(kpar_emitter *out, const kpar_symbol *symbol, const char *type, const char *value) {
   const char *name = symbol->name->text;
-  if (out->plan->check && symbol->rank > 0)
-    kpar_emit_checked_name(
+  if (out->dialect->name_array && symbol->rank > 0)
+    out->dialect->name_array(
         out, symbol, name,
         kpar_format(out, "%d", (int)(symbol->reduction ? symbol->reduction->length : symbol->fixed[0])), "1");
   else

@@ -51,15 +51,20 @@ static kpar_plan *make_fixed_plan(const kpar_space *space, const kpar_request *r
   return NULL;
 }
 
+static const kpar_backend *backend_for(const kpar_space *space, kpar_check check) {
+  return check ? space->runtime->checker : space->backend;
+}
+
 static bool emit(const kpar_space *space, const kpar_plan *plan, kpar_text *source, kpar_error *error) {
-  space->backend->emit(plan, source);
+  backend_for(space, plan->check)->emit(plan, source);
   return !source->failed || kpar_fail_memory(error);
 }
 
 static kpar_program *compile(kpar_space *space, kpar_plan *plan, kpar_error *error) {
   kpar_text source = {0}, log = {0};
   kpar_program *program = NULL;
-  if (emit(space, plan, &source, error)) program = space->backend->compile(space, plan, source.data, &log, error);
+  if (emit(space, plan, &source, error))
+    program = backend_for(space, plan->check)->compile(space, plan, source.data, &log, error);
   bool is_rejected = !program && log.length > 0;
   if (is_rejected) kpar_plan_report_log(plan, log.data, error);
   kpar_text_free(&source);
@@ -73,7 +78,7 @@ static kpar_program *compile(kpar_space *space, kpar_plan *plan, kpar_error *err
 static void drop(kpar_variant **link) {
   kpar_variant *variant = *link;
   *link = variant->next;
-  if (variant->program) variant->worker->backend->unload(variant->worker, variant->program);
+  if (variant->program) variant->backend->unload(variant->worker, variant->program);
   if (variant->plan) kpar_plan_free(variant->plan);
   free(variant);
 }
@@ -127,7 +132,9 @@ static kpar_variant *add(kpar_kernel *kernel, kpar_space *space, const kpar_requ
     kpar_error_set(error, "out of memory");
     return NULL;
   }
-  *variant = (kpar_variant){.space = space, .plan = make_fixed_plan(space, request, shape, error)};
+  *variant = (kpar_variant){.space = space,
+                            .backend = backend_for(space, request->check),
+                            .plan = make_fixed_plan(space, request, shape, error)};
   bool is_moved = request->check && space->backend->memory;
   if (variant->plan) variant->worker = is_moved ? kpar_runtime_space(space->runtime, "openmp", error) : space;
   if (variant->worker) variant->program = compile(variant->worker, variant->plan, error);

@@ -10,7 +10,8 @@ enum { KPAR_MAX_VARIANTS = 64 };
 typedef struct kpar_variant {
   struct kpar_variant *next;
   kpar_space *space;
-  kpar_space *worker; // runs it: `space`, unless that is a GPU and the launch is checked
+  kpar_space *worker;          // runs it: `space`, unless that is a GPU and the launch is checked
+  const kpar_backend *backend; // the worker's, or the checker
   kpar_plan *plan;
   kpar_program *program;
   bool includes_files;

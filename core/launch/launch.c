@@ -143,7 +143,7 @@ static bool run(kpar_launch *launch, kpar_error *error) {
   space->runtime->stats.launches++;
   space->runtime->running = job.plan->nest;
   kpar_traps_mask(&job.traps);
-  bool ran = space->backend->launch(space, variant->program, &job, error);
+  bool ran = variant->backend->launch(space, variant->program, &job, error);
   kpar_traps_restore(&job.traps);
   space->runtime->running = NULL;
   return ran;

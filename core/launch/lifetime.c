@@ -18,13 +18,14 @@ static const char *const variables[KPAR_SETTING_COUNT] = {
     [KPAR_SETTING_TEST_VERSION] = "KPAR_TEST_VERSION",
 };
 
-kpar_runtime *kpar_runtime_open(const kpar_backend *const *backends, kpar_error *error) {
+kpar_runtime *kpar_runtime_open(const kpar_backend *const *backends, const kpar_backend *checker, kpar_error *error) {
   kpar_runtime *runtime = calloc(1, sizeof *runtime);
   if (!runtime) {
     kpar_error_set(error, "out of memory");
     return NULL;
   }
   runtime->backends = backends;
+  runtime->checker = checker;
   for (int s = 0; s < KPAR_SETTING_COUNT; s++) {
     if (!variables[s] || kpar_runtime_set(runtime, (kpar_setting)s, getenv(variables[s]), error)) continue;
     kpar_runtime_close(runtime);

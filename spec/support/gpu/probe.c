@@ -158,7 +158,7 @@ int main(int count, char **arguments) {
                                          kpar_device_close, .fence = fence};
   static const kpar_backend *const backends[] = {&real, &simulated, NULL};
   probe p = {.arguments = arguments + (count > 0)};
-  kpar_runtime *runtime = kpar_runtime_open(backends, &p.error);
+  kpar_runtime *runtime = kpar_runtime_open(backends, NULL, &p.error);
   p.space = runtime ? kpar_runtime_find_space(runtime, slot(&p), &p.error) : NULL;
   if (p.space) run(&p);
   if (runtime) kpar_runtime_close(runtime);

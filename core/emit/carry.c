@@ -54,6 +54,13 @@ static const char *is_long(kpar_emitter *out, const kpar_step *loop) {
   return kpar_format(out, "%s > %d", length, KPAR_TERMS_IN_BLOCK);
 }
 
+// A short scan adds in f32 alone. But even a short launch may have blocks, and gets the earlier ones' sum as its carry.
+static void show_prefix(kpar_emitter *out, const kpar_step *loop, int id, const char *if_long) {
+  const char *prefix = kpar_format(out, "kp_part%d = (f32)(kp_carry%d + kp_held%d)", id, id, id);
+  kpar_emit_line(out, "%s %s;", if_long, prefix);
+  if (loop == &out->plan->root && !out->dialect->is_gpu) kpar_emit_line(out, "else %s, kp_carry%d = -0.0;", prefix, id);
+}
+
 // A scan's body must see the whole prefix, beside which its own term may round away. So the term is found by a run
 // that is not final, from the identity. Compilers share the work of the two runs.
 void kpar_emit_carried_iteration(kpar_emitter *out, const kpar_step *loop, kpar_iteration_writer *write,
@@ -72,7 +79,7 @@ void kpar_emit_carried_iteration(kpar_emitter *out, const kpar_step *loop, kpar_
   FOR_EACH_CARRIED_SCAN(id, out, loop) kpar_emit_line(out, "kp_term%d = kp_part%d;", id, id);
   kpar_scope_close(out, scope);
   FOR_EACH_CARRIED_SCAN(id, out, loop)
-  kpar_emit_line(out, "%s kp_part%d = (f32)(kp_carry%d + kp_held%d);", if_long, id, id, id);
+  show_prefix(out, loop, id, if_long);
   write(out, loop, context, is_final);
   FOR_EACH_CARRIED_SCAN(id, out, loop)
   kpar_emit_line(out, "%s kp_carry%d += kp_term%d, kp_part%d = kp_held%d;", if_long, id, id, id, id);

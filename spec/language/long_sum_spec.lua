@@ -50,6 +50,17 @@ for _, is_checked in ipairs(kp.space() == "serial" and { false, true } or { fals
       for i = 1, count - 1, 97 do assert.near(2 ^ 24 + i - 1, y[i], 300) end
     end)
 
+    it("gives each prefix of a launch's scan of any length, however it is cut into blocks", function()
+      for _, update in ipairs { "s += 3;", "for (int k = 0; k < 3; k++) s += 1;", kp.seq("k", 3) "s += 1;" } do
+        for _, count in ipairs { 1, 5, 50, 255, 256, 257, 1500 } do
+          local y, wanted = kp.view("f32", count), {}
+          for i = 1, count do wanted[i] = 3 * (i - 1) end
+          assert.equal(3 * count, kp.parallel_scan(count, { y = y }, { scan = sum, "if (final) y(i) = s;", update }))
+          assert.same(wanted, y:totable())
+        end
+      end
+    end)
+
     it("gives each prefix of an inner scan, and counts a reduction beside it once", function()
       for _, policy in ipairs { team(1, 1), team(1, 2), team(3, 1) } do
         local count, y = 20001, kp.view("f32", 20002)

@@ -1,6 +1,7 @@
 // Chooses which block and thread run next, from a seed.
 #include "backends/cudasim/machine.h"
 
+#include "core/base/traps.h"
 #include "core/nest/tree.h"
 
 #include <stdarg.h>
@@ -156,9 +157,12 @@ static void leave(kpar_guard *guard) {
 
 bool kpar_sim_machine_run(kpar_sim_machine *machine, const kpar_sim_launch *launch, kpar_error *error) {
   kpar_guard guard = {.interrupted = machine->interrupted, .code = launch->code, .leave = leave};
+  kpar_traps traps; // the call that queued the launch has returned, and given the host its own back
+  kpar_traps_mask(&traps);
   kpar_guard_open(&guard);
   bool ran = run_grid(machine, launch, error);
   kpar_guard_close(&guard);
+  kpar_traps_restore(&traps);
   // The failure is reported where the script next waits, which may be many launches later.
   if (!ran && launch->nest && !*machine->interrupted)
     kpar_error_set(error, "in the kernel at %s:%d: %s", launch->nest->root.site.file, launch->nest->root.site.line,

@@ -16,6 +16,8 @@ local script = [[
       assert(kp.parallel_reduce(count, args, { reduce = kp.min "m", "m = min(m, y(i));" }) >= 0)
     end
     assert(not pcall(function() kp.parallel_reduce(n, args, "assert(i < 9); acc += sqrt(x(i));") end))
+    kp.parallel_for(n, args, "y(i) = sqrt(x(i));") -- cudasim runs it only when it is waited for
+    assert(tostring(args.y[0]):find "nan")
     assert(not pcall(kp.from, "i32", { nan }))
   end, on_all))
 ]]

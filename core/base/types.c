@@ -2,14 +2,15 @@
 
 #include <string.h>
 
-static const char *const names[KPAR_TYPE_COUNT] = {"i8",  "u8",  "i16", "u16", "i32", "u32",
-                                                   "i64", "u64", "f32", "f64", "bool"};
+#define INFO(constant, host, mpi, dlpack, ...) [constant] = {__VA_ARGS__, sizeof(host)},
+const kpar_type_info kpar_types[KPAR_TYPE_COUNT] = {KPAR_TYPES(INFO)};
 
-const char *kpar_type_name(kpar_type type) { return names[type]; }
+#define FITS(constant, host, ...) _Static_assert(sizeof(host) <= sizeof(kpar_value), "a slot holds any scalar");
+KPAR_TYPES(FITS)
 
 bool kpar_type_parse(const char *name, kpar_type *type) {
   for (int t = 0; t < KPAR_TYPE_COUNT; t++) {
-    if (strcmp(name, names[t]) != 0) continue;
+    if (strcmp(name, kpar_types[t].name) != 0) continue;
     *type = (kpar_type)t;
     return true;
   }
@@ -23,20 +24,34 @@ bool kpar_type_holds(kpar_type type, int64_t value) {
   return value >= min && value < min + count;
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses,bugprone-branch-clone): `host` is a type, and two rows may share it
+// clang-format off
+#define ELEMENT(host) (*(host *)memcpy(&(host){0}, element, sizeof(host)))
+#define READ_INTEGER(constant, host, ...) case constant: return (int64_t)ELEMENT(host);
+#define READ_FLOAT(constant, host, ...) case constant: return (double)ELEMENT(host);
+#define WRITE(constant, host, ...) case constant: memcpy(&value, &(host){(host)number}, sizeof(host)); break;
+// clang-format on
+
 int64_t kpar_element_integer(kpar_type type, const void *element) {
-  const kpar_value *value = memcpy(&(kpar_value){0}, element, kpar_type_size(type));
   switch (type) {
-  case KPAR_I8: return value->i8;
-  case KPAR_I16: return value->i16;
-  case KPAR_I32: return value->i32;
-  case KPAR_U16: return value->u16;
-  case KPAR_U32: return value->u32;
-  case KPAR_I64:
-  case KPAR_U64: return value->i64;
-  default: return value->u8;
+    KPAR_TYPES(READ_INTEGER)
+  default: return 0;
   }
 }
 
 double kpar_element_float(kpar_type type, const void *element) {
-  return type == KPAR_F32 ? *(const float *)element : *(const double *)element;
+  switch (type) {
+    KPAR_TYPES(READ_FLOAT)
+  default: return 0;
+  }
 }
+
+kpar_value kpar_value_from_float(kpar_type type, double number) {
+  kpar_value value = {.u64 = 0};
+  switch (type) {
+    KPAR_TYPES(WRITE)
+  default: break;
+  }
+  return value;
+}
+// NOLINTEND(bugprone-macro-parentheses,bugprone-branch-clone)

@@ -5,48 +5,66 @@
 #include <stddef.h>
 #include <stdint.h>
 
-// Views hold the types before KPAR_BOOL; scalars, variables and reducers may also be boolean.
-typedef enum {
-  KPAR_I8,
-  KPAR_U8,
-  KPAR_I16,
-  KPAR_U16,
-  KPAR_I32,
-  KPAR_U32,
-  KPAR_I64,
-  KPAR_U64,
-  KPAR_F32,
-  KPAR_F64,
-  KPAR_BOOL,
-  KPAR_TYPE_COUNT
-} kpar_type;
+// Every type is a row here. A row has its constant; the type that the host reads it as; its datatype in MPI and its
+// code in DLPack, which only the files that include those headers expand; and then the members of kpar_type_info.
+// clang-format off
+#define KPAR_TYPES(X) \
+  X(KPAR_I8,   int8_t,   MPI_INT8_T,   kDLInt,   "i8",   KPAR_SIGNED,   true,  "signed char",    "",   "i1", 0) \
+  X(KPAR_U8,   uint8_t,  MPI_UINT8_T,  kDLUInt,  "u8",   KPAR_UNSIGNED, true,  "unsigned char",  "",   "u1", 0) \
+  X(KPAR_I16,  int16_t,  MPI_INT16_T,  kDLInt,   "i16",  KPAR_SIGNED,   true,  "short",          "",   "i2", 0) \
+  X(KPAR_U16,  uint16_t, MPI_UINT16_T, kDLUInt,  "u16",  KPAR_UNSIGNED, true,  "unsigned short", "",   "u2", 0) \
+  X(KPAR_I32,  int32_t,  MPI_INT32_T,  kDLInt,   "i32",  KPAR_SIGNED,   true,  "int",            "",   "i4", 0) \
+  X(KPAR_U32,  uint32_t, MPI_UINT32_T, kDLUInt,  "u32",  KPAR_UNSIGNED, true,  "unsigned",       "U",  "u4", 0) \
+  X(KPAR_I64,  int64_t,  MPI_INT64_T,  kDLInt,   "i64",  KPAR_SIGNED,   true,  "long",           "L",  "i8", 0) \
+  X(KPAR_U64,  uint64_t, MPI_UINT64_T, kDLUInt,  "u64",  KPAR_UNSIGNED, true,  "unsigned long",  "UL", "u8", 0) \
+  X(KPAR_F32,  float,    MPI_FLOAT,    kDLFloat, "f32",  KPAR_REAL,     true,  "float",          "f",  "f4", 7) \
+  X(KPAR_F64,  double,   MPI_DOUBLE,   kDLFloat, "f64",  KPAR_REAL,     true,  "double",         "",   "f8", 8) \
+  X(KPAR_BOOL, uint8_t,  MPI_UINT8_T,  kDLUInt,  "bool", KPAR_BOOLEAN,  false, NULL,             "",   "b1", 0)
+// clang-format on
 
-// One value of any type, which starts at the union's first byte.
+#define KPAR_TYPE_CONSTANT(constant, ...) constant,
+typedef enum { KPAR_TYPES(KPAR_TYPE_CONSTANT) KPAR_TYPE_COUNT } kpar_type;
+
+typedef struct {
+  const char *name; // in Lua and in kernels
+  enum { KPAR_SIGNED, KPAR_UNSIGNED, KPAR_REAL, KPAR_BOOLEAN } kind;
+  bool in_views;          // otherwise only scalars, variables and reducers have it
+  const char *definition; // of the name in a kernel, or NULL if C has it
+  const char *suffix;     // of a literal
+  const char *npy;        // NumPy's code, without the byte order
+  int digits;             // that a printed view shows of a real
+  size_t size;
+} kpar_type_info;
+
+extern const kpar_type_info kpar_types[KPAR_TYPE_COUNT];
+
+#define KPAR_FOR_EACH_VIEW_TYPE(type)                                                                                  \
+  for (kpar_type type = 0; (type) < KPAR_TYPE_COUNT; (type)++)                                                         \
+    if (kpar_types[type].in_views)
+
+// One value of any type, which starts at the union's first byte. A type needs no member of its own.
 typedef union {
-  int8_t i8;
   uint8_t u8;
-  int16_t i16;
   uint16_t u16;
-  int32_t i32;
   uint32_t u32;
   int64_t i64;
   uint64_t u64;
-  float f32;
   double f64;
   bool boolean;
   void *pointer;
 } kpar_value;
 
-static inline bool kpar_type_is_float(kpar_type type) { return type == KPAR_F32 || type == KPAR_F64; }
-static inline bool kpar_type_is_integer(kpar_type type) { return type <= KPAR_U64; }
-static inline bool kpar_type_is_signed(kpar_type type) { return kpar_type_is_integer(type) && type % 2 == 0; }
-
-static inline size_t kpar_type_size(kpar_type type) {
-  static const unsigned char sizes[KPAR_TYPE_COUNT] = {1, 1, 2, 2, 4, 4, 8, 8, 4, 8, 1};
-  return sizes[type];
+static inline bool kpar_type_is_float(kpar_type type) { return kpar_types[type].kind == KPAR_REAL; }
+static inline bool kpar_type_is_signed(kpar_type type) { return kpar_types[type].kind == KPAR_SIGNED; }
+static inline bool kpar_type_is_integer(kpar_type type) {
+  return kpar_type_is_signed(type) || kpar_types[type].kind == KPAR_UNSIGNED;
 }
+static inline size_t kpar_type_size(kpar_type type) { return kpar_types[type].size; }
+static inline const char *kpar_type_name(kpar_type type) { return kpar_types[type].name; }
 
-const char *kpar_type_name(kpar_type type);
+// The type of a view that takes values of this one.
+static inline kpar_type kpar_type_in_view(kpar_type type) { return kpar_types[type].in_views ? type : KPAR_U8; }
+
 bool kpar_type_parse(const char *name, kpar_type *type);
 
 // Whether an integer type holds the value. u64 holds any, wrapped.
@@ -54,5 +72,7 @@ bool kpar_type_holds(kpar_type type, int64_t value);
 
 // Reads an element of an integer or boolean type; u64 wraps.
 int64_t kpar_element_integer(kpar_type type, const void *element);
-// Reads an element of a floating-point type.
+// Reads an element of any type.
 double kpar_element_float(kpar_type type, const void *element);
+// Rounds a number to a floating-point type.
+kpar_value kpar_value_from_float(kpar_type type, double number);

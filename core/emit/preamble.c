@@ -6,23 +6,23 @@
 
 extern const char kpar_prelude_types[], kpar_prelude_common[];
 
-static const char *format_float(kpar_emitter *out, double value, const char *suffix) {
+static const char *format_float(kpar_emitter *out, kpar_type type, double value) {
   if (!isfinite(value))
-    return kpar_format(out, "(%s(%s)%s)", signbit(value) ? "-" : "", *suffix ? "f32" : "f64",
+    return kpar_format(out, "(%s(%s)%s)", signbit(value) ? "-" : "", kpar_type_name(type),
                        isnan(value) ? "KP_NAN" : "KP_INFINITY");
   // The decimal point is the host's locale's.
   const char *digits = kpar_format(out, "%#.17g", value), *point = digits + strspn(digits, "-0123456789");
-  return kpar_format(out, "(%.*s.%s%s)", (int)(point - digits), digits, point + strcspn(point, "0123456789e"), suffix);
+  return kpar_format(out, "(%.*s.%s%s)", (int)(point - digits), digits, point + strcspn(point, "0123456789e"),
+                     kpar_types[type].suffix);
 }
 
 // Integers have no cast, so that #if can use them.
 static const char *format_constant(kpar_emitter *out, const kpar_symbol *constant) {
   kpar_type type = constant->type;
-  if (kpar_type_is_float(type))
-    return format_float(out, kpar_element_float(type, &constant->value), type == KPAR_F32 ? "f" : "");
+  if (kpar_type_is_float(type)) return format_float(out, type, kpar_element_float(type, &constant->value));
   int64_t value = kpar_element_integer(type, &constant->value);
-  const char *suffix = type == KPAR_I64 ? "L" : type == KPAR_U32 ? "U" : type == KPAR_U64 ? "UL" : "";
-  if (value >= 0 || type == KPAR_U64) return kpar_format(out, "%" PRIu64 "%s", (uint64_t)value, suffix);
+  const char *suffix = kpar_types[type].suffix;
+  if (value >= 0 || !kpar_type_is_signed(type)) return kpar_format(out, "%" PRIu64 "%s", (uint64_t)value, suffix);
   if (value > INT32_MIN) return kpar_format(out, "(%" PRId64 "%s)", value, suffix);
   return kpar_format(out, "(%" PRId64 "%s - 1)", value + 1, suffix);
 }
@@ -85,12 +85,21 @@ static void define_view_types(kpar_emitter *out) {
       is_needed[location->rank][location->type] |= location->is_bare;
   }
   for (int rank = 1; rank <= KPAR_MAX_RANK; rank++)
-    for (int type = 0; type < KPAR_BOOL; type++)
-      if (is_needed[rank][type]) kpar_emit_line(out, "KP_VIEW(%d, %s)", rank, kpar_type_name((kpar_type)type));
+    KPAR_FOR_EACH_VIEW_TYPE(type)
+      if (is_needed[rank][type]) kpar_emit_line(out, "KP_VIEW(%d, %s)", rank, kpar_type_name(type));
+}
+
+// The preludes' part of the table of types.
+static void list_types(kpar_text *text) {
+  kpar_text_puts(text, "#define KP_TYPES(X)");
+  for (const kpar_type_info *type = kpar_types; type < kpar_types + KPAR_TYPE_COUNT; type++)
+    if (type->definition) kpar_text_printf(text, " X(%s, %s)", type->name, type->definition);
+  kpar_text_puts(text, "\n");
 }
 
 void kpar_emit_preamble(kpar_emitter *out) {
   const kpar_plan *plan = out->plan;
+  list_types(out->text);
   kpar_text_printf(out->text, "%s\n%s\n%s\n", kpar_prelude_types, out->dialect->prelude, kpar_prelude_common);
   if (out->dialect->overrides) kpar_text_printf(out->text, "%s\n", out->dialect->overrides);
   for (const kpar_name *name = plan->names; name; name = name->next)

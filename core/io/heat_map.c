@@ -28,9 +28,7 @@ static void colour(double t, png_byte rgb[3]) {
 // Halved, so that the difference of two cannot overflow.
 static double half_value(const kpar_view *view, const char *data, int64_t i, int64_t j) {
   const char *element = data + (i * view->stride[0] + j * view->stride[1]) * (int64_t)kpar_type_size(view->type);
-  if (kpar_type_is_float(view->type)) return kpar_element_float(view->type, element) / 2;
-  int64_t integer = kpar_element_integer(view->type, element);
-  return (view->type == KPAR_U64 ? (double)(uint64_t)integer : (double)integer) / 2;
+  return kpar_element_float(view->type, element) / 2;
 }
 
 static png_byte level(double value, double min, double max) {

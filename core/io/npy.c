@@ -8,8 +8,6 @@
 #define MAGIC "\x93NUMPY"
 enum { MAGIC_BYTES = sizeof MAGIC - 1, MAX_HEADER = 1 << 16, ALIGNMENT = 64 };
 
-static const char *const codes[KPAR_TYPE_COUNT] = {"i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f4", "f8", "b1"};
-
 // The header is a Python dictionary: {'descr': '<f8', 'fortran_order': False, 'shape': (2, 3), }
 typedef struct {
   const char *next; // of the text
@@ -127,8 +125,8 @@ static const char *name_unsupported(const char *code) {
 static bool find_type(const char *descr, kpar_type *type, kpar_error *error) {
   const char *code = descr + (*descr && strchr("<>|=", *descr));
   for (int t = 0; t < KPAR_TYPE_COUNT; t++) {
-    if (strcmp(code, codes[t]) != 0) continue;
-    *type = t == KPAR_BOOL ? KPAR_U8 : (kpar_type)t;
+    if (strcmp(code, kpar_types[t].npy) != 0) continue;
+    *type = kpar_type_in_view((kpar_type)t);
     return true;
   }
   return kpar_fail(error, "%s values ('%s') are not supported", name_unsupported(code), descr);
@@ -175,7 +173,7 @@ static void write_header(FILE *stream, const kpar_view *view) {
   char text[256];
   kpar_shape_name shape = kpar_shape_describe(view->rank, view->extent);
   int length = snprintf(text, sizeof text, "{'descr': '%c%s', 'fortran_order': %s, 'shape': (%.*s%s), }",
-                        kpar_type_size(view->type) == 1 ? '|' : '<', codes[view->type],
+                        kpar_type_size(view->type) == 1 ? '|' : '<', kpar_types[view->type].npy,
                         view->layout == KPAR_LAYOUT_LEFT ? "True" : "False", (int)strlen(shape.text) - 2,
                         shape.text + 1, view->rank == 1 ? "," : "");
   int padded = (PREAMBLE + length + ALIGNMENT) / ALIGNMENT * ALIGNMENT - PREAMBLE;

@@ -58,7 +58,7 @@ static const kpar_view *into_view(const kpar_launch *launch, int result) {
 static bool check_target(const kpar_launch *launch, int result, const kpar_symbol *variable, kpar_error *error) {
   const kpar_view *view = into_view(launch, result);
   const char *name = variable->name->text;
-  kpar_type type = variable->type == KPAR_BOOL ? KPAR_U8 : variable->type;
+  kpar_type type = kpar_type_in_view(variable->type);
   int64_t length = variable->reduction->length;
   int64_t count = shares_one_view(launch) ? launch->variant->plan->result_count : kpar_max(length, 1);
   if (!view->buffer) return kpar_fail(error, "the 'into' view for '%s' has been freed", name);
@@ -118,8 +118,7 @@ static bool aim_at_results(kpar_launch *launch, kpar_job *job, kpar_error *error
       if (!reduction->length) continue;
       kpar_view *view = *array++;
       kpar_view_release(view); // an earlier try may have run out of memory after this
-      if (!kpar_view_create(view, type == KPAR_BOOL ? KPAR_U8 : type, 1, &reduction->length, KPAR_LAYOUT_RIGHT,
-                            error) ||
+      if (!kpar_view_create(view, kpar_type_in_view(type), 1, &reduction->length, KPAR_LAYOUT_RIGHT, error) ||
           !aim_at_view(job, r, view, 0, launch->variant->worker, error))
         return false;
     }

@@ -19,8 +19,8 @@ static const struct {
     {{KPAR_BUILTIN_TYPE, .traits = KPAR_TRAIT_ORDERED}, " volatile "},
     {{KPAR_BUILTIN_TYPE, .traits = 0},
      " auto char const double enum extern float inline int long register restrict short signed static struct typedef "
-     "typeof union unsigned void _Alignas _Atomic _Bool _Complex _Noreturn _Thread_local bool i8 u8 i16 u16 i32 u32 "
-     "i64 u64 f32 f64 size_t ptrdiff_t intptr_t uintptr_t int8_t uint8_t int16_t uint16_t int32_t uint32_t int64_t "
+     "typeof union unsigned void _Alignas _Atomic _Bool _Complex _Noreturn _Thread_local "
+     "size_t ptrdiff_t intptr_t uintptr_t int8_t uint8_t int16_t uint16_t int32_t uint32_t int64_t "
      "uint64_t "},
     {{KPAR_BUILTIN_RESERVED, .traits = 0},
      " alignas alignof and and_eq bitand bitor catch char8_t char16_t char32_t class co_await co_return co_yield compl "
@@ -61,11 +61,13 @@ static kpar_builtin listed(const char *name, int length) {
 static bool is_view_type(const char *name) {
   kpar_type type;
   return strncmp(name, "view", 4) == 0 && name[4] >= '1' && name[4] <= '8' && name[5] == '_' &&
-         kpar_type_parse(name + 6, &type) && type != KPAR_BOOL;
+         kpar_type_parse(name + 6, &type) && kpar_types[type].in_views;
 }
 
 kpar_builtin kpar_builtin_of(const char *name) {
   int length = (int)strlen(name);
+  kpar_type type;
+  if (kpar_type_parse(name, &type)) return (kpar_builtin){.kind = KPAR_BUILTIN_TYPE};
   if (is_view_type(name)) return (kpar_builtin){.kind = KPAR_BUILTIN_VIEW_TYPE};
   kpar_builtin builtin = listed(name, length);
   if (builtin.kind != KPAR_BUILTIN_NONE || length < 2 || name[length - 1] != 'f') return builtin;

@@ -166,9 +166,14 @@ int kpar_lua_choice(lua_State *L, int index, const char *what, const char *const
 }
 
 kpar_type kpar_lua_element_type(lua_State *L, int index, const char *what) {
-  const char *names[KPAR_BOOL + 1] = {NULL};
-  for (int type = 0; type < KPAR_BOOL; type++) names[type] = kpar_type_name((kpar_type)type);
-  return (kpar_type)kpar_lua_choice(L, index, what, names);
+  const char *names[KPAR_TYPE_COUNT + 1] = {NULL};
+  kpar_type types[KPAR_TYPE_COUNT];
+  int count = 0;
+  KPAR_FOR_EACH_VIEW_TYPE(type) {
+    names[count] = kpar_type_name(type);
+    types[count++] = type;
+  }
+  return types[kpar_lua_choice(L, index, what, names)];
 }
 
 kpar_space *kpar_lua_space(lua_State *L, int index) {
@@ -186,8 +191,7 @@ kpar_value kpar_lua_value(lua_State *L, int index, kpar_type type, const char *w
   } else if (kpar_type_is_float(type)) {
     if (lua_type(L, index) != LUA_TNUMBER)
       kpar_lua_fail(L, "%s must be a number, not %s", what, kpar_lua_describe(L, index));
-    if (type == KPAR_F32) value.f32 = (float)lua_tonumber(L, index);
-    if (type == KPAR_F64) value.f64 = lua_tonumber(L, index);
+    value = kpar_value_from_float(type, lua_tonumber(L, index));
   } else if (lua_type(L, index) == LUA_TNUMBER && !lua_isinteger(L, index) &&
              isgreaterequal(lua_tonumber(L, index), 0x1p63)) {
     if (type != KPAR_U64 || lua_tonumber(L, index) >= 0x1p64)

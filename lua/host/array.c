@@ -1,18 +1,26 @@
 // Arrays that cross between the host and its scripts without a copy.
 #include "lua/host/host.h"
 
+#include <string.h>
+
 typedef struct {
   const kpar_array *array;
   kpar_external_descriptor descriptor;
   bool is_wrapped;
 } wrapping;
 
+static bool refuse_type(const char *given, kpar_error *error) {
+  char known[16 * KPAR_TYPE_COUNT] = "";
+  KPAR_FOR_EACH_VIEW_TYPE(type)
+    snprintf(known + strlen(known), sizeof known - strlen(known), "%s, ", kpar_type_name(type));
+  return kpar_fail(error, "the type must be one of %snot '%.50s'", known, given);
+}
+
 static bool read_shape(kpar_view *view, const kpar_array *array, kpar_error *error) {
   kpar_type type;
   if (!array) return kpar_fail(error, "the array is NULL");
-  if (!array->type || !kpar_type_parse(array->type, &type) || type == KPAR_BOOL)
-    return kpar_fail(error, "the type must be one of i8, u8, i16, u16, i32, u32, i64, u64, f32, f64, not '%.50s'",
-                     array->type ? array->type : "");
+  const char *name = array->type ? array->type : "";
+  if (!kpar_type_parse(name, &type) || !kpar_types[type].in_views) return refuse_type(name, error);
   if (array->rank < 1 || array->rank > KPAR_MAX_RANK)
     return kpar_fail(error, "a view's rank is 1 to %d, not %d", KPAR_MAX_RANK, array->rank);
   if (!array->extent) return kpar_fail(error, "the array has no extents");

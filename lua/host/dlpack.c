@@ -7,14 +7,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-static DLDataType data_type(kpar_type type) {
-  int code = kpar_type_is_float(type) ? kDLFloat : kpar_type_is_signed(type) ? kDLInt : kDLUInt;
-  return (DLDataType){(uint8_t)code, (uint8_t)(8 * kpar_type_size(type)), 1};
-}
+#define DATA_TYPE(constant, host, mpi, dlpack, ...) [constant] = {dlpack, 8 * sizeof(host), 1},
+static const DLDataType data_types[KPAR_TYPE_COUNT] = {KPAR_TYPES(DATA_TYPE)};
 
 static const char *type_name(DLDataType given) {
-  for (kpar_type type = 0; type < KPAR_BOOL; type++) {
-    DLDataType known = data_type(type);
+  KPAR_FOR_EACH_VIEW_TYPE(type) {
+    DLDataType known = data_types[type];
     if (given.code == known.code && given.bits == known.bits && given.lanes == 1) return kpar_type_name(type);
   }
   return NULL;
@@ -143,7 +141,7 @@ static DLManagedTensor *add_export(kpar_host *host, const kpar_view *view, kpar_
   self->tensor.dl_tensor = (DLTensor){.data = data,
                                       .device = {device ? kDLCUDA : kDLCPU, device ? device->device : 0},
                                       .ndim = view->rank,
-                                      .dtype = data_type(view->type),
+                                      .dtype = data_types[view->type],
                                       .shape = self->view.extent,
                                       .strides = self->view.stride};
   pthread_mutex_lock(&host->lock);

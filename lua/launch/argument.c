@@ -110,6 +110,5 @@ static int to_string(lua_State *L) {
 void kpar_lua_open_arguments(lua_State *L) {
   kpar_lua_define(L, KPAR_CLASS_SCALAR, (const luaL_Reg[]){{"__tostring", to_string}, {NULL, NULL}}, NULL);
   kpar_lua_register(L, (const luaL_Reg[]){{"const", constant}, {"type", type_argument}, {NULL, NULL}});
-  for (int type = 0; type < KPAR_BOOL; type++)
-    kpar_lua_register_numbered(L, kpar_type_name((kpar_type)type), typed, type);
+  KPAR_FOR_EACH_VIEW_TYPE(type) kpar_lua_register_numbered(L, kpar_type_name(type), typed, (int)type);
 }

@@ -3,7 +3,7 @@
 local kp, mpi, core = ...
 
 local MAX_TAG, MAX_ELEMENTS = 30000, (1 << 31) - 1
-local TYPES = { "integer", "float", "i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "f32", "f64" }
+local TYPES = { "integer", "float", table.unpack(core.types) }
 local TYPE_NUMBERS = {}
 for number, name in ipairs(TYPES) do TYPE_NUMBERS[name] = number end
 

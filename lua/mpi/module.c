@@ -6,6 +6,11 @@
 
 extern const char kpar_mpi_calls[], kpar_mpi_domain[];
 
+// The library does not export its table of types.
+#define NAME(constant, host, mpi, dlpack, name, ...) name,
+#define DATATYPE(constant, host, mpi, ...) mpi,
+static const char *const type_names[KPAR_TYPE_COUNT] = {KPAR_TYPES(NAME)};
+
 void kpar_mpi_fail(lua_State *L, const char *format, ...) {
   lua_Debug caller;
   int level = 1;
@@ -47,12 +52,10 @@ static int check_count(lua_State *L, const kpar_array *array) {
 }
 
 kpar_mpi_buffer kpar_mpi_check_buffer(lua_State *L, int index, int flags) {
-  static const char *const names[] = {"f64", "f32", "i64", "u64", "i32", "u32", "i16", "u16", "i8", "u8"};
-  const MPI_Datatype types[] = {MPI_DOUBLE,   MPI_FLOAT,   MPI_INT64_T,  MPI_UINT64_T, MPI_INT32_T,
-                                MPI_UINT32_T, MPI_INT16_T, MPI_UINT16_T, MPI_INT8_T,   MPI_UINT8_T};
+  const MPI_Datatype types[KPAR_TYPE_COUNT] = {KPAR_TYPES(DATATYPE)};
   kpar_array array = check_array(L, index, flags);
   size_t t = 0;
-  while (t + 1 < sizeof names / sizeof *names && strcmp(names[t], array.type) != 0) t++;
+  while (t + 1 < KPAR_TYPE_COUNT && strcmp(type_names[t], array.type) != 0) t++;
   return (kpar_mpi_buffer){array.data, check_count(L, &array), types[t]};
 }
 
@@ -67,6 +70,14 @@ static int locate(lua_State *L) {
   lua_pushstring(L, array.space);
   lua_pushboolean(L, is_packed);
   return 2;
+}
+
+static void push_type_names(lua_State *L) {
+  lua_createtable(L, KPAR_TYPE_COUNT, 0);
+  for (int t = 0; t < KPAR_TYPE_COUNT; t++) {
+    lua_pushstring(L, type_names[t]);
+    lua_rawseti(L, -2, t + 1);
+  }
 }
 
 static void push_core(lua_State *L) {
@@ -85,6 +96,8 @@ static void push_core(lua_State *L) {
   lua_setfield(L, -2, "rank");
   lua_pushinteger(L, world->size);
   lua_setfield(L, -2, "size");
+  push_type_names(L);
+  lua_setfield(L, -2, "types");
   lua_remove(L, -2);
 }
 

@@ -34,9 +34,9 @@ static void add_element(printer *out, int64_t position) {
   char text[32];
   if (kpar_type_is_float(type)) {
     double value = kpar_element_float(type, element);
-    out->width = snprintf(text, sizeof text, "%*.*g", out->width, type == KPAR_F32 ? 7 : 8, isnan(value) ? NAN : value);
+    out->width = snprintf(text, sizeof text, "%*.*g", out->width, kpar_types[type].digits, isnan(value) ? NAN : value);
   } else {
-    out->width = snprintf(text, sizeof text, type == KPAR_U64 ? "%*" PRIu64 : "%*" PRId64, out->width,
+    out->width = snprintf(text, sizeof text, kpar_type_is_signed(type) ? "%*" PRId64 : "%*" PRIu64, out->width,
                           kpar_element_integer(type, element));
   }
   luaL_addstring(&out->text, text);

@@ -72,10 +72,10 @@ KP_UNSEEN void __tsan_atomic_thread_fence(int order) {}
 #ifdef __x86_64__
 #define KP_UNNOTED __typeof__(((void)0, *kp_found)) kp_value; __asm__("mov %1, %0" : "=r"(kp_value) : "m"(*kp_found)); kp_value
 #else
-#define KP_PEEK(T) KP_UNSEEN __attribute__((__pure__)) static T kp_peek_##T(const T *address) { return *address; }
-KP_PEEK(i8) KP_PEEK(u8) KP_PEEK(i16) KP_PEEK(u16) KP_PEEK(i32) KP_PEEK(u32) KP_PEEK(i64) KP_PEEK(u64) KP_PEEK(f32) KP_PEEK(f64)
-#define KP_UNNOTED _Generic(*kp_found, i8: kp_peek_i8, u8: kp_peek_u8, i16: kp_peek_i16, u16: kp_peek_u16, \
-  i32: kp_peek_i32, u32: kp_peek_u32, i64: kp_peek_i64, u64: kp_peek_u64, f32: kp_peek_f32, f64: kp_peek_f64)(kp_found)
+#define KP_PEEK(T, definition) KP_UNSEEN __attribute__((__pure__)) static T kp_peek_##T(const T *address) { return *address; }
+KP_TYPES(KP_PEEK)
+#define KP_PEEK_CASE(T, definition) , T: kp_peek_##T
+#define KP_UNNOTED _Generic(*kp_found KP_TYPES(KP_PEEK_CASE))(kp_found)
 #endif
 #undef KP_NOTED
 #define KP_NOTED kp_note(kp_found, &kp_this_site); kp_found

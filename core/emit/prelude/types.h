@@ -1,15 +1,16 @@
 // Types and constants, the same on every space. No system header is read, since each costs compile time.
 
-typedef signed char i8, int8_t;
-typedef unsigned char u8, uint8_t;
-typedef short i16, int16_t;
-typedef unsigned short u16, uint16_t;
-typedef int i32, int32_t;
-typedef unsigned u32, uint32_t;
-typedef long i64, int64_t, ptrdiff_t, intptr_t;
-typedef unsigned long u64, uint64_t, size_t, uintptr_t;
-typedef float f32;
-typedef double f64;
+// The generator defines KP_TYPES(X) as X(name, definition) for each type of core/base/types.h that C lacks.
+#define KP_TYPEDEF(name, definition) typedef definition name;
+KP_TYPES(KP_TYPEDEF)
+typedef i8 int8_t;
+typedef u8 uint8_t;
+typedef i16 int16_t;
+typedef u16 uint16_t;
+typedef i32 int32_t;
+typedef u32 uint32_t;
+typedef i64 int64_t, ptrdiff_t, intptr_t;
+typedef u64 uint64_t, size_t, uintptr_t;
 #ifndef __cplusplus
 #define bool _Bool
 #define true 1
@@ -18,17 +19,9 @@ typedef double f64;
 #endif
 
 // What a launch passes to a kernel.
+#define KP_SLOT_MEMBER(name, definition) name kp_##name;
 typedef union {
-  i64 kp_i64;
-  u64 kp_u64;
-  i32 kp_i32;
-  u32 kp_u32;
-  i16 kp_i16;
-  u16 kp_u16;
-  i8 kp_i8;
-  u8 kp_u8;
-  f64 kp_f64;
-  f32 kp_f32;
+  KP_TYPES(KP_SLOT_MEMBER)
   bool kp_bool;
   void *kp_pointer;
 } kp_slot;

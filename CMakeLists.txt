@@ -58,7 +58,7 @@ target_link_libraries(kpar_objects PUBLIC kpar_options OpenMP::OpenMP_C PNG::PNG
 # Code that runs once for a kernel, beside a compiler or a load from disk, is better small than fast.
 file(GLOB cold_sources core/nest/site.c core/plan/*.c core/emit/*.c core/jit/*.c backends/*/emit.c
                        backends/check/report.c backends/check/reducer_test.c)
-list(FILTER cold_sources EXCLUDE REGEX "core/plan/(bind|grid|scratch|shape|size)\\.c$") # on a launch's path
+list(FILTER cold_sources EXCLUDE REGEX "core/plan/(bind|grid|numerics|scratch|shape|size)\\.c$") # on a launch's path
 set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-Os>)
 
 # The toolkit is not needed, but where it is present the CUDA back end checks its declarations against the headers.
@@ -100,6 +100,7 @@ if(KPAR_SPECS)
   add_subdirectory(spec/support/faults)
   add_subdirectory(spec/support/gpu)
   add_subdirectory(spec/support/host)
+  add_subdirectory(spec/support/kept)
 endif()
 
 if(KPAR_SANITIZE MATCHES fuzzer)

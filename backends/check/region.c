@@ -26,7 +26,8 @@ static void add_views(kpar_checker *checker) {
   for (const kpar_symbol *view = checker->plan->arguments; view; view = view->next) {
     uintptr_t begin, end;
     if (view->kind != KPAR_SYMBOL_VIEW || !view->is_accessed) continue;
-    kpar_view_span_from(view->name->given->view, kpar_symbol_data(checker, view), &begin, &end);
+    kpar_view_span_from(kpar_bound(checker->job->bindings, view->name)->view, kpar_symbol_data(checker, view), &begin,
+                        &end);
     add_region(checker, (kpar_region){begin, end - begin, view, .is_tracked = view->is_written});
   }
   int count = checker->region_count;

@@ -154,7 +154,8 @@ void kpar_on_disagree(const kp_site *at, int reduction, kp_disagreement how) {
 
 static void shape_of(const kpar_symbol *array, kpar_view *shape) {
   int64_t stride = 1;
-  *shape = array->kind == KPAR_SYMBOL_VIEW ? *array->name->given->view : (kpar_view){.rank = array->rank};
+  *shape = array->kind == KPAR_SYMBOL_VIEW ? *kpar_bound(kpar_checking->job->bindings, array->name)->view
+                                           : (kpar_view){.rank = array->rank};
   for (int d = array->rank - 1; d >= 0 && array->kind != KPAR_SYMBOL_VIEW; stride *= shape->extent[d--]) {
     shape->extent[d] =
         array->kind == KPAR_SYMBOL_PRIVATE ? array->fixed[0] : kpar_checking->slots[array->slot + 1 + d].i64;

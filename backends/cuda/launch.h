@@ -18,8 +18,8 @@ void kpar_gpu_settle(kpar_device *device);
 void kpar_gpu_close_launcher(kpar_device *device);
 
 // shape.c
-void kpar_gpu_choose_shape(const kpar_space *space, const kpar_plan *plan, const kpar_policy *policy,
-                           kpar_shape *shape);
+void kpar_gpu_choose_shape(const kpar_space *space, const kpar_plan *plan, const kpar_bindings *bindings,
+                           const kpar_policy *policy, kpar_shape *shape);
 // The blocks that the GPU runs at once. `registers` is a thread's, or 0 where that is not known.
 int64_t kpar_gpu_resident_blocks(const kpar_device *device, int threads, int registers, int64_t scratch_bytes);
 // Puts the exponents of an mdrange's tile in its slots, and returns the number of tiles.

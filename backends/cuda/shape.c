@@ -27,12 +27,12 @@ static int choose_lanes(const kpar_plan *plan, int team_size) {
 }
 
 // How many work items the GPU holds at once with this shape; 0 if a team's scratch does not fit.
-static int64_t occupancy(const kpar_device *device, const kpar_plan *plan, const kpar_policy *policy,
-                         const kpar_shape *shape) {
+static int64_t occupancy(const kpar_device *device, const kpar_plan *plan, const kpar_bindings *bindings,
+                         const kpar_policy *policy, const kpar_shape *shape) {
   int64_t bytes[2];
   kpar_error ignored;
-  if (!kpar_plan_scratch(plan, policy, shape, NULL, bytes, &ignored) || bytes[0] > device->space.max_scratch[0] ||
-      bytes[1] > device->space.max_scratch[1])
+  if (!kpar_plan_scratch(plan, bindings, policy, shape, NULL, bytes, &ignored) ||
+      bytes[0] > device->space.max_scratch[0] || bytes[1] > device->space.max_scratch[1])
     return 0;
   int threads = shape->team_size * shape->vector_length;
   return threads * kpar_gpu_resident_blocks(device, threads, 0, bytes[0]);
@@ -40,19 +40,19 @@ static int64_t occupancy(const kpar_device *device, const kpar_plan *plan, const
 
 // Starts from a usual block, or less if the loops are narrower. It shrinks until the scratch fits, and grows while the
 // scratch leaves most of the GPU empty.
-void kpar_gpu_choose_shape(const kpar_space *space, const kpar_plan *plan, const kpar_policy *policy,
-                           kpar_shape *shape) {
+void kpar_gpu_choose_shape(const kpar_space *space, const kpar_plan *plan, const kpar_bindings *bindings,
+                           const kpar_policy *policy, kpar_shape *shape) {
   const kpar_device *device = (const kpar_device *)space;
   if (!shape->vector_length) shape->vector_length = choose_lanes(plan, shape->team_size);
   if (shape->team_size) return;
   int lanes = shape->vector_length;
   int useful = (int)kpar_max(1, kpar_round_up(kpar_min(plan->widest_threads, KPAR_MAX_TEAM / lanes), WARP / lanes));
   shape->team_size = (int)kpar_min(useful, KPAR_GPU_BLOCK / lanes);
-  int64_t held = occupancy(device, plan, policy, shape);
-  for (; !held && shape->team_size > 1; held = occupancy(device, plan, policy, shape)) shape->team_size /= 2;
+  int64_t held = occupancy(device, plan, bindings, policy, shape);
+  for (; !held && shape->team_size > 1; held = occupancy(device, plan, bindings, policy, shape)) shape->team_size /= 2;
   while (2 * held < (int64_t)device->multiprocessors * device->resident_threads && 2 * shape->team_size <= useful) {
     const kpar_shape larger = {.team_size = 2 * shape->team_size, .vector_length = lanes};
-    int64_t more = occupancy(device, plan, policy, &larger);
+    int64_t more = occupancy(device, plan, bindings, policy, &larger);
     if (more <= held) break;
     *shape = larger;
     held = more;

@@ -8,6 +8,7 @@
 typedef struct kpar_runtime kpar_runtime;
 typedef struct kpar_backend kpar_backend;
 typedef struct kpar_plan kpar_plan;
+typedef struct kpar_bindings kpar_bindings;
 typedef struct kpar_policy kpar_policy;
 typedef struct kpar_shape kpar_shape;
 typedef struct kpar_job kpar_job;
@@ -48,7 +49,8 @@ struct kpar_backend {
   int (*concurrency)(kpar_space *space);
 
   // Fills in a team size or a vector length that is 0. NULL where 1 is best for both.
-  void (*choose_shape)(const kpar_space *space, const kpar_plan *plan, const kpar_policy *policy, kpar_shape *shape);
+  void (*choose_shape)(const kpar_space *space, const kpar_plan *plan, const kpar_bindings *bindings,
+                       const kpar_policy *policy, kpar_shape *shape);
   void (*emit)(const kpar_plan *plan, kpar_text *source);
   // When the compiler rejects the source its output is left in `log`, which the caller puts in the script's terms.
   kpar_program *(*compile)(kpar_space *space, const kpar_plan *plan, const char *source, kpar_text *log,

@@ -1,4 +1,5 @@
-// One launch, as core hands it to a back end. It lives on the caller's stack.
+// One launch, as core hands it to a back end. It lives on the caller's stack and is submitted once, so the
+// back end may overwrite it.
 #pragma once
 
 #include "core/base/traps.h"
@@ -6,6 +7,7 @@
 
 struct kpar_job {
   const kpar_plan *plan;
+  const kpar_bindings *bindings;
   const kpar_policy *policy;
   int64_t count;      // indices, teams or groups. It may be 0, and the results are then the identities
   int64_t scratch[2]; // bytes for one team at each level

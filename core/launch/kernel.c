@@ -17,15 +17,17 @@ static bool validate_policy(const kpar_plan *plan, const kpar_policy *policy, kp
   return false;
 }
 
-bool kpar_kernel_validate(const kpar_plan *plan, const kpar_policy *policy, const kpar_space *space,
-                          const kpar_shape *shape, kpar_value *slots, int64_t scratch[2], kpar_error *error) {
+bool kpar_kernel_validate(const kpar_plan *plan, const kpar_bindings *bindings, const kpar_policy *policy,
+                          const kpar_space *space, const kpar_shape *shape, kpar_value *slots, int64_t scratch[2],
+                          kpar_error *error) {
   scratch[0] = scratch[1] = 0;
   if (policy->kind <= KPAR_POLICY_MDRANGE && !plan->raw && !plan->uses_manager_slots) return true;
   for (const kpar_symbol *view = plan->arguments; view; view = view->next)
-    if (view->is_flat && !kpar_view_is_contiguous(view->name->given->view))
+    if (view->is_flat && !kpar_view_is_contiguous(kpar_bound(bindings, view->name)->view))
       return kpar_fail(error, "the view '%s' is used as a tile, so it must be contiguous: clone it first",
                        view->name->text);
-  return validate_policy(plan, policy, error) && kpar_plan_scratch(plan, policy, shape, slots, scratch, error) &&
+  return validate_policy(plan, policy, error) &&
+         kpar_plan_scratch(plan, bindings, policy, shape, slots, scratch, error) &&
          kpar_scratch_fits(space, scratch, error);
 }
 
@@ -37,15 +39,15 @@ static bool validate_link(const kpar_space *space, const kpar_nest *nest, kpar_e
   return false;
 }
 
-static kpar_plan *make_fixed_plan(const kpar_space *space, const kpar_request *request, kpar_shape *shape,
-                                  kpar_error *error) {
+static kpar_plan *make_fixed_plan(const kpar_space *space, const kpar_request *request, kpar_bindings *bindings,
+                                  kpar_shape *shape, kpar_error *error) {
   int64_t scratch[2];
-  kpar_plan *plan = validate_link(space, request->nest, error) ? kpar_plan_make(request, error) : NULL;
+  kpar_plan *plan = validate_link(space, request->nest, error) ? kpar_plan_make(request, bindings, error) : NULL;
   if (!plan) return NULL;
   plan->names_files = kpar_wants_debug_info(space->runtime) && plan->check == KPAR_CHECK_NONE;
-  if (kpar_plan_shape(plan, request->policy, space, shape, error) &&
-      kpar_kernel_validate(plan, request->policy, space, shape, NULL, scratch, error) &&
-      kpar_plan_fix(plan, shape, error))
+  if (kpar_plan_shape(plan, bindings, request->policy, space, shape, error) &&
+      kpar_kernel_validate(plan, bindings, request->policy, space, shape, NULL, scratch, error) &&
+      kpar_plan_fix(plan, bindings, shape, error))
     return plan;
   kpar_plan_free(plan);
   return NULL;
@@ -74,13 +76,18 @@ static kpar_program *compile(kpar_space *space, kpar_plan *plan, kpar_error *err
   return compile(space, plan, error);
 }
 
+void kpar_variant_release(kpar_variant *variant) {
+  if (--variant->references > 0) return;
+  if (variant->program) variant->backend->unload(variant->worker, variant->program);
+  if (variant->plan) kpar_plan_free(variant->plan);
+  free(variant);
+}
+
 // Takes the variant at a link out of its list.
 static void drop(kpar_variant **link) {
   kpar_variant *variant = *link;
   *link = variant->next;
-  if (variant->program) variant->backend->unload(variant->worker, variant->program);
-  if (variant->plan) kpar_plan_free(variant->plan);
-  free(variant);
+  kpar_variant_release(variant);
 }
 
 static void trim(kpar_kernel *kernel, int max) {
@@ -101,18 +108,20 @@ static bool is_stale(kpar_variant *variant) {
   return kpar_plan_is_stale(variant->plan);
 }
 
-static bool serves(const kpar_variant *variant, const kpar_request *request, kpar_shape *shape) {
+static bool serves(const kpar_variant *variant, const kpar_request *request, kpar_bindings *bindings,
+                   kpar_shape *shape) {
   kpar_error ignored; // making a variant meets the same failure, and reports it
   const kpar_shape *fixed = &variant->plan->shape;
-  return kpar_plan_bind(variant->plan, request) &&
-         kpar_plan_shape(variant->plan, request->policy, variant->space, shape, &ignored) &&
+  return kpar_plan_bind(variant->plan, request, bindings) &&
+         kpar_plan_shape(variant->plan, bindings, request->policy, variant->space, shape, &ignored) &&
          shape->team_size == fixed->team_size && shape->vector_length == fixed->vector_length &&
          memcmp(shape->size, fixed->size, sizeof shape->size) == 0;
 }
 
-kpar_variant *kpar_kernel_find(kpar_kernel *kernel, kpar_space *space, const kpar_request *request, kpar_shape *shape) {
+kpar_variant *kpar_kernel_find(kpar_kernel *kernel, kpar_space *space, const kpar_request *request,
+                               kpar_bindings *bindings, kpar_shape *shape) {
   kpar_variant **link = &kernel->variants;
-  while (*link && ((*link)->space != space || !serves(*link, request, shape))) link = &(*link)->next;
+  while (*link && ((*link)->space != space || !serves(*link, request, bindings, shape))) link = &(*link)->next;
   kpar_variant *variant = *link;
   if (!variant) return NULL;
   if (is_stale(variant)) {
@@ -125,8 +134,8 @@ kpar_variant *kpar_kernel_find(kpar_kernel *kernel, kpar_space *space, const kpa
   return kernel->variants = variant;
 }
 
-static kpar_variant *add(kpar_kernel *kernel, kpar_space *space, const kpar_request *request, kpar_shape *shape,
-                         kpar_error *error) {
+static kpar_variant *add(kpar_kernel *kernel, kpar_space *space, const kpar_request *request, kpar_bindings *bindings,
+                         kpar_shape *shape, kpar_error *error) {
   kpar_variant *variant = malloc(sizeof *variant);
   if (!variant) {
     kpar_error_set(error, "out of memory");
@@ -134,7 +143,8 @@ static kpar_variant *add(kpar_kernel *kernel, kpar_space *space, const kpar_requ
   }
   *variant = (kpar_variant){.space = space,
                             .backend = backend_for(space, request->check),
-                            .plan = make_fixed_plan(space, request, shape, error)};
+                            .references = 1,
+                            .plan = make_fixed_plan(space, request, bindings, shape, error)};
   bool is_moved = request->check && space->backend->memory;
   if (variant->plan) variant->worker = is_moved ? kpar_runtime_space(space->runtime, "openmp", error) : space;
   if (variant->worker) variant->program = compile(variant->worker, variant->plan, error);
@@ -156,22 +166,23 @@ bool kpar_kernel_begin_span(kpar_span *span, kpar_span_kind kind, const kpar_spa
   return kpar_span_begin(span, kind, space, nest->name ? nest->name : position, error);
 }
 
-kpar_variant *kpar_kernel_add(kpar_kernel *kernel, kpar_space *space, const kpar_request *request, kpar_shape *shape,
-                              kpar_error *error) {
+kpar_variant *kpar_kernel_add(kpar_kernel *kernel, kpar_space *space, const kpar_request *request,
+                              kpar_bindings *bindings, kpar_shape *shape, kpar_error *error) {
   kpar_span span;
   bool is_profiled = space->runtime->profile;
   if (is_profiled && !kpar_kernel_begin_span(&span, KPAR_SPAN_COMPILE, space, request->nest, error)) return NULL;
   kpar_traps traps; // a GPU's compiler runs in this process
   kpar_traps_mask(&traps);
-  kpar_variant *variant = add(kernel, space, request, shape, error);
+  kpar_variant *variant = add(kernel, space, request, bindings, shape, error);
   kpar_traps_restore(&traps);
   if (is_profiled) kpar_span_end(&span);
   return variant;
 }
 
 bool kpar_kernel_source(const kpar_space *space, const kpar_request *request, kpar_text *source, kpar_error *error) {
+  kpar_bindings bindings;
   kpar_shape shape;
-  kpar_plan *plan = make_fixed_plan(space, request, &shape, error);
+  kpar_plan *plan = make_fixed_plan(space, request, &bindings, &shape, error);
   if (!plan) return false;
   bool emitted = emit(space, plan, source, error);
   kpar_plan_free(plan);
@@ -179,7 +190,8 @@ bool kpar_kernel_source(const kpar_space *space, const kpar_request *request, kp
 }
 
 bool kpar_kernel_shape(const kpar_space *space, const kpar_request *request, kpar_shape *shape, kpar_error *error) {
-  kpar_plan *plan = make_fixed_plan(space, request, shape, error);
+  kpar_bindings bindings;
+  kpar_plan *plan = make_fixed_plan(space, request, &bindings, shape, error);
   if (!plan) return false;
   kpar_plan_free(plan);
   return true;
@@ -191,10 +203,11 @@ bool kpar_kernel_team_sizes(const kpar_space *space, const kpar_request *request
   policy.team_size = 0;
   // An automatic vector length gives way to the team size.
   kpar_shape largest = {.vector_length = policy.vector_length ? policy.vector_length : 1}, usual = {0};
-  kpar_plan *plan = kpar_plan_make(request, error);
+  kpar_bindings bindings;
+  kpar_plan *plan = kpar_plan_make(request, &bindings, error);
   if (!plan) return false;
-  bool found = kpar_plan_largest_team(plan, &policy, space, &largest, error) &&
-               kpar_plan_shape(plan, &policy, space, &usual, error);
+  bool found = kpar_plan_largest_team(plan, &bindings, &policy, space, &largest, error) &&
+               kpar_plan_shape(plan, &bindings, &policy, space, &usual, error);
   kpar_plan_free(plan);
   *max = largest.team_size;
   *recommended = (int)kpar_min(usual.team_size, largest.team_size);

@@ -1,4 +1,4 @@
-// A kernel is a nest with the variants that have been compiled from it. It owns them, and borrows the nest.
+// A kernel is a nest with the variants that have been compiled from it. It borrows the nest.
 #pragma once
 
 #include "core/device/profile.h"
@@ -14,6 +14,7 @@ typedef struct kpar_variant {
   const kpar_backend *backend; // the worker's, or the checker
   kpar_plan *plan;
   kpar_program *program;
+  int references; // the kernel's, and one for each launch that is kept
   bool includes_files;
   double trusted_until; // when those files are next compared with the plan
 } kpar_variant;
@@ -23,20 +24,23 @@ typedef struct {
   kpar_variant *variants; // the most recently used first
 } kpar_kernel;
 
-// Both give a variant that is bound to the request's arguments, and the shape of that launch.
+// Both give a variant that serves the request, with the bindings and the shape of that launch.
 // The first runs on every launch and does not allocate. It returns NULL if no variant serves.
-kpar_variant *kpar_kernel_find(kpar_kernel *kernel, kpar_space *space, const kpar_request *request, kpar_shape *shape);
-kpar_variant *kpar_kernel_add(kpar_kernel *kernel, kpar_space *space, const kpar_request *request, kpar_shape *shape,
-                              kpar_error *error);
+kpar_variant *kpar_kernel_find(kpar_kernel *kernel, kpar_space *space, const kpar_request *request,
+                               kpar_bindings *bindings, kpar_shape *shape);
+kpar_variant *kpar_kernel_add(kpar_kernel *kernel, kpar_space *space, const kpar_request *request,
+                              kpar_bindings *bindings, kpar_shape *shape, kpar_error *error);
 
 // Has each variant's included files read again before its next use.
 void kpar_kernel_recheck_includes(kpar_kernel *kernel);
 void kpar_kernel_clear(kpar_kernel *kernel);
+void kpar_variant_release(kpar_variant *variant);
 
-// Refuses what a bound plan cannot run with, of all that compiled code does not depend on. On the way it lays out the
+// Refuses what a plan cannot run with, of all that compiled code does not depend on. On the way it lays out the
 // scratch, as kpar_plan_scratch does.
-bool kpar_kernel_validate(const kpar_plan *plan, const kpar_policy *policy, const kpar_space *space,
-                          const kpar_shape *shape, kpar_value *slots, int64_t scratch[2], kpar_error *error);
+bool kpar_kernel_validate(const kpar_plan *plan, const kpar_bindings *bindings, const kpar_policy *policy,
+                          const kpar_space *space, const kpar_shape *shape, kpar_value *slots, int64_t scratch[2],
+                          kpar_error *error);
 
 // kpar_span_begin, under the kernel's name or else its position in the script.
 bool kpar_kernel_begin_span(kpar_span *span, kpar_span_kind kind, const kpar_space *space, const kpar_nest *nest,

@@ -1,7 +1,5 @@
 #include "core/launch/launch.h"
 
-#include "core/launch/job.h"
-
 #include <inttypes.h>
 
 static void set_dimension(kpar_job *job, int d, int64_t lo, int64_t hi, int64_t tile) {
@@ -23,28 +21,25 @@ static bool set_bounds(kpar_job *job, const kpar_shape *shape, kpar_error *error
   for (const kpar_step *loop = job->plan->mapped; loop; loop = loop->next_mapped) {
     int64_t bounds[2];
     if (loop->slot < 0) continue;
-    if (!kpar_mapped_bounds(loop, bounds, error)) return false;
+    if (!kpar_mapped_bounds(loop, job->bindings, bounds, error)) return false;
     memcpy(job->slots + loop->slot, bounds, sizeof bounds);
   }
   return true;
 }
 
-static bool set_arguments(kpar_job *job, kpar_space *space, kpar_error *error) {
+static void set_arguments(kpar_job *job) {
   for (const kpar_symbol *symbol = job->plan->arguments; symbol; symbol = symbol->next) {
     kpar_value *slots = job->slots + symbol->slot;
-    if (symbol->kind == KPAR_SYMBOL_SCALAR) *slots = symbol->name->given->value;
+    const kpar_argument *given = kpar_bound(job->bindings, symbol->name);
+    if (symbol->kind == KPAR_SYMBOL_SCALAR) *slots = given->value;
     if (symbol->kind != KPAR_SYMBOL_VIEW) continue;
-    const kpar_view *view = symbol->name->given->view;
+    const kpar_view *view = given->view;
     slots->pointer = NULL;
-    if (symbol->is_accessed &&
-        !kpar_view_acquire(view, space, symbol->is_written ? KPAR_WRITE : KPAR_READ, &slots->pointer, error))
-      return false;
-    for (int d = 0; d < view->rank; d++) {
+    for (int d = 0, rank = view->rank; d < rank; d++) {
       slots[1 + d].i64 = view->extent[d];
-      slots[1 + view->rank + d].i64 = view->stride[d];
+      slots[1 + rank + d].i64 = view->stride[d];
     }
   }
-  return true;
 }
 
 static bool shares_one_view(const kpar_launch *launch) {
@@ -89,6 +84,26 @@ static bool check_into(const kpar_launch *launch, kpar_error *error) {
   return true;
 }
 
+bool kpar_launch_prepare(kpar_launch *launch, kpar_error *error) {
+  kpar_job *job = &launch->job;
+  job->plan = launch->variant->plan;
+  job->bindings = &launch->bindings;
+  job->policy = launch->policy;
+  set_arguments(job);
+  return kpar_kernel_validate(job->plan, job->bindings, job->policy, launch->variant->space, &launch->shape, job->slots,
+                              job->scratch, error) &&
+         set_bounds(job, &launch->shape, error) && (!launch->is_into || check_into(launch, error));
+}
+
+static bool acquire_arguments(kpar_job *job, kpar_space *space, kpar_error *error) {
+  for (const kpar_symbol *symbol = job->plan->arguments; symbol; symbol = symbol->next)
+    if (symbol->kind == KPAR_SYMBOL_VIEW && symbol->is_accessed &&
+        !kpar_view_acquire(kpar_bound(job->bindings, symbol->name)->view, space,
+                           symbol->is_written ? KPAR_WRITE : KPAR_READ, &job->slots[symbol->slot].pointer, error))
+      return false;
+  return true;
+}
+
 static bool aim_at_view(kpar_job *job, int result, const kpar_view *view, int64_t position, kpar_space *space,
                         kpar_error *error) {
   void *data;
@@ -117,7 +132,7 @@ static bool aim_at_results(kpar_launch *launch, kpar_job *job, kpar_error *error
       job->results[r] = &launch->results[r].value;
       if (!reduction->length) continue;
       kpar_view *view = *array++;
-      kpar_view_release(view); // an earlier try may have run out of memory after this
+      kpar_view_release(view); // an earlier run's, or that of a try that ran out of memory
       if (!kpar_view_create(view, kpar_type_in_view(type), 1, &reduction->length, KPAR_LAYOUT_RIGHT, error) ||
           !aim_at_view(job, r, view, 0, launch->variant->worker, error))
         return false;
@@ -125,27 +140,28 @@ static bool aim_at_results(kpar_launch *launch, kpar_job *job, kpar_error *error
   return true;
 }
 
-static bool run(kpar_launch *launch, kpar_error *error) {
-  const kpar_variant *variant = launch->variant;
-  kpar_space *space = variant->worker;
-  kpar_job job; // too large to zero
-  job.plan = variant->plan;
-  job.policy = launch->policy;
-  job.into = 0;
+bool kpar_launch_acquire(kpar_launch *launch, kpar_error *error) {
+  kpar_job *job = &launch->job;
+  job->into = 0;
   launch->result_count = 0;
-  if (!kpar_kernel_validate(job.plan, job.policy, variant->space, &launch->shape, job.slots, job.scratch, error) ||
-      !set_bounds(&job, &launch->shape, error) || (launch->is_into && !check_into(launch, error)))
-    return false;
-  if (!set_arguments(&job, space, error) ||
-      !(launch->is_into ? aim_into(launch, &job, error) : aim_at_results(launch, &job, error)))
-    return false;
+  return acquire_arguments(job, launch->variant->worker, error) &&
+         (launch->is_into ? aim_into(launch, job, error) : aim_at_results(launch, job, error));
+}
+
+bool kpar_launch_submit(kpar_launch *launch, kpar_error *error) {
+  kpar_job *job = &launch->job;
+  kpar_space *space = launch->variant->worker;
   space->runtime->stats.launches++;
-  space->runtime->running = job.plan->nest;
-  kpar_traps_mask(&job.traps);
-  bool ran = variant->backend->launch(space, variant->program, &job, error);
-  kpar_traps_restore(&job.traps);
+  space->runtime->running = job->plan->nest;
+  kpar_traps_mask(&job->traps);
+  bool ran = launch->variant->backend->launch(space, launch->variant->program, job, error);
+  kpar_traps_restore(&job->traps);
   space->runtime->running = NULL;
   return ran;
+}
+
+static bool run(kpar_launch *launch, kpar_error *error) {
+  return kpar_launch_acquire(launch, error) && kpar_launch_submit(launch, error);
 }
 
 __attribute__((noinline)) static bool run_profiled(kpar_launch *launch, kpar_error *error) {

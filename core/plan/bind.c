@@ -6,20 +6,20 @@ static bool is_same_name(const char *a, const char *b) {
   return *a == *b;
 }
 
-static kpar_name *free_name(const kpar_plan *plan, const kpar_argument *argument) {
-  kpar_name *name = plan->buckets[argument->key & plan->bucket_mask];
+static const kpar_name *free_name(const kpar_plan *plan, const kpar_argument *argument) {
+  const kpar_name *name = plan->buckets[argument->key & plan->bucket_mask];
   while (name && (name->key != argument->key || !is_same_name(name->text, argument->name))) name = name->next_in_bucket;
   return name && name->is_free ? name : NULL;
 }
 
-static bool bind_names(kpar_plan *plan, const kpar_arguments *arguments) {
+static bool bind_names(const kpar_plan *plan, const kpar_arguments *arguments, kpar_bindings *bindings) {
   int found = 0;
   for (const kpar_argument *each = arguments->items; each < arguments->items + arguments->count; each++) {
-    kpar_name *name = free_name(plan, each);
+    const kpar_name *name = free_name(plan, each);
     if (!name) continue;
     kpar_signature signature = kpar_argument_signature(each);
     if (signature.form != name->signature.form || signature.constant != name->signature.constant) return false;
-    name->given = each;
+    bindings->given[name->binding] = each;
     found++;
   }
   return found == plan->given_count;
@@ -29,33 +29,34 @@ static bool is_accessed_view(const kpar_symbol *symbol) {
   return symbol->kind == KPAR_SYMBOL_VIEW && symbol->is_accessed;
 }
 
-bool kpar_view_overlaps_others(const kpar_plan *plan, const kpar_symbol *view) {
+bool kpar_view_overlaps_others(const kpar_plan *plan, const kpar_bindings *bindings, const kpar_symbol *view) {
   if (!is_accessed_view(view)) return false;
-  const kpar_argument *own = view->name->given;
+  const kpar_argument *own = kpar_bound(bindings, view->name);
   for (const kpar_symbol *other = plan->arguments; other; other = other->next) {
     if (other == view || !is_accessed_view(other) || !(view->is_written || other->is_written)) continue;
-    if (own->begin < other->name->given->end && other->name->given->begin < own->end) return true;
+    const kpar_argument *theirs = kpar_bound(bindings, other->name);
+    if (own->begin < theirs->end && theirs->begin < own->end) return true;
   }
   return false;
 }
 
 // Every overlap involves a written view, so the others need a look only if one of those overlaps.
-static bool overlaps_as_planned(const kpar_plan *plan) {
+static bool overlaps_as_planned(const kpar_plan *plan, const kpar_bindings *bindings) {
   bool any = false;
   for (const kpar_symbol *view = plan->arguments; view; view = view->next) {
-    if (view->is_written && view->overlaps != kpar_view_overlaps_others(plan, view)) return false;
+    if (view->is_written && view->overlaps != kpar_view_overlaps_others(plan, bindings, view)) return false;
     any |= view->overlaps;
   }
   for (const kpar_symbol *view = plan->arguments; view && any; view = view->next)
-    if (!view->is_written && view->overlaps != kpar_view_overlaps_others(plan, view)) return false;
+    if (!view->is_written && view->overlaps != kpar_view_overlaps_others(plan, bindings, view)) return false;
   return true;
 }
 
-bool kpar_plan_bind(kpar_plan *plan, const kpar_request *request) {
+bool kpar_plan_bind(const kpar_plan *plan, const kpar_request *request, kpar_bindings *bindings) {
   const kpar_policy *policy = request->policy;
   if (plan->kind != request->kind || plan->check != request->check || plan->policy != policy->kind ||
       plan->index_type != policy->index_type || (policy->kind == KPAR_POLICY_MDRANGE && plan->rank != policy->rank) ||
-      plan->has_small_bounds != kpar_policy_is_small(policy) || !bind_names(plan, &request->arguments))
+      plan->has_small_bounds != kpar_policy_is_small(policy) || !bind_names(plan, &request->arguments, bindings))
     return false;
-  return overlaps_as_planned(plan);
+  return overlaps_as_planned(plan, bindings);
 }

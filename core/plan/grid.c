@@ -88,9 +88,9 @@ static bool fail_at(const kpar_step *loop, kpar_error *error) {
   return false;
 }
 
-bool kpar_mapped_bounds(const kpar_step *loop, int64_t bounds[2], kpar_error *error) {
-  if (!kpar_size_evaluate(loop->from, NULL, &bounds[0], error) ||
-      !kpar_size_evaluate(loop->to, NULL, &bounds[1], error))
+bool kpar_mapped_bounds(const kpar_step *loop, const kpar_bindings *bindings, int64_t bounds[2], kpar_error *error) {
+  if (!kpar_size_evaluate(loop->from, bindings, NULL, &bounds[0], error) ||
+      !kpar_size_evaluate(loop->to, bindings, NULL, &bounds[1], error))
     return false;
   bounds[1] = kpar_max(bounds[0], bounds[1]);
   if (bounds[0] > -KPAR_MAX_ITERATIONS / 2 && bounds[1] < KPAR_MAX_ITERATIONS / 2) return true;
@@ -98,18 +98,20 @@ bool kpar_mapped_bounds(const kpar_step *loop, int64_t bounds[2], kpar_error *er
   return fail_at(loop, error);
 }
 
-static bool trip_count(const kpar_step *loop, int64_t *count, kpar_error *error) {
+static bool trip_count(const kpar_step *loop, const kpar_bindings *bindings, int64_t *count, kpar_error *error) {
   int64_t bounds[2];
-  if (!kpar_mapped_bounds(loop, bounds, error)) return false;
+  if (!kpar_mapped_bounds(loop, bindings, bounds, error)) return false;
   *count = bounds[1] - bounds[0];
   return true;
 }
 
 // Raises `size` to what the loop demands, or else `wish` to what it could use.
-static bool ask_for_items(const kpar_step *loop, int size[3], int64_t wish[3], kpar_error *error) {
+static bool ask_for_items(const kpar_step *loop, const kpar_bindings *bindings, int size[3], int64_t wish[3],
+                          kpar_error *error) {
   int axis = kpar_axis_of(loop->node->axes);
   int64_t count, asked = 0;
-  if (!trip_count(loop, &count, error) || (loop->size && !kpar_size_evaluate(loop->size, NULL, &asked, error)))
+  if (!trip_count(loop, bindings, &count, error) ||
+      (loop->size && !kpar_size_evaluate(loop->size, bindings, NULL, &asked, error)))
     return false;
   if (loop->size && asked < 1) {
     kpar_error_set(error, "a loop's size must be at least 1, not %" PRId64, asked);
@@ -142,10 +144,11 @@ static void fill_group(int size[3], const int64_t wish[3]) {
   }
 }
 
-static bool ask_for_groups(const kpar_step *loop, const kpar_space *space, kpar_shape *shape, kpar_error *error) {
+static bool ask_for_groups(const kpar_step *loop, const kpar_bindings *bindings, const kpar_space *space,
+                           kpar_shape *shape, kpar_error *error) {
   int axis = kpar_axis_of(loop->node->axes);
   int64_t count, max = axis == 0 ? INT32_MAX : MAX_GROUPS_YZ;
-  if (!trip_count(loop, &count, error)) return false;
+  if (!trip_count(loop, bindings, &count, error)) return false;
   if (loop->node->axes & KPAR_LOCAL_AXES) count = kpar_divide_up(count, shape->size[axis]);
   shape->groups[axis] = kpar_max(shape->groups[axis], count);
   int64_t all;
@@ -162,14 +165,15 @@ static bool ask_for_groups(const kpar_step *loop, const kpar_space *space, kpar_
   return fail_at(loop, error);
 }
 
-bool kpar_grid_shape(const kpar_plan *plan, const kpar_space *space, kpar_shape *shape, kpar_error *error) {
+bool kpar_grid_shape(const kpar_plan *plan, const kpar_bindings *bindings, const kpar_space *space, kpar_shape *shape,
+                     kpar_error *error) {
   int64_t wish[3] = {0};
   *shape = (kpar_shape){.vector_length = 1, .groups = {1, 1, 1}};
   for (const kpar_step *loop = plan->mapped; loop; loop = loop->next_mapped)
-    if (loop->node->axes & KPAR_LOCAL_AXES && !ask_for_items(loop, shape->size, wish, error)) return false;
+    if (loop->node->axes & KPAR_LOCAL_AXES && !ask_for_items(loop, bindings, shape->size, wish, error)) return false;
   fill_group(shape->size, wish);
   shape->team_size = shape->size[0] * shape->size[1] * shape->size[2];
   for (const kpar_step *loop = plan->mapped; loop; loop = loop->next_mapped)
-    if (loop->node->axes & KPAR_GROUP_AXES && !ask_for_groups(loop, space, shape, error)) return false;
+    if (loop->node->axes & KPAR_GROUP_AXES && !ask_for_groups(loop, bindings, space, shape, error)) return false;
   return true;
 }

@@ -152,7 +152,7 @@ static void make(kpar_planner *planner) {
   plan_body(planner);
   kpar_protect_locals(planner);
   for (kpar_symbol *view = plan->arguments; view; view = view->next)
-    view->overlaps = kpar_view_overlaps_others(plan, view);
+    view->overlaps = kpar_view_overlaps_others(plan, planner->bindings, view);
   plan->column_major = plan->policy == KPAR_POLICY_MDRANGE && kpar_prefers_column_major(plan);
   kpar_plan_barriers(planner);
   assign_slots(planner);
@@ -164,7 +164,7 @@ static bool try_make(kpar_planner *planner) {
   return true;
 }
 
-kpar_plan *kpar_plan_make(const kpar_request *request, kpar_error *error) {
+kpar_plan *kpar_plan_make(const kpar_request *request, kpar_bindings *bindings, kpar_error *error) {
   const kpar_policy *policy = request->policy;
   kpar_plan *plan = calloc(1, sizeof *plan);
   if (!plan) {
@@ -181,6 +181,7 @@ kpar_plan *kpar_plan_make(const kpar_request *request, kpar_error *error) {
   plan->axes = request->nest->root.axes_within;
   kpar_planner planner = {.request = request,
                           .plan = plan,
+                          .bindings = bindings,
                           .error = error,
                           .last_name = &plan->names,
                           .last_argument = &plan->arguments,

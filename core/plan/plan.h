@@ -1,10 +1,12 @@
 // A plan is a nest, checked and resolved for one kind of launch: its names, levels, effects, barriers and memory.
-// Both emitters read it. It owns all that it points to, but for the nest.
+// Both emitters read it. It owns all that it points to, but for the nest. Once made it never changes, and it holds
+// nothing of any one launch.
 #pragma once
 
 #include "core/base/arena.h"
 #include "core/device/runtime.h"
 #include "core/nest/tree.h"
+#include "core/plan/numerics.h"
 #include "core/plan/source.h"
 
 enum {
@@ -192,6 +194,11 @@ typedef struct {
   kpar_check check;
 } kpar_request;
 
+// One launch's arguments, in the order in which a plan first asked for them. It borrows them from the request.
+struct kpar_bindings {
+  const kpar_argument *given[KPAR_MAX_ARGUMENTS]; // the first plan->given_count
+};
+
 struct kpar_plan {
   kpar_arena arena;
   const kpar_nest *nest;
@@ -201,6 +208,7 @@ struct kpar_plan {
   kpar_check check;
   int rank; // the dimensions that a launch counts through: 1 for a league, 3 for a grid
   kpar_shape shape;
+  kpar_numerics numerics;
 
   kpar_name **buckets, *names;
   uint32_t bucket_mask; // a name is in the bucket `key & bucket_mask`
@@ -238,8 +246,9 @@ enum { KPAR_SLOT_LO, KPAR_SLOT_HI, KPAR_SLOT_TILE, KPAR_DIMENSION_SLOTS };
 // Raw scratch is reached through eight regions, numbered [manager's slot, not level][per thread][0 or 1].
 enum { KPAR_RAW_LEVEL, KPAR_RAW_OFFSET, KPAR_RAW_STRIDE, KPAR_RAW_SLOTS, KPAR_RAW_REGIONS = 8 };
 
-// plan.c. A new plan is bound to the request's arguments, and has no shape until kpar_plan_fix.
-kpar_plan *kpar_plan_make(const kpar_request *request, kpar_error *error);
+// plan.c. Making a plan binds the request's arguments too. It is finished by kpar_plan_fix, which gives it its shape
+// and its numerics.
+kpar_plan *kpar_plan_make(const kpar_request *request, kpar_bindings *bindings, kpar_error *error);
 void kpar_plan_free(kpar_plan *plan);
 
 // scope.c: whether a script may declare this name.
@@ -248,34 +257,43 @@ bool kpar_name_check(const char *name, kpar_error *error);
 // header.c: whether a file that the plan includes has changed since.
 bool kpar_plan_is_stale(const kpar_plan *plan);
 
-// bind.c: whether the plan serves a request. If so it is bound to its arguments, as the functions below need.
-bool kpar_plan_bind(kpar_plan *plan, const kpar_request *request);
-bool kpar_view_overlaps_others(const kpar_plan *plan, const kpar_symbol *view);
+// bind.c: whether the plan serves a request. If so it fills the bindings, which the functions below need.
+bool kpar_plan_bind(const kpar_plan *plan, const kpar_request *request, kpar_bindings *bindings);
+bool kpar_view_overlaps_others(const kpar_plan *plan, const kpar_bindings *bindings, const kpar_symbol *view);
 
-// size.c. `shape` may be NULL for a size that does not use it.
-bool kpar_size_evaluate(const kpar_size *size, const kpar_shape *shape, int64_t *value, kpar_error *error);
+// size.c. `bindings` and `shape` may be NULL for a size that does not use them.
+bool kpar_size_evaluate(const kpar_size *size, const kpar_bindings *bindings, const kpar_shape *shape, int64_t *value,
+                        kpar_error *error);
 
 // shape.c
-bool kpar_plan_shape(const kpar_plan *plan, const kpar_policy *policy, const kpar_space *space, kpar_shape *shape,
-                     kpar_error *error);
-bool kpar_plan_fix(kpar_plan *plan, const kpar_shape *shape, kpar_error *error);
+bool kpar_plan_shape(const kpar_plan *plan, const kpar_bindings *bindings, const kpar_policy *policy,
+                     const kpar_space *space, kpar_shape *shape, kpar_error *error);
+bool kpar_plan_fix(kpar_plan *plan, const kpar_bindings *bindings, const kpar_shape *shape, kpar_error *error);
 // The largest team, with the shape's vector length, whose scratch fits the space.
-bool kpar_plan_largest_team(const kpar_plan *plan, const kpar_policy *policy, const kpar_space *space,
-                            kpar_shape *shape, kpar_error *error);
+bool kpar_plan_largest_team(const kpar_plan *plan, const kpar_bindings *bindings, const kpar_policy *policy,
+                            const kpar_space *space, kpar_shape *shape, kpar_error *error);
 
 // grid.c
-bool kpar_grid_shape(const kpar_plan *plan, const kpar_space *space, kpar_shape *shape, kpar_error *error);
-bool kpar_mapped_bounds(const kpar_step *loop, int64_t bounds[2], kpar_error *error);
+bool kpar_grid_shape(const kpar_plan *plan, const kpar_bindings *bindings, const kpar_space *space, kpar_shape *shape,
+                     kpar_error *error);
+bool kpar_mapped_bounds(const kpar_step *loop, const kpar_bindings *bindings, int64_t bounds[2], kpar_error *error);
 
 // scratch.c: lays out one team's scratch. Fills the launch's slots, unless they are NULL, and the bytes at each level.
-bool kpar_plan_scratch(const kpar_plan *plan, const kpar_policy *policy, const kpar_shape *shape, kpar_value *slots,
-                       int64_t bytes[2], kpar_error *error);
+bool kpar_plan_scratch(const kpar_plan *plan, const kpar_bindings *bindings, const kpar_policy *policy,
+                       const kpar_shape *shape, kpar_value *slots, int64_t bytes[2], kpar_error *error);
 bool kpar_scratch_fits(const kpar_space *space, const int64_t bytes[2], kpar_error *error);
 
 // report.c. These put an error in the script's terms.
 void kpar_plan_report_log(const kpar_plan *plan, const char *log, kpar_error *error);
 void kpar_plan_report_assertion(const kpar_plan *plan, int id, kpar_error *error);
 void kpar_plan_name_kernel(const kpar_plan *plan, kpar_error *error); // in the message that is there
+
+static inline bool kpar_name_is_given(const kpar_name *name) { return name->signature.form != KPAR_ARGUMENT_ABSENT; }
+
+// The argument under a name that is given.
+static inline const kpar_argument *kpar_bound(const kpar_bindings *bindings, const kpar_name *name) {
+  return bindings->given[name->binding];
+}
 
 static inline bool kpar_locations_have(const kpar_locations *set, int location) {
   return set->bits[location / 64] >> location % 64 & 1;

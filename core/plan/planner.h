@@ -9,6 +9,7 @@
 struct kpar_planner {
   const kpar_request *request;
   kpar_plan *plan;
+  kpar_bindings *bindings;
   kpar_error *error;
   jmp_buf escape;
   kpar_symbol *scope; // the latest declaration that is still in force

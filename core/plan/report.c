@@ -71,7 +71,7 @@ static const char *hint(const kpar_plan *plan, const char *message) {
     const kpar_name *name = quoted_name(plan, message);
     if (name && name->is_local_anywhere)
       return "; a name declared in one string ends with that string, so share it with kp.let or kp.var";
-    if (name && name->given)
+    if (name && kpar_name_is_given(name))
       return "; a header's functions and a custom reducer see only the constants and types among the arguments";
     return "; it is neither an argument nor declared in the nest";
   }

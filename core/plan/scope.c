@@ -33,14 +33,14 @@ void kpar_close_scope(kpar_planner *planner, const kpar_symbol *scope) {
 }
 
 const kpar_argument *kpar_given(kpar_planner *planner, kpar_name *name) {
-  if (name->is_free) return name->given;
+  if (name->is_free) return kpar_name_is_given(name) ? kpar_bound(planner->bindings, name) : NULL;
   name->is_free = true;
   const kpar_arguments *arguments = &planner->request->arguments;
   for (const kpar_argument *each = arguments->items; each < arguments->items + arguments->count; each++) {
     if (each->key != name->key || strcmp(each->name, name->text) != 0) continue;
-    planner->plan->given_count++;
+    name->binding = planner->plan->given_count++;
     name->signature = kpar_argument_signature(each);
-    return name->given = each;
+    return planner->bindings->given[name->binding] = each;
   }
   return NULL;
 }
@@ -61,7 +61,7 @@ static kpar_symbol_kind kind_of(kpar_planner *planner, const kpar_argument *give
 }
 
 static kpar_symbol *add_argument(kpar_planner *planner, kpar_name *name) {
-  const kpar_argument *given = name->given;
+  const kpar_argument *given = kpar_bound(planner->bindings, name);
   kpar_symbol *symbol = KPAR_NEW(planner, kpar_symbol);
   *symbol = (kpar_symbol){.kind = kind_of(planner, given),
                           .name = name,

@@ -33,12 +33,12 @@ static void place_raw(const kpar_policy *policy, int team_size, kpar_value *slot
   }
 }
 
-static bool place_array(const kpar_symbol *array, const kpar_shape *shape, kpar_value *slots, int64_t bytes[2],
-                        kpar_error *error) {
+static bool place_array(const kpar_symbol *array, const kpar_bindings *bindings, const kpar_shape *shape,
+                        kpar_value *slots, int64_t bytes[2], kpar_error *error) {
   int64_t size = (int64_t)kpar_type_size(array->type) * (kpar_symbol_is_per_thread(array) ? shape->team_size : 1);
   for (int d = 0; d < array->rank; d++) {
     int64_t extent;
-    if (!kpar_size_evaluate(array->extent[d], shape, &extent, error)) return false;
+    if (!kpar_size_evaluate(array->extent[d], bindings, shape, &extent, error)) return false;
     if (extent < 0 || __builtin_mul_overflow(size, extent, &size) || size > KPAR_MAX_SCRATCH) {
       kpar_error_set(error, "the scratch '%s' cannot have an extent of %" PRId64 ": %s", array->name->text, extent,
                      extent < 0 ? "it is negative" : "that makes it larger than 2^40 bytes");
@@ -52,12 +52,12 @@ static bool place_array(const kpar_symbol *array, const kpar_shape *shape, kpar_
   return true;
 }
 
-bool kpar_plan_scratch(const kpar_plan *plan, const kpar_policy *policy, const kpar_shape *shape, kpar_value *slots,
-                       int64_t bytes[2], kpar_error *error) {
+bool kpar_plan_scratch(const kpar_plan *plan, const kpar_bindings *bindings, const kpar_policy *policy,
+                       const kpar_shape *shape, kpar_value *slots, int64_t bytes[2], kpar_error *error) {
   bytes[0] = bytes[1] = 0;
   place_raw(policy, shape->team_size, slots && plan->raw ? slots + plan->raw->slot : NULL, bytes);
   for (const kpar_symbol *array = plan->storage; array; array = array->next)
-    if (array->kind == KPAR_SYMBOL_SCRATCH && !place_array(array, shape, slots, bytes, error)) return false;
+    if (array->kind == KPAR_SYMBOL_SCRATCH && !place_array(array, bindings, shape, slots, bytes, error)) return false;
   return true;
 }
 

@@ -58,12 +58,14 @@ static const kpar_size *parse_extent(parser *in) {
   return make(in, (kpar_size){'e', KPAR_SIZE_USES_ARGUMENTS, dimension->number, .name = name});
 }
 
+static int64_t integer_of(const kpar_argument *given) { return kpar_element_integer(given->type, &given->value); }
+
 static const kpar_size *parse_argument(parser *in) {
   const kpar_argument *given = next_argument(in);
   if (!given || !kpar_argument_is_number(given) || !kpar_type_is_integer(given->type)) return NULL;
   const kpar_name *name = in->token++->name;
   if (given->kind == KPAR_ARGUMENT_SCALAR) return make(in, (kpar_size){'a', KPAR_SIZE_USES_ARGUMENTS, .name = name});
-  return make(in, (kpar_size){'n', .number = kpar_element_integer(given->type, &given->value)});
+  return make(in, (kpar_size){'n', .number = integer_of(given)});
 }
 
 static const kpar_size *parse_factor(parser *in) {
@@ -109,7 +111,8 @@ const kpar_size *kpar_plan_size(kpar_planner *planner, kpar_site site, const cha
   const kpar_source *source = kpar_source_add(planner, text, site, false);
   parser in = {planner, source, source->tokens};
   const kpar_size *size = parse_all(&in);
-  const kpar_argument *stop = !size && in.token->name ? in.token->name->given : NULL;
+  const kpar_argument *stop =
+      !size && in.token->name && in.token->name->is_free ? kpar_given(planner, in.token->name) : NULL;
   if (stop && kpar_argument_is_number(stop) && kpar_type_is_float(stop->type))
     kpar_refuse(planner, site, "%s must be a size, but '%s' is a float; in Lua, // divides integers", what, stop->name);
   if (!size)
@@ -139,23 +142,25 @@ static const char *combine(char operation, int64_t left, int64_t right, int64_t 
   }
 }
 
-static int64_t leaf_value(const kpar_size *size, const kpar_shape *shape) {
+static int64_t leaf_value(const kpar_size *size, const kpar_bindings *bindings, const kpar_shape *shape) {
   switch (size->operation) {
-  case 'a': return kpar_element_integer(size->name->given->type, &size->name->given->value);
-  case 'e': return size->name->given->view->extent[size->number];
+  case 'a': return integer_of(kpar_bound(bindings, size->name));
+  case 'e': return kpar_bound(bindings, size->name)->view->extent[size->number];
   case 't': return shape->team_size;
   case 'v': return shape->vector_length;
   default: return size->number;
   }
 }
 
-bool kpar_size_evaluate(const kpar_size *size, const kpar_shape *shape, int64_t *value, kpar_error *error) {
+bool kpar_size_evaluate(const kpar_size *size, const kpar_bindings *bindings, const kpar_shape *shape, int64_t *value,
+                        kpar_error *error) {
   int64_t left, right;
   if (!size->left) {
-    *value = leaf_value(size, shape);
+    *value = leaf_value(size, bindings, shape);
     return true;
   }
-  if (!kpar_size_evaluate(size->left, shape, &left, error) || !kpar_size_evaluate(size->right, shape, &right, error))
+  if (!kpar_size_evaluate(size->left, bindings, shape, &left, error) ||
+      !kpar_size_evaluate(size->right, bindings, shape, &right, error))
     return false;
   const char *fault = combine(size->operation, left, right, value);
   if (!fault) return true;

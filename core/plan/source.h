@@ -87,9 +87,9 @@ typedef struct kpar_name {
   bool is_local_anywhere; // some string declares it for itself
   kpar_symbol *symbol;    // the innermost statement's declaration, while planning
   kpar_symbol *argument;
-  bool is_free;               // the plan depends on what a launch gives under this name, or on its absence
-  kpar_signature signature;   // of a free name
-  const kpar_argument *given; // by the launch in progress
+  bool is_free;             // the plan depends on what a launch gives under this name, or on its absence
+  kpar_signature signature; // of a free name
+  int binding;              // where a launch's kpar_bindings have it, unless it is absent
   const kpar_token *local_in, *local_until; // the reach of a C declaration, while marking one run of tokens
   int local_rank; // of the arrays that C declares under this name; -1 if any is no array, or they differ
 } kpar_name;

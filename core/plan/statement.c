@@ -49,7 +49,8 @@ static void plan_seq(kpar_planner *planner, kpar_step *step, kpar_context where)
   step->stride = add_expression(planner, step, node->step, where);
   const kpar_size *known = step->stride ? kpar_try_size(planner, step->stride->source) : NULL;
   int64_t stride = 0;
-  if (known && !known->uses && !kpar_size_evaluate(known, NULL, &stride, planner->error)) kpar_planner_escape(planner);
+  if (known && !known->uses && !kpar_size_evaluate(known, NULL, NULL, &stride, planner->error))
+    kpar_planner_escape(planner);
   if (step->stride && stride == 0) {
     step->assertion = kpar_assertion_add(planner, step->stride->source, 1, "the step of kp.seq is 0");
     step->effects.traits |= KPAR_TRAIT_ASSERTS | KPAR_TRAIT_ORDERED;
@@ -60,7 +61,7 @@ static void plan_seq(kpar_planner *planner, kpar_step *step, kpar_context where)
 static bool constant_of(kpar_planner *planner, const kpar_code *code, int64_t *value) {
   const kpar_size *size = code ? kpar_try_size(planner, code->source) : NULL;
   *value = 0;
-  return !code || (size && !size->uses && kpar_size_evaluate(size, NULL, value, &(kpar_error){0}));
+  return !code || (size && !size->uses && kpar_size_evaluate(size, NULL, NULL, value, &(kpar_error){0}));
 }
 
 // What an automatic team size and vector length go by.

@@ -85,19 +85,20 @@ static void read_arguments(lua_State *L, call *self) {
   self->request.arguments = kpar_lua_arguments(L, self->state, ARGUMENTS, self->items);
 }
 
-static const kpar_variant *get_variant(lua_State *L, call *self, kpar_shape *shape, kpar_error *error) {
+static kpar_variant *get_variant(lua_State *L, call *self, kpar_launch *launch, kpar_error *error) {
   read_arguments(L, self);
-  const kpar_variant *variant = kpar_kernel_find(&self->kernel->kernel, self->space, &self->request, shape);
+  kpar_variant *variant =
+      kpar_kernel_find(&self->kernel->kernel, self->space, &self->request, &launch->bindings, &launch->shape);
   if (self->by_identity && (!variant || variant->plan->assertions)) {
     // A message may have to name the line, so it is worth looking up.
     self->kernel = push_kernel(L, self, false);
     self->request.nest = &self->kernel->nest;
     lua_replace(L, KERNEL);
-    return get_variant(L, self, shape, error);
+    return get_variant(L, self, launch, error);
   }
   if (variant) return variant;
   kpar_lua_enlist_kernel(L, KERNEL);
-  return kpar_kernel_add(&self->kernel->kernel, self->space, &self->request, shape, error);
+  return kpar_kernel_add(&self->kernel->kernel, self->space, &self->request, &launch->bindings, &launch->shape, error);
 }
 
 static void read_into(lua_State *L, kpar_launch *launch) {
@@ -152,8 +153,9 @@ static int launch_as(lua_State *L, kpar_launch_kind kind) {
   launch.policy = self.request.policy;
   push_result_views(L, &self, &launch);
   for (int tries = 0;; tries++) {
-    launch.variant = get_variant(L, &self, &launch.shape, &error);
-    if (launch.variant && kpar_launch_run(&launch, &error)) return push_results(L, &launch);
+    launch.variant = get_variant(L, &self, &launch, &error);
+    if (launch.variant && kpar_launch_prepare(&launch, &error) && kpar_launch_run(&launch, &error))
+      return push_results(L, &launch);
     if (error.located) kpar_lua_raise(L, &error); // it is about the script's C, whatever it says of memory
     kpar_lua_recover(L, tries, &error);
   }
@@ -201,9 +203,9 @@ static int source(lua_State *L) {
 static int compile(lua_State *L) {
   call self;
   kpar_error error;
-  kpar_shape shape;
+  kpar_launch launch;
   begin_query(L, &self);
-  if (!get_variant(L, &self, &shape, &error)) kpar_lua_raise(L, &error);
+  if (!get_variant(L, &self, &launch, &error)) kpar_lua_raise(L, &error);
   return 0;
 }
 

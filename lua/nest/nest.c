@@ -36,17 +36,20 @@ void *kpar_lua_push_pointers(lua_State *L, int count) {
   return memset(lua_newuserdatauv(L, bytes, 0), 0, bytes);
 }
 
-// Lua shows a chunk's text only as a C string, so a copy is remembered for each function, as long as that lives.
+void kpar_lua_push_chunks(lua_State *L) {
+  if (luaL_getsubtable(L, LUA_REGISTRYINDEX, "kpar.chunks")) return;
+  lua_createtable(L, 0, 1);
+  lua_pushliteral(L, "k");
+  lua_setfield(L, -2, "__mode");
+  lua_setmetatable(L, -2);
+}
+
+// Pushes the text of the caller's chunk, or nil. Lua shows that of an unnamed one only as a C string, so it is copied.
 static const char *push_chunk(lua_State *L, lua_Debug *caller) {
-  if (!luaL_getsubtable(L, LUA_REGISTRYINDEX, "kpar.chunks")) {
-    lua_createtable(L, 0, 1);
-    lua_pushliteral(L, "k");
-    lua_setfield(L, -2, "__mode");
-    lua_setmetatable(L, -2);
-  }
+  kpar_lua_push_chunks(L);
   int chunks = lua_gettop(L);
   lua_getinfo(L, "f", caller);
-  if (lua_rawget(L, chunks) == LUA_TNIL) {
+  if (lua_rawget(L, chunks) == LUA_TNIL && *caller->source != '=') {
     lua_pushstring(L, caller->source);
     lua_getinfo(L, "f", caller);
     lua_pushvalue(L, -2);
@@ -63,7 +66,7 @@ kpar_site kpar_lua_site(lua_State *L) {
     if (caller.currentline <= 0) continue;
     kpar_site site = {.line = caller.currentline, .on_disk = *caller.source == '@'};
     site.file = lua_pushstring(L, site.on_disk ? caller.source + 1 : caller.short_src);
-    if (!site.on_disk && *caller.source != '=') site.chunk = push_chunk(L, &caller);
+    if (!site.on_disk) site.chunk = push_chunk(L, &caller);
     return site;
   }
   return (kpar_site){.file = "?"};

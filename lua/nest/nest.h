@@ -19,6 +19,8 @@ void *kpar_lua_keep(lua_State *L, kpar_class kind, size_t size, int base);
 void *kpar_lua_push_pointers(lua_State *L, int count);
 
 kpar_site kpar_lua_site(lua_State *L); // of the script's call
+// A weak table from a function to the text of its chunk, to which the loader of a named chunk may add.
+void kpar_lua_push_chunks(lua_State *L);
 const char *kpar_lua_text(lua_State *L, int index, const char *what);
 const char *kpar_lua_name(lua_State *L, int index, const char *what);
 // These give C text, for a string or a number.

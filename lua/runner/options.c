@@ -1,4 +1,5 @@
 // The command line's options. One table parses them, applies them and prints their help.
+#include "lua/nest/nest.h"
 #include "lua/runner/runner.h"
 
 #include <stdlib.h>
@@ -21,8 +22,15 @@ typedef struct option {
 } option;
 
 static void run_string(const option_use *use) {
-  kpar_runner_define_kp(use->L);
-  kpar_runner_run(use->L, luaL_loadbuffer(use->L, use->value, strlen(use->value), "=(command line)"));
+  lua_State *L = use->L;
+  kpar_runner_define_kp(L);
+  if (luaL_loadbuffer(L, use->value, strlen(use->value), "=(command line)") != LUA_OK) lua_error(L);
+  kpar_lua_push_chunks(L);
+  lua_pushvalue(L, -2);
+  lua_pushstring(L, use->value);
+  lua_rawset(L, -3);
+  lua_pop(L, 1);
+  kpar_runner_run(L, LUA_OK);
 }
 
 static void require_module(const option_use *use) {

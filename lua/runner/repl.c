@@ -1,4 +1,5 @@
 // Starts the REPL, which is written in Lua, and gives it what Lua cannot do.
+#include "lua/nest/nest.h"
 #include "lua/runner/runner.h"
 
 #include <signal.h>
@@ -44,6 +45,8 @@ static void push_host(lua_State *L) {
   kpar_runner_open_editor(L);
   lua_pushstring(L, kpar_runner_api);
   lua_setfield(L, -2, "api");
+  kpar_lua_push_chunks(L);
+  lua_setfield(L, -2, "chunks");
   load_part(L, kpar_runner_complete);
   lua_setfield(L, -2, "complete");
   load_part(L, kpar_runner_locals);

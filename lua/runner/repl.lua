@@ -9,6 +9,7 @@ local kp = require "kpar"
 ---@field watch fun()
 ---@field swap_check fun(level?: integer): integer
 ---@field api string the text of lua/api/
+---@field chunks table<function, string> the text in which an error looks for a kernel's string
 ---@field complete function
 ---@field locals { load: (fun(code: string): function?, string?), scope: fun(): table }
 ---@field read_manual fun(text: string): kpar.repl.Manual
@@ -163,6 +164,7 @@ local function run_input(text)
   host.remember(text)
   if command and not commands[command] then return report "the commands are :time and :source" end
   if not chunk then return report(problem --[[@as string]]) end
+  host.chunks[chunk] = code or text
   local run = commands[command] or evaluate
   run(chunk)
 end

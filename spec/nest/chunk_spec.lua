@@ -16,6 +16,12 @@ describe("an error in a chunk that was loaded from memory", function()
     assert.equal(2, select(2, report "x(0) = i;":gsub('writes x%(0%), at [^\n]*"%]:6\n', "")))
   end)
 
+  it("has its own line at the top level of -e and of an input to the REPL", function()
+    local chunk = "local x = kp.view('f64', 4) kp.parallel_for(4, { x = x }, [[\nf64 a = 1;\nx(i) = nowhere;\n]])\n"
+    support.contains(support.kparlua { "-e", "print 'first'", "-e", chunk }, "(command line):3: ", "nowhere")
+    support.contains(support.kparlua({ "-i" }, { stdin = "print 'first'\n" .. chunk }), "stdin:3: ", "nowhere")
+  end)
+
   it("has its statement's line and its line in the string, if a name has replaced the chunk's text", function()
     for _, name in ipairs { "=physics", "@physics" } do
       support.contains(report("x(0) = i;", name), "physics:2: line 2 of the string: ",

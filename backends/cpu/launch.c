@@ -12,7 +12,8 @@ enum {
   KEPT_BYTES = 64 << 20,
   SMALL_RESULT_BYTES = 4 * LINE,
   BRIEF_COUNT = 1 << 16,
-  INTERRUPTED = -1
+  INTERRUPTED = -1,
+  OVERFLOWED = -2
 };
 
 typedef struct {
@@ -27,11 +28,11 @@ typedef struct {
   kpar_cpu_timing *timings;
   char *results, *threads; // one partial result for the total, then one for each block; each thread's regions
   size_t partial_bytes, thread_bytes, region_offset[KPAR_CPU_REGIONS];
-  atomic_int failure;                // an assertion's number, or INTERRUPTED
+  atomic_int failure;                // an assertion's number, INTERRUPTED or OVERFLOWED
   _Alignas(LINE) atomic_llong taken; // blocks, under a dynamic schedule
 } launch;
 
-// Where a failed assertion or an interruption lands.
+// Where a failed assertion, an interruption or a stack overflow lands.
 typedef struct {
   kpar_guard guard;
   jmp_buf escape;
@@ -47,9 +48,22 @@ static _Noreturn void land(landing *at, int failure) {
 
 void kpar_cpu_abandon(int assertion) { land(asserting, assertion); }
 static void leave(kpar_guard *guard) { land((landing *)guard, INTERRUPTED); }
+static void leave_overflowed(kpar_guard *guard) { land((landing *)guard, OVERFLOWED); }
+
+static bool report(const kpar_plan *plan, int failure, kpar_error *error) {
+  if (failure == INTERRUPTED) return kpar_fail(error, "interrupted");
+  if (failure == OVERFLOWED) {
+    kpar_error_set(error, KPAR_OVERFLOW_MESSAGE);
+    if (plan->nest->name) kpar_plan_name_kernel(plan, error);
+  } else {
+    kpar_plan_report_assertion(plan, failure, error);
+  }
+  return false;
+}
 
 static void open_landing(landing *at, const launch *l) {
   at->guard = kpar_cpu_guard(l->job->plan, l->code, l->interrupted, leave);
+  at->guard.leave_overflowed = leave_overflowed;
   at->failure = 0;
   if (l->job->plan->assertions) asserting = at;
   kpar_guard_open(&at->guard);
@@ -280,9 +294,7 @@ static bool finish(kpar_cpu *cpu, const launch *l, kpar_error *error) {
     cpu->memory = NULL;
     cpu->memory_bytes = 0;
   }
-  if (failure == INTERRUPTED) return kpar_fail(error, "interrupted");
-  if (failure) kpar_plan_report_assertion(l->job->plan, failure, error);
-  return !failure;
+  return !failure || report(l->job->plan, failure, error);
 }
 
 // The code that an interruption may jump out of. A caller has a guard of its own.
@@ -318,13 +330,14 @@ static bool run_small_guarded(kpar_cpu *cpu, kpar_cpu_program *program, const kp
   const atomic_bool *interrupted = &cpu->space.runtime->interrupted;
   landing here;
   here.guard = kpar_cpu_guard(job->plan, code_of(program, caller, program->run), interrupted, leave);
+  here.guard.leave_overflowed = leave_overflowed;
   kpar_guard_open(&here.guard);
   here.failure = *interrupted ? INTERRUPTED : 0;
   if (!here.failure) {
     if (!setjmp(here.escape)) run_small(program, job, caller);
   }
   kpar_guard_close(&here.guard);
-  return !here.failure || kpar_fail(error, "interrupted");
+  return !here.failure || report(job->plan, here.failure, error);
 }
 
 bool kpar_cpu_launch(kpar_cpu *cpu, kpar_cpu_program *program, kpar_job *job, kpar_cpu_caller *caller,

@@ -119,39 +119,63 @@ void kpar_guard_poll(void) {
 // The signal. Its handler returns into `leave`, as if the kernel had called that. A jump out of the handler would lose
 // the thread's floating-point mode.
 
+typedef void exit_function(kpar_guard *guard);
+
 #if defined __x86_64__
 
-static void leave_kernel(kpar_guard *guard) {
+static void leave_kernel(kpar_guard *guard, exit_function *leave) {
   __asm__ volatile("emms"); // drops any long doubles
-  guard->leave(guard);
+  leave(guard);
 }
 
 uintptr_t kpar_signal_stack(const void *context) { return ((const ucontext_t *)context)->uc_mcontext.gregs[REG_RSP]; }
 
-static void divert(ucontext_t *context, kpar_guard *guard) {
+static bool divert(ucontext_t *context, kpar_guard *guard, exit_function *leave, uintptr_t stack) {
   greg_t *registers = context->uc_mcontext.gregs;
-  if (!kpar_segment_holds(guard->code, registers[REG_RIP])) return;
-  registers[REG_RSP] = (registers[REG_RSP] & -16) - 8;
+  if (!kpar_segment_holds(guard->code, registers[REG_RIP])) return false;
+  registers[REG_RSP] = ((greg_t)stack & -16) - 8;
   registers[REG_RDI] = (greg_t)guard;
+  registers[REG_RSI] = (greg_t)leave;
   registers[REG_RIP] = (greg_t)leave_kernel;
+  return true;
 }
 
 #elif defined __aarch64__
 
 uintptr_t kpar_signal_stack(const void *context) { return ((const ucontext_t *)context)->uc_mcontext.sp; }
 
-static void divert(ucontext_t *context, kpar_guard *guard) {
-  if (!kpar_segment_holds(guard->code, context->uc_mcontext.pc)) return;
+static bool divert(ucontext_t *context, kpar_guard *guard, exit_function *leave, uintptr_t stack) {
+  if (!kpar_segment_holds(guard->code, context->uc_mcontext.pc)) return false;
+  context->uc_mcontext.sp = stack & -16;
   context->uc_mcontext.regs[0] = (uintptr_t)guard;
-  context->uc_mcontext.pc = (uintptr_t)guard->leave;
+  context->uc_mcontext.pc = (uintptr_t)leave;
+  return true;
 }
 
 #else
 
 uintptr_t kpar_signal_stack(const void *context) { return (void)context, 0; }
-static void divert(ucontext_t *context, kpar_guard *guard) { (void)context, (void)guard; }
+
+static bool divert(ucontext_t *context, kpar_guard *guard, exit_function *leave, uintptr_t stack) {
+  return (void)context, (void)guard, (void)leave, (void)stack, false;
+}
 
 #endif
+
+// A handler does not use `own`, as a thread's first use of that may allocate.
+static guarded_thread *find_own_record(void) {
+  long id = syscall(SYS_gettid);
+  for (guarded_thread *each = threads; each < threads + thread_count; each++)
+    if (each->id == id) return each;
+  return NULL;
+}
+
+bool kpar_guard_escape_overflow(void *context, uintptr_t fault) {
+  const guarded_thread *thread = find_own_record();
+  kpar_guard *guard = thread ? thread->guard : NULL;
+  return guard && guard->leave_overflowed && fault < (uintptr_t)guard &&
+         divert(context, guard, guard->leave_overflowed, (uintptr_t)__builtin_frame_address(0));
+}
 
 // These are system calls, since the C library's timer_create is not for signal handlers.
 static void keep_asking(guarded_thread *thread) {
@@ -168,7 +192,8 @@ static void try_to_stop(guarded_thread *thread, ucontext_t *context) {
   kpar_guard *guard = thread->guard;
   if (!guard || !*guard->interrupted) return;
   if (!thread->has_timer) keep_asking(thread);
-  if (!guard->has_grace_period || kpar_now() - thread->first_asked > PATIENCE_SECONDS) divert(context, guard);
+  if (!guard->has_grace_period || kpar_now() - thread->first_asked > PATIENCE_SECONDS)
+    divert(context, guard, guard->leave, kpar_signal_stack(context));
 }
 
 static void pass_on(int number, siginfo_t *info, void *context) {
@@ -179,12 +204,10 @@ static void pass_on(int number, siginfo_t *info, void *context) {
     earlier.sa_handler(number);
 }
 
-// It does not use `own`, as a thread's first use of that may allocate.
 static void on_signal(int number, siginfo_t *info, void *context) {
   int cause = errno;
-  long id = syscall(SYS_gettid);
-  for (guarded_thread *each = threads; each < threads + thread_count; each++)
-    if (each->id == id) try_to_stop(each, context);
+  guarded_thread *thread = find_own_record();
+  if (thread) try_to_stop(thread, context);
   bool is_ours = (info->si_code == SI_QUEUE || info->si_code == SI_TIMER) && info->si_value.sival_ptr == threads;
   if (!is_ours) pass_on(number, info, context);
   errno = cause;

@@ -19,12 +19,17 @@ static inline bool kpar_segment_holds(kpar_text_segment segment, uintptr_t instr
   return instruction - segment.start < segment.bytes;
 }
 
+#define KPAR_OVERFLOW_MESSAGE                                                                                          \
+  "a stack overflow: put large arrays in scratch and limit recursion, or raise `ulimit -s` and OMP_STACKSIZE"
+
 typedef struct kpar_guard kpar_guard;
 struct kpar_guard {
   const atomic_bool *interrupted;
   kpar_text_segment code;
   bool has_grace_period;            // the kernel may hold something of a foreign library's, so it gets time to finish
   void (*leave)(kpar_guard *guard); // called on the kernel's stack; never returns
+  // The same after a stack overflow, and on the handler's stack. NULL if there is no way out of one.
+  void (*leave_overflowed)(kpar_guard *guard);
 
   kpar_guard *outer;
   struct kpar_guarded_thread *thread;
@@ -45,3 +50,6 @@ void kpar_interrupt_runtime(kpar_runtime *runtime);
 extern void (*kpar_on_guarded_thread)(void);
 // The stack pointer in a signal handler's context, or 0 on an unknown processor.
 uintptr_t kpar_signal_stack(const void *context);
+// For that program's handler of a stack overflow, which runs on a stack of its own. True if the thread will leave its
+// kernel once the handler returns: it was in the kernel's own code, and `fault` lies beyond the guard's frame.
+bool kpar_guard_escape_overflow(void *context, uintptr_t fault);

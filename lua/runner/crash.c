@@ -1,4 +1,5 @@
-// Names the kernel that a fatal signal came from, and then lets the signal take its course.
+// Names the kernel that a fatal signal came from, and then lets the signal take its course. A stack overflow
+// becomes the launch's error instead, wherever the kernel can be left.
 #include "core/device/guard.h"
 #include "core/nest/tree.h"
 #include "lua/runner/runner.h"
@@ -53,13 +54,13 @@ static bool is_overflow(const siginfo_t *info, const void *context) {
 
 static void on_fault(int number, siginfo_t *info, void *context) {
   static atomic_flag is_told = ATOMIC_FLAG_INIT;
+  if (is_overflow(info, context) && kpar_guard_escape_overflow(context, (uintptr_t)info->si_addr)) return;
   int f = 0;
   while (faults[f].number != number) f++;
   if (atomic_flag_test_and_set(&is_told))
     sleep(1); // another thread has crashed too, and ends the process once it has explained
   else if (watched && watched->running && is_overflow(info, context))
-    explain(watched->running, "a stack overflow",
-            "Put large arrays in scratch and limit recursion, or raise `ulimit -s` and OMP_STACKSIZE.\n");
+    explain(watched->running, KPAR_OVERFLOW_MESSAGE, "");
   else if (watched && watched->running)
     explain(watched->running, faults[f].cause,
             watched->check == KPAR_CHECK_ALL ? "" : "Run the script with --check to find the cause.\n");

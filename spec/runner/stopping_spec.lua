@@ -84,12 +84,29 @@ describe("a kernel that overflows its stack", function()
     return output
   end
 
-  it("is named, on the main thread or another", function()
-    for _, body in ipairs { RECURSION, ARRAY } do
-      for _, which in ipairs { "i == 0", "i == 63" } do
-        support.contains(overflow("openmp", body:format(which)), "deep.lua:2: this kernel crashed: a stack overflow")
-      end
+  local CAUGHT = [[
+    local function launch(count, last)
+      return pcall(kp.parallel_reduce, count, { last = last }, { name = "deep", %s })
     end
+    for _, case in ipairs { { 1, 0 }, { 64, 0 }, { 64, 63 }, { 64, 63 } } do
+      local ran, message = launch(case[1], case[2])
+      assert(not ran and message:find "'deep': a stack overflow", message)
+      assert(launch(64, -1))
+    end
+    print "lived"]]
+
+  it("is an error, on the main thread or another, after which launches work", function()
+    for _, body in ipairs { RECURSION, ARRAY } do
+      same({ "lived\n", 0 },
+        { support.kparlua { "--space", "openmp", "--threads", 2, "-e", CAUGHT:format(body:format "i == last") } })
+    end
+    support.contains(overflow("openmp", RECURSION:format "i == 63"), "deep.lua:2: a stack overflow")
+  end)
+
+  it("is named where the kernel cannot be left, as inside a library's function", function()
+    local body = [["acc += f(0);", header = "int snprintf(char *, size_t, const char *, ...);\n" ..
+      "static int f(int k) { char t[9]; int n = snprintf(t, 9, \"%d\", k); return f(k + n) ^ t[0]; }"]]
+    support.contains(overflow("serial", body), "deep.lua:2: this kernel crashed: a stack overflow")
   end)
 
   it("is named on cudasim", function()

@@ -13,7 +13,8 @@
 --- Floating-point sums are regrouped in a way that depends only on the nest and its bounds. With one machine and
 --- compiler, `serial` and `openmp` give the same bits at any thread count, schedule and chunk, and `cuda` gives the
 --- same bits on each run. Results that depend on the order of atomics are the exception. A `kp.sum` of `f32`
---- is taken in blocks, so that a long one does not stall or drift; a loop of C within one string adds as it is written.
+--- is taken in blocks, so that a long one does not stall or drift. A loop of C within one string, and a scan on a
+--- `kp.seq`, add as they are written: give those an `f64` if they are long.
 ---
 --- ```lua
 --- local x = kp.from("f64", { 4, 1, 3 })

@@ -29,7 +29,7 @@ static kpar_program *compile(kpar_space *space, const kpar_plan *plan, const cha
   kpar_cpu_program *program = kpar_cpu_load_program(space->runtime, plan, &build, log, error);
   if (!program) return NULL;
   *(const kp_checker **)kpar_module_symbol(program->module, "kp_the_checker") = &handlers;
-  *(void (**)(int))kpar_module_symbol(program->module, "kp_on_failure") = kpar_report_assertion;
+  kpar_cpu_on_failure(program->module, kpar_report_assertion);
   program->code = kpar_segment_holding((uintptr_t)program->run);
   return (kpar_program *)program;
 }

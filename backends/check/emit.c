@@ -209,8 +209,9 @@ void kpar_check_emit(const kpar_plan *plan, kpar_text *source) {
     dialect.overrides = kpar_format(out, "%s\n%s", dialect.overrides, kpar_prelude_accesses);
     dialect.step = emit_step;
     emit_full_check(&checked);
+    kpar_emit_end(out);
   } else {
     kpar_cpu_emit_in(&dialect, plan, source);
+    kpar_arena_free(&out->arena);
   }
-  kpar_arena_free(&out->arena);
 }

@@ -6,8 +6,6 @@
 
 #define ARGUMENTS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-extern const char kpar_prelude_common[];
-
 static kpar_space *open_cpu(kpar_runtime *runtime, int device, kpar_error *error) {
   (void)runtime, (void)device;
   kpar_cpu *cpu = calloc(1, sizeof *cpu);
@@ -41,14 +39,21 @@ static bool needs_libraries(const kpar_plan *plan) {
 }
 
 static void connect_interruption(kpar_runtime *runtime, kpar_module *module) {
-  *(const atomic_bool **)kpar_module_symbol(module, "kp_interrupted") = &runtime->interrupted;
+  const atomic_bool **flag = (const atomic_bool **)kpar_module_symbol(module, "kp_interrupted");
+  if (!flag) return; // the kernel never polls
+  *flag = &runtime->interrupted;
   *(void (**)(void))kpar_module_symbol(module, "kp_on_interruption") = kpar_guard_poll;
+}
+
+void kpar_cpu_on_failure(kpar_module *module, void (*handler)(int assertion)) {
+  void (**hook)(int) = (void (**)(int))kpar_module_symbol(module, "kp_on_failure");
+  if (hook) *hook = handler;
 }
 
 // gcc 12 takes a vector of f64 that is converted to f32 and back for the vector itself. Only its SLP vectoriser writes
 // that, and no narrower flag or cast stops it, so it is turned off for every kernel that could hold an f32.
 static bool may_have_f32(const char *source) {
-  const char *own = strstr(source, kpar_prelude_common) + strlen(kpar_prelude_common);
+  const char *own = kpar_after_prelude(source);
   for (const char *const *sign = ARGUMENTS("f32", "float", "Float", "typeof", "auto_type", "#include", "##", "f(...)");
        *sign; sign++)
     if (strstr(own, *sign)) return true;
@@ -136,7 +141,7 @@ static kpar_program *compile(kpar_space *space, const kpar_plan *plan, const cha
   kpar_cpu_program *program = kpar_cpu_load_program(space->runtime, plan, &(kpar_build){.source = source}, log, error);
   if (!program) return NULL;
   kpar_cpu_open_versions(program, plan);
-  if (plan->assertions) *(void (**)(int))kpar_module_symbol(program->module, "kp_on_failure") = kpar_cpu_abandon;
+  kpar_cpu_on_failure(program->module, kpar_cpu_abandon);
   return (kpar_program *)program;
 }
 

@@ -82,6 +82,7 @@ kpar_module *kpar_cpu_load(kpar_runtime *runtime, const kpar_plan *plan, const k
 kpar_cpu_program *kpar_cpu_load_program(kpar_runtime *runtime, const kpar_plan *plan, const kpar_build *own,
                                         kpar_text *log, kpar_error *error);
 void kpar_cpu_unload(kpar_space *space, kpar_program *compiled);
+void kpar_cpu_on_failure(kpar_module *module, void (*handler)(int assertion)); // if it has assertions
 void kpar_cpu_find(kpar_module *module, const char *name, void *function);
 
 // version.c

@@ -152,7 +152,7 @@ void kpar_cpu_emit_in(const kpar_dialect *dialect, const kpar_plan *plan, kpar_t
   if (plan->root.reductions) kpar_cpu_emit_result_functions(&out);
   emit_function(&out, "kp_run", true);
   if (plan->kind == KPAR_LAUNCH_SCAN) emit_function(&out, "kp_upsweep", false);
-  kpar_arena_free(&out.arena);
+  kpar_emit_end(&out);
 }
 
 void kpar_cpu_emit(const kpar_plan *plan, kpar_text *source) { kpar_cpu_emit_in(&kpar_cpu_dialect, plan, source); }
@@ -165,5 +165,5 @@ void kpar_cpu_emit_streaming(const kpar_plan *plan, kpar_text *source) {
   kpar_emit_preamble(&out);
   kpar_reductions_open(&out, &plan->root);
   emit_function(&out, "kp_run", true);
-  kpar_arena_free(&out.arena);
+  kpar_emit_end(&out);
 }

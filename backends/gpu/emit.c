@@ -209,5 +209,5 @@ void kpar_gpu_emit(const kpar_plan *plan, kpar_text *source) {
   kpar_emit_preamble(out);
   emit_kernels(&gpu);
   kpar_text_puts(source, "} // namespace kp_user\n");
-  kpar_arena_free(&out->arena);
+  kpar_emit_end(out);
 }

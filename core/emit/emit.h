@@ -36,6 +36,7 @@ struct kpar_emitter {
   const kpar_plan *plan;
   kpar_text *text;
   kpar_arena arena;
+  size_t prelude_at; // in the text
   int indent, labels;
   const kpar_open_name *names;
   const kpar_name **macros; // of constants and built-ins, ending with NULL; listed when first needed
@@ -53,6 +54,13 @@ KPAR_PRINTF(2, 3) const char *kpar_format(kpar_emitter *out, const char *format,
 KPAR_PRINTF(2, 3) void kpar_emit_line(kpar_emitter *out, const char *format, ...);
 // Writes a script's text, marked so that a compiler's messages can be traced to it.
 void kpar_emit_source(kpar_emitter *out, const char *before, const kpar_source *source, const char *after);
+
+// prelude.c
+
+void kpar_emit_prelude(kpar_emitter *out); // marks its place, and writes the dialect's overrides
+// Puts there as much of the preludes as the file needs, and frees the emitter's memory.
+void kpar_emit_end(kpar_emitter *out);
+const char *kpar_after_prelude(const char *source);
 
 // preamble.c
 

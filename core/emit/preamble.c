@@ -4,8 +4,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-extern const char kpar_prelude_types[], kpar_prelude_common[];
-
 static const char *format_float(kpar_emitter *out, kpar_type type, double value) {
   if (!isfinite(value))
     return kpar_format(out, "(%s(%s)%s)", signbit(value) ? "-" : "", kpar_type_name(type),
@@ -100,8 +98,7 @@ static void list_types(kpar_text *text) {
 void kpar_emit_preamble(kpar_emitter *out) {
   const kpar_plan *plan = out->plan;
   list_types(out->text);
-  kpar_text_printf(out->text, "%s\n%s\n%s\n", kpar_prelude_types, out->dialect->prelude, kpar_prelude_common);
-  if (out->dialect->overrides) kpar_text_printf(out->text, "%s\n", out->dialect->overrides);
+  kpar_emit_prelude(out);
   for (const kpar_name *name = plan->names; name; name = name->next)
     if (is_math(name)) instantiate_math(out, name);
   if (out->dialect->is_gpu) kpar_emit_line(out, "namespace kp_user {");

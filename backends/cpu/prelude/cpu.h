@@ -56,7 +56,7 @@ KP_INLINE void *kp_polled_memset(void *to, int byte, __SIZE_TYPE__ bytes) {
 #endif
 #define KP_SCALAR
 f64 kp_simd_log(f64) __asm__("log") KP_SIMD, kp_simd_cos(f64) __asm__("cos") KP_SIMD;
-#define KP_SIMD_LIBM(name) kp_simd_##name
+#define KP_SIMD_LIBM(name) kp_simd_##name // kp_simd_log or kp_simd_cos
 #define KP_BOTH(define, own, name, how) define(own##_f64, name, f64, how) define(own##_f32, name##f, f32, how)
 #define KP_DEFINE1(own, name, T, how)                                                                                  \
   T name(T) how;                                                                                                       \

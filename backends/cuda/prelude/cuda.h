@@ -151,16 +151,16 @@ template <class T, class V> KP_INLINE T kp_atomic_add(T *at, V value) {
     return (T)atomicAdd((kp_bits<T> *)at, (kp_bits<T>)(T)value);
 }
 
-#define KP_BITWISE_ATOMIC(name, native)                                                                                \
-  template <class T, class V> KP_INLINE T kp_atomic_##name(T *at, V value) {                                           \
-    static_assert(!kp_is_real<T>, "atomic_" #name " takes integers");                                                  \
+#define KP_BITWISE_ATOMIC(name, text, native)                                                                          \
+  template <class T, class V> KP_INLINE T name(T *at, V value) {                                                       \
+    static_assert(!kp_is_real<T>, text " takes integers");                                                             \
     return (T)native((kp_bits<T> *)at, (kp_bits<T>)(T)value);                                                          \
   }
-KP_BITWISE_ATOMIC(and, atomicAnd)
-KP_BITWISE_ATOMIC(or, atomicOr)
+KP_BITWISE_ATOMIC(kp_atomic_and, "atomic_and", atomicAnd)
+KP_BITWISE_ATOMIC(kp_atomic_or, "atomic_or", atomicOr)
 
 #define KP_ORDERED_ATOMIC(name, native, stays)                                                                         \
-  template <class T, class V> KP_INLINE T kp_atomic_##name(T *at, V given) {                                           \
+  template <class T, class V> KP_INLINE T name(T *at, V given) {                                                       \
     const T value = (T)given;                                                                                          \
     if constexpr (kp_is_real<T>) {                                                                                     \
       for (T old = kp_atomic_load(at), found;; old = found) {                                                          \
@@ -174,5 +174,5 @@ KP_BITWISE_ATOMIC(or, atomicOr)
       return (T)native((kp_bits<T> *)at, (kp_bits<T>)value);                                                           \
     }                                                                                                                  \
   }
-KP_ORDERED_ATOMIC(min, atomicMin, <=)
-KP_ORDERED_ATOMIC(max, atomicMax, >=)
+KP_ORDERED_ATOMIC(kp_atomic_min, atomicMin, <=)
+KP_ORDERED_ATOMIC(kp_atomic_max, atomicMax, >=)

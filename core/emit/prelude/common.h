@@ -22,7 +22,7 @@
 #define KP_AT8(v, a, b, c, d, e, f, g, h) KP_AT7(v, a, b, c, d, e, f, g) + (h) * (v).kp_strides[7]
 #define KP_NINTH(a, b, c, d, e, f, g, h, rank, ...) rank
 #define KP_ELEMENT_OF(rank, v, ...) (v).kp_data[KP_AT##rank(v, __VA_ARGS__) * (i64)sizeof((v).kp_rank_##rank)]
-#define KP_ELEMENT(...) KP_ELEMENT_OF(__VA_ARGS__)
+#define KP_ELEMENT(...) KP_ELEMENT_OF(__VA_ARGS__) // which pastes KP_AT1 to KP_AT8
 #define kp_element(view, ...) KP_ELEMENT(KP_NINTH(__VA_ARGS__, 8, 7, 6, 5, 4, 3, 2, 1, 0), view, __VA_ARGS__)
 
 // Each region of raw scratch has three slots: its level, its offset and the bytes from one thread's to the next.

@@ -108,7 +108,7 @@ typedef struct {
 
 // No less than the size of kp_results, times how many of those a block needs, and its work items' carries.
 static int64_t result_bytes_of(const kpar_plan *plan, int threads) {
-  int64_t bytes = 0, carries = 0, copies = plan->kind == KPAR_LAUNCH_SCAN ? threads / 32 : 1;
+  int64_t bytes = 0, carries = 0, copies = plan->kind == KPAR_LAUNCH_SCAN ? threads / KPAR_CUDA_WARP : 1;
   for (const kpar_reduction *reduction = plan->root.reductions; reduction; reduction = reduction->next) {
     bytes += reduction->length
                  ? kpar_round_up(reduction->length * (int64_t)kpar_type_size(reduction->fields[0].type), 8)
@@ -137,7 +137,7 @@ static grid choose_grid(const kpar_device *device, const kpar_gpu_program *progr
   if (plan->policy == KPAR_POLICY_RANGE)
     count = kpar_divide_up(count, (int64_t)g.threads * (g.result_bytes ? kpar_gpu_batch(plan) : 1));
   g.blocks = kpar_max(1, kpar_min(count, max));
-  g.parts = plan->kind == KPAR_LAUNCH_SCAN ? g.blocks * g.threads / 32 : g.blocks;
+  g.parts = plan->kind == KPAR_LAUNCH_SCAN ? g.blocks * g.threads / KPAR_CUDA_WARP : g.blocks;
   return g;
 }
 
@@ -170,7 +170,7 @@ static void fill_slots(launcher *state, const kpar_gpu_program *program, kpar_jo
                                                                      : job->results[r];
   if (program->upsweep)
     job->slots[KPAR_SLOT_TILE].i64 =
-        kpar_round_up(kpar_divide_up(job->count, g->parts), INT64_C(32) * kpar_gpu_batch(job->plan));
+        kpar_round_up(kpar_divide_up(job->count, g->parts), (int64_t)KPAR_CUDA_WARP * kpar_gpu_batch(job->plan));
 }
 
 static bool start(kpar_device *device, const kpar_gpu_program *program, const kpar_job *job, const grid *g,

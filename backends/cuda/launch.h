@@ -4,6 +4,8 @@
 #include "backends/cuda/device.h"
 #include "core/launch/job.h"
 
+enum { KPAR_CUDA_WARP = 32 };
+
 typedef struct {
   const kpar_plan *plan;
   kpar_gpu_module *module;

@@ -2,26 +2,26 @@
 #include "backends/cuda/launch.h"
 #include "backends/gpu/emit.h"
 
-enum { WARP = 32, RAGGED_LANES = 8, SYSTEM_SHARED_BYTES = 1024, MIN_TILE_BITS = 8, MAX_TILE_BITS = 12 };
+enum { RAGGED_LANES = 8, SYSTEM_SHARED_BYTES = 1024, MIN_TILE_BITS = 8, MAX_TILE_BITS = 12 };
 
 static int bits_for(int64_t count) { return count > 1 ? 64 - __builtin_clzll((uint64_t)count - 1) : 0; }
 
 // On every GPU since sm_70 a multiprocessor has four files of registers, and a thread takes them eight at a time.
 static int64_t resident_threads(const kpar_device *device, int registers) {
   enum { FILES = 4, FILE_REGISTERS = 16384 };
-  int64_t warps = FILES * (FILE_REGISTERS / (WARP * kpar_round_up(kpar_max(registers, 1), 8)));
-  return kpar_min(device->resident_threads, warps * WARP);
+  int64_t warps = FILES * (FILE_REGISTERS / (KPAR_CUDA_WARP * kpar_round_up(kpar_max(registers, 1), 8)));
+  return kpar_min(device->resident_threads, warps * KPAR_CUDA_WARP);
 }
 
 int64_t kpar_gpu_resident_blocks(const kpar_device *device, int threads, int registers, int64_t scratch_bytes) {
-  int64_t by_threads = resident_threads(device, registers) / kpar_round_up(threads, WARP);
+  int64_t by_threads = resident_threads(device, registers) / kpar_round_up(threads, KPAR_CUDA_WARP);
   int64_t by_memory = device->resident_shared_bytes / (scratch_bytes + KPAR_GPU_EXCHANGE_BYTES + SYSTEM_SHARED_BYTES);
   return device->multiprocessors * kpar_max(1, kpar_min(device->resident_blocks, kpar_min(by_threads, by_memory)));
 }
 
 // Loops whose bounds come from memory, such as the rows of a sparse matrix, are mostly short.
 static int choose_lanes(const kpar_plan *plan, int team_size) {
-  int lanes = plan->ragged_lanes ? RAGGED_LANES : 1 << bits_for(kpar_min(plan->widest_lanes, WARP));
+  int lanes = plan->ragged_lanes ? RAGGED_LANES : 1 << bits_for(kpar_min(plan->widest_lanes, KPAR_CUDA_WARP));
   while (lanes * team_size > KPAR_MAX_TEAM) lanes /= 2;
   return lanes;
 }
@@ -46,7 +46,8 @@ void kpar_gpu_choose_shape(const kpar_space *space, const kpar_plan *plan, const
   if (!shape->vector_length) shape->vector_length = choose_lanes(plan, shape->team_size);
   if (shape->team_size) return;
   int lanes = shape->vector_length;
-  int useful = (int)kpar_max(1, kpar_round_up(kpar_min(plan->widest_threads, KPAR_MAX_TEAM / lanes), WARP / lanes));
+  int useful =
+      (int)kpar_max(1, kpar_round_up(kpar_min(plan->widest_threads, KPAR_MAX_TEAM / lanes), KPAR_CUDA_WARP / lanes));
   shape->team_size = (int)kpar_min(useful, KPAR_GPU_BLOCK / lanes);
   int64_t held = occupancy(device, plan, bindings, policy, shape);
   for (; !held && shape->team_size > 1; held = occupancy(device, plan, bindings, policy, shape)) shape->team_size /= 2;
@@ -71,7 +72,7 @@ static int dimension_to_grow(const tile *t) {
   double min = 0;
   for (int n = 0; n < t->rank; n++) {
     if (t->bits[n] >= bits_for(t->extent[n])) continue;
-    if (n == 0 && 1 << t->bits[0] < WARP) return 0;
+    if (n == 0 && 1 << t->bits[0] < KPAR_CUDA_WARP) return 0;
     double padding = (double)kpar_round_up(t->extent[n], INT64_C(2) << t->bits[n]) /
                      (double)kpar_round_up(t->extent[n], INT64_C(1) << t->bits[n]);
     if (best >= 0 && padding > 0.95 * min) continue;

@@ -1,8 +1,6 @@
 // The kernels of a launch, each a loop that strides over the grid, so that any number of blocks will do.
 #include "backends/gpu/emit.h"
 
-extern const char kpar_prelude_cuda[], kpar_prelude_cuda_team[];
-
 static const kpar_gpu_group one = {.kind = KPAR_GPU_GROUP_ONE}, team = {.kind = KPAR_GPU_GROUP_TEAM};
 
 static const char *count_slot(kpar_emitter *out) { return kpar_gpu_slot(out, KPAR_GPU_SLOT_COUNT, "i64"); }
@@ -19,9 +17,9 @@ static void declare_reporter(kpar_emitter *out) {
 }
 
 static const kpar_open_name *open_kernel(kpar_emitter *out, const char *name, int threads) {
-  const kpar_open_name *scope = kpar_scope_open(
-      out, kpar_format(out, "\nextern \"C\" __global__ void __launch_bounds__(%d) %s(const kp_params kp_in)", threads,
-                       name));
+  const kpar_gpu_target *target = kpar_gpu_target_of(out);
+  const kpar_open_name *scope = kpar_scope_open(out, kpar_format(out, "\n%s %s(%d) %s(const kp_params kp_in)",
+                                                                 target->kernel, target->launch_bounds, threads, name));
   kpar_emit_line(
       out,
       "const int kp_thread = kp_thread_index<%d>(), kp_rank = kp_thread / KP_LANES, kp_lane = kp_thread %% KP_LANES;",
@@ -55,7 +53,7 @@ static void declare_memory(kpar_emitter *out) {
 static void emit_range(kpar_gpu_emitter *gpu) {
   kpar_emitter *out = &gpu->out;
   // Unrolling starts with a division, which pays only in a reduction: there a work item has many iterations.
-  if (!out->plan->root.reductions) kpar_emit_line(out, "#pragma unroll 1");
+  if (!out->plan->root.reductions) kpar_gpu_emit_unroll(out, 1);
   kpar_emit_line(out,
                  "for (i64 kp_k = kp_block_index() * KP_THREADS + kp_thread; kp_k < %s; "
                  "kp_k += kp_block_count() * KP_THREADS) {",
@@ -66,7 +64,7 @@ static void emit_range(kpar_gpu_emitter *gpu) {
 }
 
 static void open_block_loop(kpar_emitter *out) {
-  kpar_emit_line(out, "#pragma unroll 1");
+  kpar_gpu_emit_unroll(out, 1);
   kpar_emit_line(out, "for (i64 kp_block = kp_block_index(); kp_block < %s; kp_block += kp_block_count()) {",
                  count_slot(out));
 }
@@ -142,12 +140,12 @@ static void emit_main(kpar_gpu_emitter *gpu) {
 static void emit_scan(kpar_gpu_emitter *gpu, bool is_final) {
   kpar_emitter *out = &gpu->out;
   const kpar_step *root = &out->plan->root;
-  const kpar_gpu_distribution distribution = {"kp_lane", 32, "kp_lanes_scan", one};
+  const kpar_gpu_distribution distribution = {"kp_lane", gpu->target->warp, "kp_lanes_scan", one};
   const kpar_open_name *scope = open_kernel(out, is_final ? "kp_main" : "kp_upsweep", KPAR_GPU_BLOCK);
   const char *lo = dimension_slot(out, 0, KPAR_SLOT_LO), *count = count_slot(out);
   declare_memory(out);
-  kpar_emit_line(out, "const i64 kp_warp = kp_block_index() * (KP_THREADS / 32) + kp_rank, kp_segment = %s;",
-                 dimension_slot(out, 0, KPAR_SLOT_TILE));
+  kpar_emit_line(out, "const i64 kp_warp = kp_block_index() * (KP_THREADS / %d) + kp_rank, kp_segment = %s;",
+                 gpu->target->warp, dimension_slot(out, 0, KPAR_SLOT_TILE));
   kpar_emit_line(out, "const i64 kp_lo0_0 = %s + kp_min(kp_warp * kp_segment, %s);", lo, count);
   kpar_emit_line(out, "const i64 kp_hi0_0 = %s + kp_min((kp_warp + 1) * kp_segment, %s);", lo, count);
   bool commutes = !is_final;
@@ -192,18 +190,20 @@ static void emit_kernels(kpar_gpu_emitter *gpu) {
   kpar_scope_close(out, scope);
 }
 
-void kpar_gpu_emit(const kpar_plan *plan, kpar_text *source) {
-  // NVRTC has no standard headers.
-  static const char *const own_headers[] = {"assert.h",  "float.h",  "inttypes.h", "limits.h", "math.h",
-                                            "stdbool.h", "stddef.h", "stdint.h",   "stdio.h",  "stdlib.h",
-                                            "string.h",  "tgmath.h", NULL};
-  kpar_dialect cuda = {
-      .own_headers = own_headers, .is_gpu = true, .step = kpar_gpu_emit_step, .evaluator = kpar_gpu_evaluator};
-  kpar_gpu_emitter gpu = {.out = {.dialect = &cuda, .plan = plan, .text = source}};
+static const char *join_preludes(kpar_emitter *out, const char *const *preludes) {
+  const char *joined = *preludes;
+  while (*++preludes) joined = kpar_format(out, "%s\n%s", joined, *preludes);
+  return joined;
+}
+
+void kpar_gpu_emit(const kpar_gpu_target *target, const kpar_plan *plan, kpar_text *source) {
+  kpar_dialect dialect = {
+      .own_headers = target->own_headers, .is_gpu = true, .step = kpar_gpu_emit_step, .evaluator = kpar_gpu_evaluator};
+  kpar_gpu_emitter gpu = {.out = {.dialect = &dialect, .plan = plan, .text = source}, .target = target};
   kpar_emitter *out = &gpu.out;
-  cuda.prelude = kpar_format(out, "%s\n%s", kpar_prelude_cuda, kpar_prelude_cuda_team);
+  dialect.prelude = join_preludes(out, target->preludes);
   kpar_emit_line(out, "#define KP_THREADS %d\n#define KP_LANES %d\n#define KP_EXCHANGE_BYTES %d",
-                 kpar_gpu_threads(plan), plan->kind == KPAR_LAUNCH_SCAN ? 32 : plan->shape.vector_length,
+                 kpar_gpu_threads(plan), plan->kind == KPAR_LAUNCH_SCAN ? target->warp : plan->shape.vector_length,
                  KPAR_GPU_EXCHANGE_BYTES);
   if (plan->nest->fast_math) kpar_emit_line(out, "#define KP_FAST_MATH");
   kpar_emit_preamble(out);

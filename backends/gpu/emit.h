@@ -1,6 +1,7 @@
-// Generates CUDA. A team is a block, whose work items are the team's threads times their lanes.
+// Generates C++ for a GPU. A team is a block, whose work items are the team's threads times their lanes.
 #pragma once
 
+#include "backends/gpu/target.h"
 #include "core/emit/emit.h"
 
 enum {
@@ -39,11 +40,12 @@ typedef struct {
 
 typedef struct {
   kpar_emitter out;
+  const kpar_gpu_target *target;
   kpar_gpu_group group;
 } kpar_gpu_emitter;
 
 // emit.c
-void kpar_gpu_emit(const kpar_plan *plan, kpar_text *source);
+void kpar_gpu_emit(const kpar_gpu_target *target, const kpar_plan *plan, kpar_text *source);
 
 // group.c
 void kpar_gpu_emit_step(kpar_emitter *out, const kpar_step *step);
@@ -79,6 +81,14 @@ void kpar_gpu_emit_mapped(kpar_gpu_emitter *gpu, const kpar_step *loop);
 void kpar_gpu_open_results(kpar_gpu_emitter *gpu);
 void kpar_gpu_close_results(kpar_gpu_emitter *gpu);
 void kpar_gpu_emit_finish(kpar_gpu_emitter *gpu); // the body of the kernel that joins the parts
+
+static inline const kpar_gpu_target *kpar_gpu_target_of(const kpar_emitter *out) {
+  return ((const kpar_gpu_emitter *)out)->target;
+}
+
+static inline void kpar_gpu_emit_unroll(kpar_emitter *out, int factor) {
+  kpar_emit_line(out, "%s %d", kpar_gpu_target_of(out)->unroll, factor);
+}
 
 static inline int kpar_gpu_threads(const kpar_plan *plan) {
   return plan->policy >= KPAR_POLICY_TEAM ? plan->shape.team_size * plan->shape.vector_length : KPAR_GPU_BLOCK;

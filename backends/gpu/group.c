@@ -28,8 +28,8 @@ const char *kpar_gpu_evaluator(kpar_emitter *out, const kpar_code *code) {
 
 void kpar_gpu_emit_barrier(kpar_gpu_emitter *gpu) {
   if (gpu->group.kind == KPAR_GPU_GROUP_ONE) return;
-  kpar_emit_line(&gpu->out,
-                 gpu->group.kind == KPAR_GPU_GROUP_LANES ? "__syncwarp(kp_lanes_mask());" : "__syncthreads();");
+  bool is_lanes = gpu->group.kind == KPAR_GPU_GROUP_LANES;
+  kpar_emit_line(&gpu->out, "%s", is_lanes ? gpu->target->lanes_barrier : gpu->target->block_barrier);
 }
 
 static void share(kpar_gpu_emitter *gpu, const char *each, const char *variable) {

@@ -39,7 +39,7 @@ static bool is_light_and_ragged(const kpar_plan *plan, const kpar_step *loop) {
 static void emit_head(kpar_emitter *out, const kpar_step *loop, const kpar_gpu_distribution *distribution,
                       const char *number, const char *count) {
   bool is_known = loop != &out->plan->root && loop->width < INT64_MAX;
-  if (is_light_and_ragged(out->plan, loop)) kpar_emit_line(out, "#pragma unroll 4");
+  if (is_light_and_ragged(out->plan, loop)) kpar_gpu_emit_unroll(out, 4);
   if ((is_known && loop->width <= distribution->width) || loop->node->is_async)
     kpar_emit_line(out, "if (const i64 %s = %s; %s < %s) {", number, distribution->position, number, count);
   else if (is_known && loop->width % distribution->width == 0)
@@ -119,7 +119,7 @@ void kpar_gpu_emit_rounds(kpar_gpu_emitter *gpu, const kpar_step *loop, const kp
   FOR_EACH_SCAN(reduction, loop)
     if (kpar_reduction_sums_f32(reduction))
       kpar_emit_line(out, "f64 kp_wide%d = kp_part%d;", reduction->id, reduction->id);
-  if (batch > 1) kpar_emit_line(out, "#pragma unroll 1");
+  if (batch > 1) kpar_gpu_emit_unroll(out, 1);
   kpar_emit_line(out, "for (i64 kp_k%d = 0; kp_k%d < %s; kp_k%d += %d) {", id, id, length_of(out, loop, 0), id,
                  batch * distribution->width);
   FOR_EACH_SCAN(reduction, loop)

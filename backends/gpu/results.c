@@ -7,7 +7,7 @@
   for (const kpar_reduction *(reduction) = (out)->plan->root.reductions; reduction; (reduction) = (reduction)->next)
 
 // `earlier` counts the elements that each work item carries for other sums.
-static void location_carry(kpar_emitter *out, const kpar_reduction *reduction, int earlier) {
+static void place_carry(kpar_emitter *out, const kpar_reduction *reduction, int earlier) {
   int id = reduction->id;
   kpar_emit_line(out, "const size_t kp_after%d = (size_t)(kp_parts + kp_part_count + kp_block_count() * KP_THREADS);",
                  id);
@@ -32,7 +32,7 @@ void kpar_gpu_open_results(kpar_gpu_emitter *gpu) {
     kpar_emit_line(out, "kp_reduction%d *const kp_part%d = kp_items%d[kp_thread].kp_part%d;", id, id, id, id);
     kpar_emit_line(out, "%s%s = kp_start%d();", kpar_each_of(out, reduction), kpar_part_of(out, reduction), id);
     if (!kpar_reduction_sums_f32(reduction)) continue;
-    location_carry(out, reduction, carried);
+    place_carry(out, reduction, carried);
     carried += (int)reduction->length;
   }
 }
@@ -61,7 +61,7 @@ void kpar_gpu_close_results(kpar_gpu_emitter *gpu) {
                      part, part);
       continue;
     }
-    kpar_emit_line(out, "__syncthreads();");
+    kpar_emit_line(out, "%s", gpu->target->block_barrier);
     join_arrays(out, reduction, kpar_format(out, "kp_items%d", reduction->id), "KP_THREADS",
                 kpar_gpu_threads(out->plan), kpar_format(out, "kp_parts[kp_block_index()].kp_part%d", reduction->id));
   }

@@ -1,0 +1,24 @@
+// CUDA C++, as NVRTC compiles it.
+#include "backends/cuda/backend.h"
+
+extern const char kpar_prelude_cuda[], kpar_prelude_cuda_team[];
+
+static const char *const preludes[] = {kpar_prelude_cuda, kpar_prelude_cuda_team, NULL};
+
+// NVRTC has no standard headers.
+static const char *const own_headers[] = {"assert.h",  "float.h",  "inttypes.h", "limits.h", "math.h",
+                                          "stdbool.h", "stddef.h", "stdint.h",   "stdio.h",  "stdlib.h",
+                                          "string.h",  "tgmath.h", NULL};
+
+static const kpar_gpu_target cuda = {
+    .preludes = preludes,
+    .own_headers = own_headers,
+    .kernel = "extern \"C\" __global__ void",
+    .launch_bounds = "__launch_bounds__",
+    .block_barrier = "__syncthreads();",
+    .lanes_barrier = "__syncwarp(kp_lanes_mask());",
+    .unroll = "#pragma unroll",
+    .warp = KPAR_CUDA_WARP,
+};
+
+void kpar_cuda_emit(const kpar_plan *plan, kpar_text *source) { kpar_gpu_emit(&cuda, plan, source); }

@@ -1,0 +1,18 @@
+// What the generator must be told of a kind of GPU: how its C++ spells what is not standard.
+#pragma once
+
+typedef struct {
+  // Joined, they define the built-ins and what generated code calls: the indices (kp_thread_index, kp_block_index,
+  // kp_block_count), the block's memory (kp_shared), assertions (kp_reporter), arithmetic on ranges (kp_split,
+  // kp_length) and the collectives (kp_lanes_*, kp_threads_*, kp_team_*, kp_items_evaluate, kp_share_from, kp_if).
+  // They may use KP_THREADS, KP_LANES, KP_EXCHANGE_BYTES and KP_FAST_MATH.
+  const char *const *preludes;    // ends with NULL
+  const char *const *own_headers; // as in kpar_dialect
+
+  const char *kernel;        // starts a kernel's definition, up to its return type
+  const char *launch_bounds; // follows that, and takes the work items of a block in brackets
+  const char *block_barrier; // a statement
+  const char *lanes_barrier; // the same for the lanes of one thread
+  const char *unroll;        // a line before a loop, which the factor completes
+  int warp;                  // work items that can exchange values without the block's memory
+} kpar_gpu_target;

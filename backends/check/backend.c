@@ -28,9 +28,9 @@ static kpar_program *compile(kpar_space *space, const kpar_plan *plan, const cha
   build.source = source;
   kpar_cpu_program *program = kpar_cpu_load_program(space->runtime, plan, &build, log, error);
   if (!program) return NULL;
-  *(const kp_checker **)kpar_module_symbol(program->module, "kp_the_checker") = &handlers;
-  kpar_cpu_on_failure(program->module, kpar_report_assertion);
-  program->code = kpar_segment_holding((uintptr_t)program->run);
+  *(const kp_checker **)kpar_module_symbol(kpar_cpu_plain(program)->module, "kp_the_checker") = &handlers;
+  kpar_cpu_on_failure(kpar_cpu_plain(program)->module, kpar_report_assertion);
+  program->code = kpar_segment_holding((uintptr_t)kpar_cpu_plain(program)->run);
   return (kpar_program *)program;
 }
 

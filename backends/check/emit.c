@@ -198,11 +198,11 @@ static void emit_full_check(kpar_check_emitter *checked) {
 }
 
 void kpar_check_emit(const kpar_plan *plan, kpar_text *source) {
+  const kpar_schedule plain = kpar_schedule_plain(plan);
   kpar_dialect dialect = kpar_cpu_dialect;
   kpar_check_emitter checked = {.out = {.dialect = &dialect, .plan = plan, .text = source}};
   kpar_emitter *out = &checked.out;
   dialect.overrides = kpar_format(out, "%s\n%s", kpar_prelude_checker, kpar_prelude_bounds);
-  dialect.copies_privates = false;
   dialect.views_have_names = true;
   dialect.name_array = name_array;
   if (plan->check == KPAR_CHECK_ALL) {
@@ -211,7 +211,7 @@ void kpar_check_emit(const kpar_plan *plan, kpar_text *source) {
     emit_full_check(&checked);
     kpar_emit_end(out);
   } else {
-    kpar_cpu_emit_in(&dialect, plan, source);
+    kpar_cpu_emit_in(&dialect, plan, &plain, source);
     kpar_arena_free(&out->arena);
   }
 }

@@ -41,14 +41,14 @@ static void run_whole(kpar_checker *checker, const kpar_cpu_program *program) {
   }
   for (size_t r = 0; program->start && r < 2; r++) program->start(checker->results + r * program->result_bytes);
   kpar_guard_poll();
-  program->run(checker->slots, &box, checker->results, checker->addresses);
+  kpar_cpu_plain(program)->run(checker->slots, &box, checker->results, checker->addresses);
   if (program->store) program->store(checker->results, checker->job->results);
 }
 
 static void run_whole_in_frame(kpar_checker *checker, checked_launch *launch) {
   struct kpar_check_status *status = &launch->status;
   kpar_check_frame frame = {.status = status};
-  const char *const *module = kpar_module_symbol(status->program->module, "kp_module");
+  const char *const *module = kpar_module_symbol(kpar_cpu_plain(status->program)->module, "kp_module");
   checker->module = (uintptr_t)module[0];
   checker->module_bytes = (uintptr_t)(module[1] - module[0]);
   checker->stack_top = (uintptr_t)__builtin_frame_address(0);

@@ -72,30 +72,27 @@ static const char *const *joined(const char *list[MAX_FLAGS], const char *const 
 
 kpar_module *kpar_cpu_load(kpar_runtime *runtime, const kpar_plan *plan, const kpar_build *own, kpar_text *log,
                            kpar_error *error) {
+  const kpar_numerics *numerics = &plan->numerics;
   kpar_cpu_libraries libraries = {0};
   kpar_build build = {
-    .source = own->source,
-    // Without the usual start files, fast_math cannot change the host's floating-point mode. Infinities stay, since
-    // they are the identities of min and max. A large frame is probed, or it could reach past the stack's guard.
-    .flags = ARGUMENTS("-std=gnu11", "-O3", "-nostdlib", "-fopenmp-simd", "-fvisibility=hidden", "-fno-plt",
-                       "-fno-stack-protector", "-fstack-clash-protection", "-fno-asynchronous-unwind-tables", "-Ulinux",
-                       "-Uunix", "-ffp-contract=fast", plan->nest->fast_math ? "-ffast-math" : "-fno-math-errno",
-                       "-fno-trapping-math", "-fno-finite-math-only", "-Werror=implicit-function-declaration",
-                       "-Werror=implicit-int", "-Werror=int-conversion", "-Werror=incompatible-pointer-types"),
-    // gcc would merge sin and cos into one call, which has no SIMD version. Jamming two rounds of a reduction's lanes
-    // leaves the lanes in memory.
-    .gcc_flags = ARGUMENTS("-Werror=discarded-qualifiers", "-ftrack-macro-expansion=0", "-fsimd-cost-model=dynamic",
-                           "-fno-builtin-cos", "-fno-builtin-cosf", "-fno-loop-unroll-and-jam",
-                           may_have_f32(own->source) ? "-fno-tree-slp-vectorize" : NULL),
-#if defined __x86_64__ && defined __GLIBC__
-    .clang_flags = ARGUMENTS("-Wno-pass-failed", "-fveclib=libmvec"),
-#else
-    .clang_flags = ARGUMENTS("-Wno-pass-failed"),
-#endif
-    .libraries = kpar_cpu_link(
-        &libraries, plan->nest,
-        needs_libraries(plan) ? ARGUMENTS("-lm", "-lc", "-lgcc", "-Wl,-z,defs") : ARGUMENTS("-lgcc"), error)
-  };
+      .source = own->source,
+      // Without the usual start files, fast_math cannot change the host's floating-point mode. Infinities stay, since
+      // they are the identities of min and max. A large frame is probed, or it could reach past the stack's guard.
+      .flags = ARGUMENTS("-std=gnu11", "-O3", "-nostdlib", "-fopenmp-simd", "-fvisibility=hidden", "-fno-plt",
+                         "-fno-stack-protector", "-fstack-clash-protection", "-fno-asynchronous-unwind-tables",
+                         "-Ulinux", "-Uunix", numerics->fuses ? "-ffp-contract=fast" : "-ffp-contract=off",
+                         numerics->fast_math ? "-ffast-math" : "-fno-math-errno", "-fno-trapping-math",
+                         "-fno-finite-math-only", "-Werror=implicit-function-declaration", "-Werror=implicit-int",
+                         "-Werror=int-conversion", "-Werror=incompatible-pointer-types"),
+      // gcc would merge sin and cos into one call, which has no SIMD version. Jamming two rounds of a reduction's lanes
+      // leaves the lanes in memory.
+      .gcc_flags = ARGUMENTS("-Werror=discarded-qualifiers", "-ftrack-macro-expansion=0", "-fsimd-cost-model=dynamic",
+                             "-fno-builtin-cos", "-fno-builtin-cosf", "-fno-loop-unroll-and-jam",
+                             may_have_f32(own->source) ? "-fno-tree-slp-vectorize" : NULL),
+      .clang_flags = ARGUMENTS("-Wno-pass-failed", numerics->math == KPAR_MATH_SCALAR ? NULL : "-fveclib=libmvec"),
+      .libraries = kpar_cpu_link(
+          &libraries, plan->nest,
+          needs_libraries(plan) ? ARGUMENTS("-lm", "-lc", "-lgcc", "-Wl,-z,defs") : ARGUMENTS("-lgcc"), error)};
   const char *lists[3][MAX_FLAGS];
   build.flags = joined(lists[0], build.flags, own->flags);
   build.gcc_flags = joined(lists[1], build.gcc_flags, own->gcc_flags);
@@ -123,12 +120,12 @@ kpar_cpu_program *kpar_cpu_load_program(kpar_runtime *runtime, const kpar_plan *
     return NULL;
   }
   const size_t *result_bytes = kpar_module_symbol(module, "kp_result_bytes");
-  *program = (kpar_cpu_program){.module = module,
-                                .result_bytes = result_bytes ? *result_bytes : 0,
+  *program = (kpar_cpu_program){.result_bytes = result_bytes ? *result_bytes : 0,
                                 .private_bytes = kpar_cpu_private_offset(plan, NULL),
-                                .min_block = kpar_cpu_min_block(plan),
                                 .seconds_for_one = -1};
-  kpar_cpu_find(module, "kp_run", (void *)&program->run);
+  kpar_cpu_version *plain = &program->versions[KPAR_PLAIN_SCHEDULE];
+  *plain = (kpar_cpu_version){.is_possible = true, .schedule = kpar_schedule_plain(plan), .module = module};
+  kpar_cpu_find(module, "kp_run", (void *)&plain->run);
   kpar_cpu_find(module, "kp_upsweep", (void *)&program->upsweep);
   kpar_cpu_find(module, "kp_start", (void *)&program->start);
   kpar_cpu_find(module, "kp_join", (void *)&program->join);
@@ -141,14 +138,13 @@ static kpar_program *compile(kpar_space *space, const kpar_plan *plan, const cha
   kpar_cpu_program *program = kpar_cpu_load_program(space->runtime, plan, &(kpar_build){.source = source}, log, error);
   if (!program) return NULL;
   kpar_cpu_open_versions(program, plan);
-  kpar_cpu_on_failure(program->module, kpar_cpu_abandon);
+  kpar_cpu_on_failure(kpar_cpu_plain(program)->module, kpar_cpu_abandon);
   return (kpar_program *)program;
 }
 
 void kpar_cpu_unload(kpar_space *space, kpar_program *compiled) {
   kpar_cpu_program *program = (kpar_cpu_program *)compiled;
   kpar_cpu_close_versions(space->runtime, program);
-  kpar_module_release(space->runtime, program->module);
   free(program);
 }
 

@@ -6,12 +6,11 @@
 #include "core/emit/emit.h"
 #include "core/jit/module.h"
 #include "core/launch/job.h"
+#include "core/plan/schedule.h"
 
 #ifdef __x86_64__
-#define KPAR_CPU_CAN_STREAM true
 #define KPAR_CPU_FINISH_STREAMING() __builtin_ia32_sfence()
 #else
-#define KPAR_CPU_CAN_STREAM false
 #define KPAR_CPU_FINISH_STREAMING()
 #endif
 
@@ -33,27 +32,23 @@ typedef struct kpar_cpu_caller {
                void *results, char *const *regions);
 } kpar_cpu_caller;
 
-enum { KPAR_CPU_PLAIN, KPAR_CPU_STREAMED, KPAR_CPU_VERSIONS };
-
-// A version of a kernel other than the plain one. {0} is one that the kernel cannot have.
+// A schedule, compiled. {0} is one that the kernel cannot have.
 typedef struct {
   bool is_possible;
-  kpar_module *module; // NULL until a launch has had `min_count` iterations
+  kpar_schedule schedule;
+  kpar_module *module; // NULL until a launch wants it; the plain version's is there from the start
   kpar_cpu_run *run;
-  int64_t min_count;
-} kpar_cpu_alternative;
+} kpar_cpu_version;
 
 typedef struct {
-  kpar_module *module;
-  kpar_cpu_run *run, *upsweep; // `upsweep` is a scan's first pass
-  kpar_cpu_alternative versions[KPAR_CPU_VERSIONS];
-  // For launches with results.
+  kpar_cpu_version versions[KPAR_SCHEDULES];
+  // For launches with results, from the plain version's module. `upsweep` is a scan's first pass.
+  kpar_cpu_run *upsweep;
   void (*start)(void *results);
   void (*join)(void *results, const void *later);
   void (*store)(const void *results, void *const *addresses);
   kpar_text_segment code; // of the version that ran last
   size_t result_bytes, private_bytes;
-  int64_t min_block;      // iterations that are worth a call
   double seconds_for_one; // as last measured, or negative
 } kpar_cpu_program;
 
@@ -66,7 +61,7 @@ typedef struct {
 } kpar_cpu;
 
 // How a launch is divided: into tiles, each one call, and runs of those, called blocks, each with its own results.
-// It depends on the nest and the bounds alone, and so does the rounding.
+// Where it decides the rounding, it depends on the numerics and the bounds alone.
 typedef struct {
   int rank;
   int order[KPAR_MAX_INDICES]; // the dimensions, from the one whose tiles follow each other
@@ -88,22 +83,24 @@ void kpar_cpu_find(kpar_module *module, const char *name, void *function);
 // version.c
 void kpar_cpu_open_versions(kpar_cpu_program *program, const kpar_plan *plan);
 void kpar_cpu_close_versions(kpar_runtime *runtime, kpar_cpu_program *program);
-kpar_cpu_run *kpar_cpu_choose_version(kpar_runtime *runtime, kpar_cpu_program *program, const kpar_job *job,
-                                      const kpar_tiling *tiling, kpar_error *error);
+// Gives the launch its tiling too, unless it is empty.
+const kpar_cpu_version *kpar_cpu_choose_version(kpar_runtime *runtime, kpar_cpu_program *program, const kpar_job *job,
+                                                kpar_tiling *tiling, kpar_error *error);
+
+static inline const kpar_cpu_version *kpar_cpu_plain(const kpar_cpu_program *program) {
+  return &program->versions[KPAR_PLAIN_SCHEDULE];
+}
 
 static inline bool kpar_cpu_forces_version(const kpar_runtime *runtime) {
   return runtime->settings[KPAR_SETTING_TEST_VERSION] != NULL;
 }
 
-// stream.c
-bool kpar_cpu_can_stream(const kpar_plan *plan);
-int64_t kpar_cpu_min_streamed(const kpar_plan *plan); // INT64_MAX if it never pays
-bool kpar_cpu_has_long_rows(const kpar_plan *plan, const kpar_tiling *tiling);
-
 // emit.c
 extern const kpar_dialect kpar_cpu_dialect;
-void kpar_cpu_emit_in(const kpar_dialect *dialect, const kpar_plan *plan, kpar_text *source);
-void kpar_cpu_emit_streaming(const kpar_plan *plan, kpar_text *source);
+void kpar_cpu_emit_in(const kpar_dialect *dialect, const kpar_plan *plan, const kpar_schedule *schedule,
+                      kpar_text *source);
+// The source of a version other than the plain one, which has only kp_run.
+void kpar_cpu_emit_version(const kpar_plan *plan, const kpar_schedule *schedule, kpar_text *source);
 void kpar_cpu_emit(const kpar_plan *plan, kpar_text *source);
 void kpar_cpu_emit_result_functions(kpar_emitter *out);
 size_t kpar_cpu_private_offset(const kpar_plan *plan, const kpar_symbol *symbol); // NULL gives the end
@@ -112,8 +109,7 @@ size_t kpar_cpu_private_offset(const kpar_plan *plan, const kpar_symbol *symbol)
 void kpar_cpu_emit_loop(kpar_emitter *out, const kpar_step *loop, bool is_final);
 
 // tiling.c
-int64_t kpar_cpu_min_block(const kpar_plan *plan);
-void kpar_tiling_make(kpar_tiling *tiling, const kpar_cpu_program *program, const kpar_job *job);
+void kpar_tiling_make(kpar_tiling *tiling, const kpar_schedule *schedule, const kpar_job *job, size_t result_bytes);
 void kpar_tiling_box(const kpar_tiling *tiling, int64_t tile, kpar_box *box);
 
 // launch.c. Without a caller, the kernel is called directly.

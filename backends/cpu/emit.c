@@ -1,13 +1,5 @@
 // Generates C. A team is the sequential reading of its block: barriers vanish, and privates are arrays over team_rank.
-#include "backends/cpu/cpu.h"
-
-#include <features.h>
-
-#if defined __GLIBC__ && defined __x86_64__
-#define HAS_LIBMVEC __GLIBC_PREREQ(2, 35) // the release that completed the set
-#else
-#define HAS_LIBMVEC 0
-#endif
+#include "backends/cpu/loop.h"
 
 extern const char kpar_prelude_cpu[], kpar_prelude_stream[];
 
@@ -142,28 +134,34 @@ void kpar_cpu_emit_result_functions(kpar_emitter *out) {
   kpar_emit_line(out, "}");
 }
 
-const kpar_dialect kpar_cpu_dialect = {.prelude = kpar_prelude_cpu, .copies_privates = true, .step = emit_step};
+const kpar_dialect kpar_cpu_dialect = {.prelude = kpar_prelude_cpu, .step = emit_step};
 
-void kpar_cpu_emit_in(const kpar_dialect *dialect, const kpar_plan *plan, kpar_text *source) {
-  kpar_emitter out = {.dialect = dialect, .plan = plan, .text = source};
-  kpar_emit_line(&out, "#define KP_HAS_LIBMVEC %d", HAS_LIBMVEC);
-  kpar_emit_preamble(&out);
-  kpar_reductions_open(&out, &plan->root);
-  if (plan->root.reductions) kpar_cpu_emit_result_functions(&out);
-  emit_function(&out, "kp_run", true);
-  if (plan->kind == KPAR_LAUNCH_SCAN) emit_function(&out, "kp_upsweep", false);
-  kpar_emit_end(&out);
+static void emit_start(kpar_emitter *out) {
+  kpar_emit_line(out, "#define KP_HAS_LIBMVEC %d", out->plan->numerics.math == KPAR_MATH_LIBMVEC);
+  kpar_emit_preamble(out);
+  kpar_reductions_open(out, &out->plan->root);
 }
 
-void kpar_cpu_emit(const kpar_plan *plan, kpar_text *source) { kpar_cpu_emit_in(&kpar_cpu_dialect, plan, source); }
+void kpar_cpu_emit_in(const kpar_dialect *dialect, const kpar_plan *plan, const kpar_schedule *schedule,
+                      kpar_text *source) {
+  kpar_cpu_emitter cpu = {{.dialect = dialect, .plan = plan, .text = source}, schedule};
+  emit_start(&cpu.out);
+  if (plan->root.reductions) kpar_cpu_emit_result_functions(&cpu.out);
+  emit_function(&cpu.out, "kp_run", true);
+  if (plan->kind == KPAR_LAUNCH_SCAN) emit_function(&cpu.out, "kp_upsweep", false);
+  kpar_emit_end(&cpu.out);
+}
 
-void kpar_cpu_emit_streaming(const kpar_plan *plan, kpar_text *source) {
-  kpar_dialect c = kpar_cpu_dialect;
-  c.streams = true;
-  kpar_emitter out = {.dialect = &c, .plan = plan, .text = source};
-  c.prelude = kpar_format(&out, "#define KP_HAS_LIBMVEC 0\n%s\n%s", kpar_prelude_cpu, kpar_prelude_stream);
-  kpar_emit_preamble(&out);
-  kpar_reductions_open(&out, &plan->root);
-  emit_function(&out, "kp_run", true);
-  kpar_emit_end(&out);
+void kpar_cpu_emit(const kpar_plan *plan, kpar_text *source) {
+  const kpar_schedule plain = kpar_schedule_plain(plan);
+  kpar_cpu_emit_in(&kpar_cpu_dialect, plan, &plain, source);
+}
+
+void kpar_cpu_emit_version(const kpar_plan *plan, const kpar_schedule *schedule, kpar_text *source) {
+  kpar_dialect dialect = kpar_cpu_dialect;
+  kpar_cpu_emitter cpu = {{.dialect = &dialect, .plan = plan, .text = source}, schedule};
+  if (schedule->strip) dialect.prelude = kpar_format(&cpu.out, "%s\n%s", kpar_prelude_cpu, kpar_prelude_stream);
+  emit_start(&cpu.out);
+  emit_function(&cpu.out, "kp_run", true);
+  kpar_emit_end(&cpu.out);
 }

@@ -5,10 +5,10 @@
 
 #include <math.h>
 
-static const double FORK_SECONDS = 3e-6, SLICE_SECONDS = 4e-3, ACCIDENT_SECONDS = 20e-3, PATIENCE = 8;
+static const double SLICE_SECONDS = 4e-3, ACCIDENT_SECONDS = 20e-3, PATIENCE = 8;
 
-double kpar_fork_policy_threshold(const kpar_fork_policy *fork_policy) {
-  return fork_policy->debt > ACCIDENT_SECONDS ? SLICE_SECONDS : FORK_SECONDS;
+double kpar_fork_policy_threshold(const kpar_fork_policy *fork_policy, double usual) {
+  return fork_policy->debt > ACCIDENT_SECONDS ? SLICE_SECONDS : usual;
 }
 
 void kpar_fork_policy_note_alone(kpar_fork_policy *fork_policy, double seconds) {

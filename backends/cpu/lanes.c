@@ -1,8 +1,6 @@
 // The innermost parallel loop goes to SIMD lanes, each with its own copy of the reducers.
 #include "backends/cpu/loop.h"
 
-enum { LANE_BYTES = 128, MAX_LANES = 32 };
-
 // 0 if the iterations must run in order, and 1 if they update no reducer.
 static int lanes_for(const kpar_emitter *out, const kpar_cpu_axis *at) {
   const kpar_step *loop = at->loop;
@@ -14,9 +12,9 @@ static int lanes_for(const kpar_emitter *out, const kpar_cpu_axis *at) {
     const kpar_reduction *reduction = each->reduction;
     bool commutes = !reduction->scans || (!at->is_final && kpar_reduction_commutes(reduction));
     if (reduction->length || kpar_reduction_locates(reduction) || !commutes || loop->has_loops) return 0;
-    lanes = (int)kpar_max(lanes, kpar_min(LANE_BYTES / (int64_t)kpar_type_size(reduction->fields[0].type), MAX_LANES));
+    lanes = (int)kpar_max(lanes, kpar_reduction_lanes(reduction->fields[0].type, loop->effects.traits));
   }
-  return lanes > 4 && loop->effects.traits & KPAR_TRAIT_INDIRECT ? 4 : lanes;
+  return lanes;
 }
 
 // Under `omp simd` clang would let the lanes share whatever an iteration keeps on the stack. With its own pragma it
@@ -81,7 +79,8 @@ static void fold_lanes(kpar_emitter *out, const kpar_reduction *reduction, int l
 
 // The iterations that fill a block of a carried sum in every lane, or 0 if there is no such sum.
 static int block_of(const kpar_emitter *out, const kpar_step *loop, int lanes) {
-  int rounds = KPAR_TERMS_IN_BLOCK / (loop->effects.traits & KPAR_TRAIT_LOOPS ? KPAR_TERMS_OF_LOOP : 1);
+  const kpar_numerics *numerics = &out->plan->numerics;
+  int rounds = numerics->terms_in_block / kpar_terms_of(numerics, loop->effects.traits);
   KPAR_FOR_EACH_UPDATED(each, out, loop)
     if (kpar_reduction_sums_f32(each->reduction)) return rounds * lanes;
   return 0;
@@ -114,8 +113,10 @@ static bool is_light_scatter(const kpar_emitter *out, const kpar_step *loop) {
 
 void kpar_cpu_emit_innermost(kpar_emitter *out, const kpar_cpu_axis *at) {
   int lanes = lanes_for(out, at);
-  if (lanes == 1) mark_independent(out);
-  if (lanes == 0 && is_light_scatter(out, at->loop)) kpar_emit_line(out, "#pragma GCC unroll 8");
+  const kpar_schedule *schedule = kpar_cpu_schedule(out);
+  if (lanes == 1 && schedule->simd) mark_independent(out);
+  if (lanes == 0 && schedule->scatter_unroll && is_light_scatter(out, at->loop))
+    kpar_emit_line(out, "#pragma GCC unroll %d", schedule->scatter_unroll);
   if (lanes > 1)
     emit_lanes(out, at, lanes);
   else

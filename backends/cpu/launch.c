@@ -19,7 +19,7 @@ enum {
 typedef struct {
   const kpar_job *job;
   kpar_cpu_program *program;
-  kpar_cpu_run *run;
+  const kpar_cpu_version *version;
   kpar_cpu_caller *caller;
   const atomic_bool *interrupted;
   kpar_text_segment code;
@@ -120,7 +120,7 @@ static void run_block(launch *l, kpar_cpu_run *run, int64_t block, void *results
   open_landing(&here, l);
   if (!setjmp(here.escape)) run_tiles(l, run, block, results, thread);
   close_landing(&here, l);
-  if (run == l->program->versions[KPAR_CPU_STREAMED].run) KPAR_CPU_FINISH_STREAMING();
+  if (l->version->schedule.strip && run == l->version->run) KPAR_CPU_FINISH_STREAMING();
 }
 
 static char *partial(const launch *l, int64_t number) { return l->results + (size_t)number * l->partial_bytes; }
@@ -128,7 +128,7 @@ static char *partial(const launch *l, int64_t number) { return l->results + (siz
 static void reduce_blocks(launch *l, int64_t first, int64_t end, int thread) {
   for (int64_t block = first; block < end; block++) {
     if (l->program->start) l->program->start(partial(l, 1 + block));
-    run_tiles(l, l->run, block, partial(l, 1 + block), thread);
+    run_tiles(l, l->version->run, block, partial(l, 1 + block), thread);
   }
 }
 
@@ -141,7 +141,7 @@ static void run_blocks(launch *l, int64_t first, int64_t end, int thread) {
   open_landing(&here, l);
   if (!setjmp(here.escape)) reduce_blocks(l, first, end, thread);
   close_landing(&here, l);
-  if (l->run == l->program->versions[KPAR_CPU_STREAMED].run) KPAR_CPU_FINISH_STREAMING();
+  if (l->version->schedule.strip) KPAR_CPU_FINISH_STREAMING();
 }
 
 static void run_share(launch *l, int64_t first, int thread, int threads) {
@@ -162,14 +162,18 @@ static double note_time(const launch *l, double seconds, int64_t blocks) {
   return whole;
 }
 
+static double fork_threshold(const kpar_cpu *cpu, const launch *l) {
+  return kpar_fork_policy_threshold(&cpu->fork_policy, l->version->schedule.fork_seconds);
+}
+
 static bool looks_short(const kpar_cpu *cpu, const launch *l) {
   double seconds = l->program->seconds_for_one * (double)l->job->count;
-  return seconds >= 0 && seconds < kpar_fork_policy_threshold(&cpu->fork_policy);
+  return seconds >= 0 && seconds < fork_threshold(cpu, l);
 }
 
 // Runs blocks on this thread while the launch stays short, and returns how many.
 static int64_t run_while_short(kpar_cpu *cpu, launch *l) {
-  double start = kpar_now(), seconds, max = 4 * kpar_fork_policy_threshold(&cpu->fork_policy);
+  double start = kpar_now(), seconds, max = 4 * fork_threshold(cpu, l);
   int64_t done = 0;
   do {
     int64_t end = kpar_min(8 * done + 1, l->tiling.blocks);
@@ -237,7 +241,7 @@ static void scan_share(launch *l, int thread, int threads, int64_t *stop) {
       if (other == thread) memcpy(running, before, program->result_bytes);
       join(l, before, partial(l, 1 + 4 * other + round % 2));
     }
-    if (block <= last) run_block(l, l->run, block, running, thread);
+    if (block <= last) run_block(l, l->version->run, block, running, thread);
     if (block == last) memcpy(partial(l, 0), running, program->result_bytes);
   }
 }
@@ -305,8 +309,9 @@ static kpar_text_segment code_of(kpar_cpu_program *program, const kpar_cpu_calle
 }
 
 static bool is_small(const kpar_cpu_program *program, const kpar_job *job) {
-  return job->plan->policy == KPAR_POLICY_RANGE && job->count > 0 && job->count <= program->min_block &&
-         !job->plan->assertions && program->result_bytes <= SMALL_RESULT_BYTES;
+  return job->plan->policy == KPAR_POLICY_RANGE && job->count > 0 &&
+         job->count <= kpar_cpu_plain(program)->schedule.blocking.min_block && !job->plan->assertions &&
+         program->result_bytes <= SMALL_RESULT_BYTES;
 }
 
 // One call and nothing else: what most small launches come to.
@@ -316,7 +321,7 @@ static void run_small(const kpar_cpu_program *program, const kpar_job *job, kpar
   box.lo[0] = job->slots[KPAR_SLOT_LO].i64;
   box.hi[0] = job->slots[KPAR_SLOT_HI].i64;
   if (program->start) program->start(results);
-  call(caller, program->run, job->slots, &box, results, NULL);
+  call(caller, kpar_cpu_plain(program)->run, job->slots, &box, results, NULL);
   if (program->store) program->store(results, job->results);
 }
 
@@ -329,7 +334,7 @@ static bool run_small_guarded(kpar_cpu *cpu, kpar_cpu_program *program, const kp
                               kpar_error *error) {
   const atomic_bool *interrupted = &cpu->space.runtime->interrupted;
   landing here;
-  here.guard = kpar_cpu_guard(job->plan, code_of(program, caller, program->run), interrupted, leave);
+  here.guard = kpar_cpu_guard(job->plan, code_of(program, caller, kpar_cpu_plain(program)->run), interrupted, leave);
   here.guard.leave_overflowed = leave_overflowed;
   kpar_guard_open(&here.guard);
   here.failure = *interrupted ? INTERRUPTED : 0;
@@ -348,11 +353,11 @@ bool kpar_cpu_launch(kpar_cpu *cpu, kpar_cpu_program *program, kpar_job *job, kp
     return true;
   }
   launch l = {.job = job, .program = program, .caller = caller, .interrupted = &cpu->space.runtime->interrupted};
-  if (job->count > 0) kpar_tiling_make(&l.tiling, program, job);
-  l.run = kpar_cpu_choose_version(cpu->space.runtime, program, job, &l.tiling, error);
-  if (!l.run) return false;
-  l.code = code_of(program, caller, l.run);
-  l.is_brief = job->count <= BRIEF_COUNT && l.run == program->run && !may_run_long(job->plan) && !job->plan->assertions;
+  l.version = kpar_cpu_choose_version(cpu->space.runtime, program, job, &l.tiling, error);
+  if (!l.version) return false;
+  l.code = code_of(program, caller, l.version->run);
+  l.is_brief = job->count <= BRIEF_COUNT && l.version == kpar_cpu_plain(program) && !may_run_long(job->plan) &&
+               !job->plan->assertions;
   int threads = l.tiling.blocks > 1 ? kpar_cpu_count_threads(&cpu->space) : 1;
   if (!find_memory(cpu, &l, threads, error)) return false;
   if (program->start) program->start(partial(&l, 0));

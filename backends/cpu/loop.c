@@ -59,13 +59,15 @@ void kpar_cpu_emit_loop(kpar_emitter *out, const kpar_step *loop, bool is_final)
     emit_share(out, loop);
     return;
   }
+  const kpar_schedule *schedule = kpar_cpu_schedule(out);
   bool is_root = loop == &out->plan->root;
   int rank = is_root ? out->plan->rank : (int)kpar_max(loop->rank, 1);
   for (int depth = 0; depth < rank; depth++) {
-    const kpar_cpu_axis at = axis_of(out, loop, is_root ? kpar_plan_dimension(out->plan, depth) : depth, is_final);
+    const kpar_cpu_axis at =
+        axis_of(out, loop, is_root ? kpar_schedule_dimension(out->plan, schedule, depth) : depth, is_final);
     if (depth < rank - 1)
       kpar_emit_line(out, "%s {", head_of(out, &at));
-    else if (out->dialect->streams)
+    else if (schedule->strip)
       emit_streamed(out, at);
     else
       kpar_cpu_emit_innermost(out, &at);

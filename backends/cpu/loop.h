@@ -3,6 +3,15 @@
 
 #include "backends/cpu/cpu.h"
 
+typedef struct {
+  kpar_emitter out;
+  const kpar_schedule *schedule;
+} kpar_cpu_emitter;
+
+static inline const kpar_schedule *kpar_cpu_schedule(const kpar_emitter *out) {
+  return ((const kpar_cpu_emitter *)out)->schedule;
+}
+
 // One dimension of a loop, as C text.
 typedef struct {
   const kpar_step *loop;

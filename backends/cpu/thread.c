@@ -1,9 +1,6 @@
 // One iteration of a parallel loop, and the thread of the team that it stands for: its rank and its privates.
 #include "backends/cpu/loop.h"
 
-// The largest privates to keep in registers: when a thread has one iteration, and when it may have many.
-enum { MAX_COPIED_ONCE = 2048, MAX_COPIED_OFTEN = 128 };
-
 static const char *position(kpar_emitter *out, const kpar_step *loop, int d) {
   return kpar_format(out, "(kp_i%d_%d - kp_lo%d_%d)", loop->id, d, loop->id, d);
 }
@@ -29,10 +26,11 @@ static bool is_private_of(const kpar_step *loop, const kpar_symbol *symbol) {
 
 // A compiler keeps a local array in registers, which repays copying a private in and out around a loop.
 static bool is_copied(const kpar_emitter *out, const kpar_step *loop, const kpar_symbol *private) {
+  const kpar_schedule *schedule = kpar_cpu_schedule(out);
   bool runs_once = loop->rank == 0 || loop->node->direct;
   int64_t bytes = private->fixed[0] * (int64_t)kpar_type_size(private->type);
-  return out->dialect->copies_privates && loop->effects.traits & KPAR_TRAIT_LOOPS &&
-         bytes <= (runs_once ? MAX_COPIED_ONCE : MAX_COPIED_OFTEN);
+  return loop->effects.traits & KPAR_TRAIT_LOOPS &&
+         bytes <= (runs_once ? schedule->max_copied_once : schedule->max_copied_often);
 }
 
 static void enter_array(kpar_emitter *out, const kpar_step *loop, const kpar_symbol *private) {

@@ -33,7 +33,7 @@ kpar_program *kpar_cuda_compile(kpar_space *space, const kpar_plan *plan, const 
     return NULL;
   }
   program->plan = plan;
-  program->module = kpar_device_compile(device, source, plan->nest->fast_math, log, error);
+  program->module = kpar_device_compile(device, source, plan->numerics.fast_math, log, error);
   if (program->module && (space->missing[0] || find_kernels(device, program, error))) return (kpar_program *)program;
   kpar_cuda_unload(space, (kpar_program *)program);
   return NULL;

@@ -22,13 +22,12 @@ void kpar_emit_end_of_block(kpar_emitter *out, const kpar_reduction *reduction) 
 
 void kpar_emit_count_terms(kpar_emitter *out, const kpar_step *step) {
   if (step->kind != KPAR_STEP_CODE) return;
-  int terms = step->effects.traits & KPAR_TRAIT_LOOPS ? KPAR_TERMS_OF_LOOP : 1;
+  int terms = kpar_terms_of(&out->plan->numerics, step->effects.traits);
   KPAR_FOR_EACH_UPDATED(each, out, step) {
     const kpar_reduction *reduction = each->reduction;
     if (out->in_lanes || reduction->scans || !kpar_reduction_sums_f32(reduction)) continue;
-    // An array's block is long enough to repay going through its elements.
     kpar_emit_line(out, "if (__builtin_expect((kp_terms%d += %d) >= %d, 0)) {", reduction->id, terms,
-                   (int)kpar_max(KPAR_TERMS_IN_BLOCK, 4 * reduction->length));
+                   kpar_terms_in_block(&out->plan->numerics, reduction->length));
     kpar_emit_end_of_block(out, reduction);
     kpar_emit_line(out, "}");
   }
@@ -51,7 +50,7 @@ static const char *is_long(kpar_emitter *out, const kpar_step *loop) {
   const char *length = loop == &out->plan->root
                            ? kpar_format(out, "KP_SLOT(%d).kp_u64 - KP_SLOT(%d).kp_u64", KPAR_SLOT_HI, KPAR_SLOT_LO)
                            : kpar_format(out, "(u64)kp_hi%d_0 - (u64)kp_lo%d_0", loop->id, loop->id);
-  return kpar_format(out, "%s > %d", length, KPAR_TERMS_IN_BLOCK);
+  return kpar_format(out, "%s > %d", length, out->plan->numerics.terms_in_block);
 }
 
 // A short scan adds in f32 alone. But even a short launch may have blocks, and gets the earlier ones' sum as its carry.

@@ -12,8 +12,7 @@ typedef struct {
   const char *overrides; // NULL, or comes after it
   // NULL, or lists the standard headers that the prelude stands in for, and ends with NULL.
   const char *const *own_headers;
-  bool is_gpu, streams;
-  bool copies_privates;  // a small one may be moved to a local array around its loop
+  bool is_gpu;
   bool views_have_names; // a view's struct has its name after its strides
   void (*step)(kpar_emitter *out, const kpar_step *step);
   // NULL, or gives the start of a call, up to its last argument: a lambda that evaluates the expression.
@@ -122,8 +121,6 @@ void kpar_emit_copy_in(kpar_emitter *out, const kpar_step *string);
 void kpar_emit_copy_out(kpar_emitter *out, const kpar_step *string);
 
 // carry.c. A carried sum also has the variables kp_carryN and kp_termsN.
-
-enum { KPAR_TERMS_IN_BLOCK = 256, KPAR_TERMS_OF_LOOP = 64 }; // the second is a guess, for a string with a loop of C
 
 const char *kpar_carry_of(kpar_emitter *out, const kpar_reduction *reduction); // as kpar_part_of
 void kpar_emit_carry(kpar_emitter *out, const kpar_reduction *reduction);      // declares them, for a sum of f32

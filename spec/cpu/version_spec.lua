@@ -78,6 +78,54 @@ describe("the streamed version", function()
   end)
 end)
 
+describe("every schedule", function()
+  -- Prints what each launch gave, and on another stream the version that it took.
+  local script = [[
+    math.randomseed(2)
+    local function show(name, ...)
+      local sum = 0.0
+      for _, value in ipairs { ... } do
+        if type(value) == "number" then value = { [0] = value, value } else value = value:reshape { #value } end
+        for e = 0, #value - 1 do sum = sum * 0.999 + value[e] end
+      end
+      print(("%s %a"):format(name, sum))
+      io.stderr:write(name, "=", kp.stats().version, " ")
+    end
+    for _ = 1, 10 do
+      local m, n = math.random(2, 150), math.random(2, 150)
+      local box, args = kp.mdrange { m, n }, { a = kp.view("f64", { m, n }), b = kp.view("f64", { n, m }) }
+      kp.parallel_for(box, args, "a(i, j) = 1.0 / (i + 3 * j + 1); b(j, i) = i * 0.1 + j;")
+      show("fill", args.a, args.b)
+      kp.parallel_for(box, args, "a(i, j) = exp(a(i, j));")
+      show("math", args.a)
+      show("sum", kp.parallel_reduce(box, args, "acc += a(i, j) * b(j, i);"))
+      show("bins", kp.parallel_reduce(m * n, {}, { reduce = kp.sum("h", "f32", 7), "h[i % 7] += 0.1f;" }))
+      kp.parallel_for(kp.team { m, team_size = 2 }, args, { kp.private("p", "f64", 3),
+        kp.team_thread_range("r", 2) { "for (int k = 0; k < 3; k++) p[k] = a(league_rank, r) / (k + 1);" },
+        kp.team_thread_range("r", 2) { "for (int k = 0; k < 3; k++) b(r, league_rank) += p[k];" } })
+      show("team", args.b)
+    end
+    print(select(2, pcall(kp.parallel_for, 99, {}, "assert(i != 70);")):match "assertion.*")]]
+
+  local function under(version)
+    local taken = support.temp_file "taken"
+    local output, status = support.kparlua({ "-e", script },
+      { env = { KPAR_TEST_VERSION = version, KPAR_SPACE = "openmp" }, stderr = taken })
+    assert.equal(0, status, support.read(taken))
+    return output, support.read(taken)
+  end
+
+  for version, taken in pairs {
+    interchanged = "fill=interchanged math=plain sum=plain bins=plain team=plain ",
+    naive = "fill=naive math=naive sum=naive bins=naive team=naive ",
+  } do
+    it("gives the plain one's bits, or is not taken: " .. version, function()
+      local plain = support.contains(under "plain", "i != 70")
+      assert.same({ plain, taken:rep(10) }, { under(version) })
+    end)
+  end
+end)
+
 it("an unknown version is refused", function()
   support.contains(forcing("fast", [[kp.parallel_for(1, {}, ";")]]), "KPAR_TEST_VERSION", "'fast'")
 end)

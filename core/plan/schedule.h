@@ -1,0 +1,43 @@
+// A schedule is all that decides only a CPU kernel's speed. Every schedule of a plan gives the same bits,
+// unless fast_math has left those to the compiler.
+#pragma once
+
+#include "core/plan/plan.h"
+
+enum { KPAR_PLAIN_SCHEDULE, KPAR_SCHEDULES = 4 };
+
+typedef struct {
+  // What the generator reads.
+  bool column_major;  // an mdrange's first index runs fastest
+  bool simd;          // an innermost loop without reducers is marked as independent
+  int strip;          // the iterations that are computed and then streamed to memory together, or 0
+  int scatter_unroll; // of a light loop that updates an array reducer, or 0
+  // The largest privates to keep in registers: when a thread has one iteration, and when it may have many.
+  int max_copied_once, max_copied_often;
+
+  // What the launcher reads.
+  kpar_blocking blocking;
+  double fork_seconds; // the time on one thread from which a launch forks
+
+  // The launches that it is expected to be the fastest for.
+  int64_t min_count; // iterations, or INT64_MAX for none
+  int64_t min_row;   // iterations along a tile's innermost dimension
+} kpar_schedule;
+
+// The first guess, which serves every launch.
+kpar_schedule kpar_schedule_plain(const kpar_plan *plan);
+// Makes one of the KPAR_SCHEDULES. False if the plan cannot have it, as when it would change the bits.
+bool kpar_schedule_make(kpar_schedule *schedule, const kpar_plan *plan, int number);
+const char *kpar_schedule_name(int number);
+void kpar_schedule_print(const kpar_schedule *schedule, kpar_text *text); // on one line
+
+// Whether a schedule with a strip streams the view.
+bool kpar_view_is_streamed(const kpar_plan *plan, const kpar_schedule *schedule, const kpar_symbol *view);
+#define KPAR_FOR_EACH_STREAMED(view, plan, schedule)                                                                   \
+  for (const kpar_symbol *(view) = (plan)->arguments; view; (view) = (view)->next)                                     \
+    if (kpar_view_is_streamed(plan, schedule, view))
+
+// The dimension of a launch that is `depth` loops from the outermost.
+static inline int kpar_schedule_dimension(const kpar_plan *plan, const kpar_schedule *schedule, int depth) {
+  return schedule->column_major || plan->policy == KPAR_POLICY_GRID ? plan->rank - 1 - depth : depth;
+}

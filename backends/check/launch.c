@@ -18,6 +18,11 @@ static void leave(kpar_guard *guard) {
   kpar_abandon_with("interrupted");
 }
 
+static void leave_overflowed(kpar_guard *guard) {
+  (void)guard;
+  kpar_abandon_with(KPAR_OVERFLOW_MESSAGE);
+}
+
 static void call_in_frame(kpar_cpu_caller *self, kpar_cpu_run *run, const kpar_value *slots, const kpar_box *box,
                           void *results, char *const *regions) {
   checked_launch *launch = (checked_launch *)self;
@@ -85,6 +90,7 @@ bool kpar_check_launch(kpar_space *space, kpar_program *compiled, kpar_job *job,
   checked_launch launch = {.caller = {call_in_frame},
                            .status = {job->plan, program, error, false},
                            .guard = kpar_cpu_guard(job->plan, program->code, &space->runtime->interrupted, leave)};
+  launch.guard.leave_overflowed = leave_overflowed;
   if (job->plan->check == KPAR_CHECK_ALL) return check_all(cpu, job, &launch);
   return kpar_cpu_launch(cpu, program, job, &launch.caller, error) && !launch.status.has_failed;
 }

@@ -103,9 +103,17 @@ describe("a kernel that overflows its stack", function()
     support.contains(overflow("openmp", RECURSION:format "i == 63"), "deep.lua:2: a stack overflow")
   end)
 
+  it("is named under --check, and does not end the REPL", function()
+    local launch = ("kp.parallel_reduce(64, {}, { %s })"):format(RECURSION:format "i == 63")
+    support.contains(support.kparlua({ "--check", "-e", launch }, { cwd = support.temp_dir() }), "(command line):1: ",
+      "a stack overflow")
+    support.contains(support.kparlua({ "--space", "openmp", "--threads", 2, "-i" },
+      { stdin = ("kept = 6\n%s\nkept * 7\n"):format(launch) }), "a stack overflow", "42")
+  end)
+
   it("is named where the kernel cannot be left, as inside a library's function", function()
     local body = [["acc += f(0);", header = "int snprintf(char *, size_t, const char *, ...);\n" ..
-      "static int f(int k) { char t[9]; int n = snprintf(t, 9, \"%d\", k); return f(k + n) ^ t[0]; }"]]
+      "static int f(int k) { char t[9]; volatile int n = snprintf(t, 9, \"%d\", k); int r = f(n); return r ^ n; }"]]
     support.contains(overflow("serial", body), "deep.lua:2: this kernel crashed: a stack overflow")
   end)
 

@@ -171,17 +171,28 @@ static bool looks_short(const kpar_cpu *cpu, const launch *l) {
   return seconds >= 0 && seconds < fork_threshold(cpu, l);
 }
 
-// Runs blocks on this thread while the launch stays short, and returns how many.
-static int64_t run_while_short(kpar_cpu *cpu, launch *l) {
+static int64_t reduce_while_short(kpar_cpu *cpu, launch *l) {
   double start = kpar_now(), seconds, max = 4 * fork_threshold(cpu, l);
   int64_t done = 0;
   do {
     int64_t end = kpar_min(8 * done + 1, l->tiling.blocks);
-    run_blocks(l, done, end, 0);
+    reduce_blocks(l, done, end, 0);
     done = end;
     seconds = kpar_now() - start;
   } while (note_time(l, seconds, done) < max && done < l->tiling.blocks);
   kpar_fork_policy_note_alone(&cpu->fork_policy, seconds);
+  return done;
+}
+
+// Runs blocks on this thread while the launch stays short, and returns how many: all of them, after a failure.
+static int64_t run_while_short(kpar_cpu *cpu, launch *l) {
+  if (l->is_brief) return reduce_while_short(cpu, l);
+  volatile int64_t done = l->tiling.blocks;
+  landing here;
+  open_landing(&here, l);
+  if (!setjmp(here.escape)) done = reduce_while_short(cpu, l);
+  close_landing(&here, l);
+  if (l->version->schedule.strip) KPAR_CPU_FINISH_STREAMING();
   return done;
 }
 
@@ -345,6 +356,18 @@ static bool run_small_guarded(kpar_cpu *cpu, kpar_cpu_program *program, const kp
   return !here.failure || report(job->plan, here.failure, error);
 }
 
+// Zeroing the whole record would take a twentieth of a small launch.
+static void open_launch(launch *l, kpar_cpu *cpu, kpar_cpu_program *program, const kpar_job *job,
+                        kpar_cpu_caller *caller) {
+  l->job = job;
+  l->program = program;
+  l->caller = caller;
+  l->interrupted = &cpu->space.runtime->interrupted;
+  l->tiling.blocks = 0; // which an empty launch keeps
+  atomic_init(&l->failure, 0);
+  atomic_init(&l->taken, 0);
+}
+
 bool kpar_cpu_launch(kpar_cpu *cpu, kpar_cpu_program *program, kpar_job *job, kpar_cpu_caller *caller,
                      kpar_error *error) {
   if (is_small(program, job) && !kpar_cpu_forces_version(cpu->space.runtime)) {
@@ -352,7 +375,8 @@ bool kpar_cpu_launch(kpar_cpu *cpu, kpar_cpu_program *program, kpar_job *job, kp
     run_small(program, job, caller);
     return true;
   }
-  launch l = {.job = job, .program = program, .caller = caller, .interrupted = &cpu->space.runtime->interrupted};
+  launch l;
+  open_launch(&l, cpu, program, job, caller);
   l.version = kpar_cpu_choose_version(cpu->space.runtime, program, job, &l.tiling, error);
   if (!l.version) return false;
   l.code = code_of(program, caller, l.version->run);

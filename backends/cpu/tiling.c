@@ -25,6 +25,15 @@ static bool choose_square(kpar_tiling *tiling, const kpar_plan *plan, int64_t si
   return true;
 }
 
+// What the divisions below come to for a small launch.
+static void make_single(kpar_tiling *tiling) {
+  for (int d = 0; d < tiling->rank; d++) {
+    tiling->tile[d] = extent_of(tiling, d);
+    tiling->tiles_along[d] = 1;
+  }
+  tiling->tiles = tiling->tiles_in_block = tiling->blocks = 1;
+}
+
 void kpar_tiling_make(kpar_tiling *tiling, const kpar_schedule *schedule, const kpar_job *job, size_t result_bytes) {
   const kpar_blocking *blocking = &schedule->blocking;
   const kpar_plan *plan = job->plan;
@@ -40,7 +49,12 @@ void kpar_tiling_make(kpar_tiling *tiling, const kpar_schedule *schedule, const 
   }
   if (!is_tiled && blocking->square_side) is_tiled = choose_square(tiling, plan, blocking->square_side);
   int64_t block = kpar_block_size(plan, blocking, job->count, result_bytes);
-  grow_tile(tiling, kpar_tile_size(blocking, block, is_tiled));
+  int64_t volume = kpar_tile_size(blocking, block, is_tiled);
+  if (!is_tiled && job->count <= volume) {
+    make_single(tiling);
+    return;
+  }
+  grow_tile(tiling, volume);
   tiling->tiles = 1;
   for (int d = 0; d < plan->rank; d++)
     tiling->tiles *= tiling->tiles_along[d] = kpar_divide_up(extent_of(tiling, d), tiling->tile[d]);

@@ -159,11 +159,3 @@ void kpar_view_span_from(const kpar_view *view, const void *data, uintptr_t *beg
   *begin = first - (uintptr_t)before * size;
   *end = first + (uintptr_t)after * size;
 }
-
-bool kpar_view_acquire(const kpar_view *view, kpar_space *space, kpar_access access, void **data, kpar_error *error) {
-  if (access == KPAR_OVERWRITE && !kpar_view_is_whole(view)) access = KPAR_WRITE;
-  char *memory = kpar_buffer_acquire(view->buffer, space && space->backend->memory ? space : NULL, access, error);
-  if (!memory) return false;
-  *data = memory + view->offset;
-  return true;
-}

@@ -59,12 +59,19 @@ void kpar_view_span(const kpar_view *view, uintptr_t *begin, uintptr_t *end);
 // The same for a view whose first element is at `data`.
 void kpar_view_span_from(const kpar_view *view, const void *data, uintptr_t *begin, uintptr_t *end);
 
-// Brings the data to a space (NULL or a CPU space: the host), and gives the first element's address there.
-// A write leaves that copy the only valid one. On the path of every launch, so cheap when nothing has to move.
-bool kpar_view_acquire(const kpar_view *view, kpar_space *space, kpar_access access, void **data, kpar_error *error);
-
 // Whether every element of the buffer belongs to the view. External memory may share copies, so is never whole.
 bool kpar_view_is_whole(const kpar_view *view);
+
+// Brings the data to a space (NULL or a CPU space: the host), and gives the first element's address there.
+// A write leaves that copy the only valid one. On the path of every launch, so cheap when nothing has to move.
+static inline bool kpar_view_acquire(const kpar_view *view, kpar_space *space, kpar_access access, void **data,
+                                     kpar_error *error) {
+  if (access == KPAR_OVERWRITE && !kpar_view_is_whole(view)) access = KPAR_WRITE;
+  char *memory = kpar_buffer_acquire(view->buffer, space && space->backend->memory ? space : NULL, access, error);
+  if (!memory) return false;
+  *data = memory + view->offset;
+  return true;
+}
 
 // These work where the data is, if it is contiguous, and otherwise on the host. They leave `readonly` to the caller.
 bool kpar_view_fill(const kpar_view *view, kpar_value value, kpar_error *error);

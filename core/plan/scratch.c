@@ -16,6 +16,10 @@ static void set_region(kpar_value *slots, int region, int level, int64_t offset,
   at[KPAR_RAW_STRIDE].i64 = stride;
 }
 
+static bool asks_for_raw(const kpar_policy *policy) {
+  return policy->scratch[0][0] | policy->scratch[0][1] | policy->scratch[1][0] | policy->scratch[1][1];
+}
+
 static void place_raw(const kpar_policy *policy, int team_size, kpar_value *slots, int64_t bytes[2]) {
   for (int per = KPAR_PER_TEAM; per <= KPAR_PER_THREAD; per++) {
     int64_t offset[2], stride[2];
@@ -55,7 +59,8 @@ static bool place_array(const kpar_symbol *array, const kpar_bindings *bindings,
 bool kpar_plan_scratch(const kpar_plan *plan, const kpar_bindings *bindings, const kpar_policy *policy,
                        const kpar_shape *shape, kpar_value *slots, int64_t bytes[2], kpar_error *error) {
   bytes[0] = bytes[1] = 0;
-  place_raw(policy, shape->team_size, slots && plan->raw ? slots + plan->raw->slot : NULL, bytes);
+  if (plan->raw || asks_for_raw(policy))
+    place_raw(policy, shape->team_size, slots && plan->raw ? slots + plan->raw->slot : NULL, bytes);
   for (const kpar_symbol *array = plan->storage; array; array = array->next)
     if (array->kind == KPAR_SYMBOL_SCRATCH && !place_array(array, bindings, shape, slots, bytes, error)) return false;
   return true;

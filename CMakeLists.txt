@@ -23,6 +23,9 @@ find_package(OpenMP REQUIRED COMPONENTS C)
 find_package(PNG REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  find_library(SLEEF_LIBRARY libsleef.so.3 REQUIRED) # only kernels link it, when they are compiled
+endif()
 
 # What every C file of the project is compiled with.
 add_library(kpar_options INTERFACE)

@@ -7,9 +7,11 @@ description = {
   summary = "Hierarchical parallelism for Lua scripts",
   detailed = [[
 Lua scripts describe nested team, thread and vector loops whose bodies are C.
-They are compiled just in time, for CPU threads and SIMD lanes or an NVIDIA GPU.]],
+They are compiled just in time, for CPU threads and SIMD lanes or an NVIDIA GPU.
+On x86-64 their mathematics needs SLEEF (libsleef.so.3).]],
 }
 supported_platforms = { "linux" }
+-- The build also looks for xxHash, libpng and DLPack, and on x86-64 for SLEEF. LuaRocks cannot ask by processor.
 dependencies = { "lua >= 5.4, < 5.5" }
 build = {
   type = "cmake",

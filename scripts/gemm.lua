@@ -48,7 +48,7 @@ local function fetch(step)
   }
 end
 
-local multiply = kp.kernel { name = "gemm",
+local multiply = kp.kernel { name = "gemm", fma = true,
   kp.scratch("a", "f64", { 2, "BM / TM", "BK", "TM" }),
   kp.scratch("b", "f64", { 2, "BN / TN", "BK", "TN" }),
   kp.private("sum", "f64", "TM * TN"),

@@ -14,7 +14,7 @@ local components, teams = kp.mdrange { 3, n }, kp.team { (n + 31) // 32 }
 kp.parallel_for(components, args, "p(i, j) = 0.5 * random_normal(i, j);")
 
 -- Sets the accelerations, and returns the potential energy.
-local pull = kp.kernel { name = "pull",
+local pull = kp.kernel { name = "pull", fma = true,
   kp.team_thread_range("i", "league_rank * GROUP", "min(n, (league_rank + 1) * GROUP)") {
     kp.thread_vector_range("j", "n") { reduce = { kp.sum "ax", kp.sum "ay", kp.sum "az", kp.sum "depth" }, [[
       f64 dx = p(0, j) - p(0, i), dy = p(1, j) - p(1, i), dz = p(2, j) - p(2, i);

@@ -188,8 +188,8 @@ static void name_array(kpar_emitter *out, const kpar_symbol *array, const char *
 static void emit_full_check(kpar_check_emitter *checked) {
   kpar_emitter *out = &checked->out;
   const kpar_plan *plan = out->plan;
-  kpar_emit_line(out, "#define KP_HAS_LIBMVEC 0\n#define KP_HAS_POINTERS %d\n#define KP_HAS_ATOMICS %d",
-                 has_pointers(plan), plan->header_count > 0 || plan->root.effects.traits & KPAR_TRAIT_ORDERED);
+  kpar_emit_line(out, "#define KP_HAS_POINTERS %d\n#define KP_HAS_ATOMICS %d", has_pointers(plan),
+                 plan->header_count > 0 || plan->root.effects.traits & KPAR_TRAIT_ORDERED);
   kpar_emit_preamble(out);
   kpar_emit_test_definitions(out);
   kpar_reductions_open(out, &plan->root);

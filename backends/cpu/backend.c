@@ -27,15 +27,29 @@ static void describe(kpar_space *space, kpar_text *text) {
   kpar_jit_describe(space->runtime, false, text);
 }
 
-// Linking the C library takes a fifth of a small kernel's compile time.
-static bool needs_libraries(const kpar_plan *plan) {
-  bool needs =
-      plan->header_count > 0 || plan->nest->link || plan->root.effects.traits & (KPAR_TRAIT_MATH | KPAR_TRAIT_LIBRARY);
+static bool has_math(const kpar_plan *plan) {
+  bool has = plan->root.effects.traits & KPAR_TRAIT_MATH;
   for (const kpar_name *name = plan->names; name; name = name->next)
-    needs |= name->is_used && name->builtin.kind >= KPAR_BUILTIN_FUNCTION &&
-             name->builtin.kind <= KPAR_BUILTIN_MATH_FLOAT &&
-             (name->builtin.arity > 0 || name->builtin.traits & KPAR_TRAIT_MATH);
-  return needs;
+    has |= name->is_used && name->builtin.kind >= KPAR_BUILTIN_FUNCTION &&
+           name->builtin.kind <= KPAR_BUILTIN_MATH_FLOAT &&
+           (name->builtin.arity > 0 || name->builtin.traits & KPAR_TRAIT_MATH);
+  return has;
+}
+
+enum { MAX_LIBRARIES = 6 };
+
+// Only what is needed, since linking the C library takes a fifth of a small kernel's compile time. SLEEF is named as
+// its runtime package installs it.
+static const char *const *list_libraries(const char *list[MAX_LIBRARIES], const kpar_plan *plan, const char *source) {
+  bool calls_anything = plan->header_count > 0 || plan->nest->link || plan->root.effects.traits & KPAR_TRAIT_LIBRARY;
+  int count = 0;
+  if (plan->numerics.math != KPAR_MATH_SCALAR && strstr(source, "#define KP_SLEEF("))
+    list[count++] = "-l:libsleef.so.3";
+  if (calls_anything || has_math(plan)) list[count++] = "-lm";
+  if (calls_anything) list[count++] = "-lc", list[count++] = "-Wl,-z,defs";
+  list[count++] = "-lgcc";
+  list[count] = NULL;
+  return list;
 }
 
 static void connect_interruption(kpar_runtime *runtime, kpar_module *module) {
@@ -73,6 +87,7 @@ static const char *const *joined(const char *list[MAX_FLAGS], const char *const 
 kpar_module *kpar_cpu_load(kpar_runtime *runtime, const kpar_plan *plan, const kpar_build *own, kpar_text *log,
                            kpar_error *error) {
   const kpar_numerics *numerics = &plan->numerics;
+  const char *usual[MAX_LIBRARIES];
   kpar_cpu_libraries libraries = {0};
   kpar_build build = {
       .source = own->source,
@@ -83,16 +98,14 @@ kpar_module *kpar_cpu_load(kpar_runtime *runtime, const kpar_plan *plan, const k
                          "-Ulinux", "-Uunix", numerics->fuses ? "-ffp-contract=fast" : "-ffp-contract=off",
                          numerics->fast_math ? "-ffast-math" : "-fno-math-errno", "-fno-trapping-math",
                          "-fno-finite-math-only", "-Werror=implicit-function-declaration", "-Werror=implicit-int",
-                         "-Werror=int-conversion", "-Werror=incompatible-pointer-types"),
-      // gcc would merge sin and cos into one call, which has no SIMD version. Jamming two rounds of a reduction's lanes
-      // leaves the lanes in memory.
+                         "-Werror=int-conversion", "-Werror=incompatible-pointer-types",
+                         numerics->math == KPAR_MATH_SLEEF_AND_LIBMVEC ? "-DKP_HAS_LIBMVEC" : NULL),
+      // Jamming two rounds of a reduction's lanes leaves the lanes in memory.
       .gcc_flags = ARGUMENTS("-Werror=discarded-qualifiers", "-ftrack-macro-expansion=0", "-fsimd-cost-model=dynamic",
-                             "-fno-builtin-cos", "-fno-builtin-cosf", "-fno-loop-unroll-and-jam",
-                             may_have_f32(own->source) ? "-fno-tree-slp-vectorize" : NULL),
+                             "-fno-loop-unroll-and-jam", may_have_f32(own->source) ? "-fno-tree-slp-vectorize" : NULL),
+      // The prelude gives the names of that library's functions to SLEEF's.
       .clang_flags = ARGUMENTS("-Wno-pass-failed", numerics->math == KPAR_MATH_SCALAR ? NULL : "-fveclib=libmvec"),
-      .libraries = kpar_cpu_link(
-          &libraries, plan->nest,
-          needs_libraries(plan) ? ARGUMENTS("-lm", "-lc", "-lgcc", "-Wl,-z,defs") : ARGUMENTS("-lgcc"), error)};
+      .libraries = kpar_cpu_link(&libraries, plan->nest, list_libraries(usual, plan, own->source), error)};
   const char *lists[3][MAX_FLAGS];
   build.flags = joined(lists[0], build.flags, own->flags);
   build.gcc_flags = joined(lists[1], build.gcc_flags, own->gcc_flags);

@@ -1,7 +1,7 @@
 // Generates C. A team is the sequential reading of its block: barriers vanish, and privates are arrays over team_rank.
 #include "backends/cpu/loop.h"
 
-extern const char kpar_prelude_cpu[], kpar_prelude_stream[];
+extern const char kpar_prelude_cpu[], kpar_prelude_maths[], kpar_prelude_stream[];
 
 size_t kpar_cpu_private_offset(const kpar_plan *plan, const kpar_symbol *symbol) {
   int64_t offset = 0;
@@ -134,10 +134,10 @@ void kpar_cpu_emit_result_functions(kpar_emitter *out) {
   kpar_emit_line(out, "}");
 }
 
-const kpar_dialect kpar_cpu_dialect = {.prelude = kpar_prelude_cpu, .step = emit_step};
+static const char *const preludes[] = {kpar_prelude_cpu, kpar_prelude_maths, kpar_prelude_stream, NULL};
+const kpar_dialect kpar_cpu_dialect = {.preludes = preludes, .step = emit_step};
 
 static void emit_start(kpar_emitter *out) {
-  kpar_emit_line(out, "#define KP_HAS_LIBMVEC %d", out->plan->numerics.math == KPAR_MATH_LIBMVEC);
   kpar_emit_preamble(out);
   kpar_reductions_open(out, &out->plan->root);
 }
@@ -158,9 +158,7 @@ void kpar_cpu_emit(const kpar_plan *plan, kpar_text *source) {
 }
 
 void kpar_cpu_emit_version(const kpar_plan *plan, const kpar_schedule *schedule, kpar_text *source) {
-  kpar_dialect dialect = kpar_cpu_dialect;
-  kpar_cpu_emitter cpu = {{.dialect = &dialect, .plan = plan, .text = source}, schedule};
-  if (schedule->strip) dialect.prelude = kpar_format(&cpu.out, "%s\n%s", kpar_prelude_cpu, kpar_prelude_stream);
+  kpar_cpu_emitter cpu = {{.dialect = &kpar_cpu_dialect, .plan = plan, .text = source}, schedule};
   emit_start(&cpu.out);
   emit_function(&cpu.out, "kp_run", true);
   kpar_emit_end(&cpu.out);

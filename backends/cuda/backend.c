@@ -33,7 +33,10 @@ kpar_program *kpar_cuda_compile(kpar_space *space, const kpar_plan *plan, const 
     return NULL;
   }
   program->plan = plan;
-  program->module = kpar_device_compile(device, source, plan->numerics.fast_math, log, error);
+  kpar_rounding rounding = plan->numerics.fast_math ? KPAR_ROUNDING_FAST
+                           : plan->numerics.fuses   ? KPAR_ROUNDING_FUSED
+                                                    : KPAR_ROUNDING_AS_WRITTEN;
+  program->module = kpar_device_compile(device, source, rounding, log, error);
   if (program->module && (space->missing[0] || find_kernels(device, program, error))) return (kpar_program *)program;
   kpar_cuda_unload(space, (kpar_program *)program);
   return NULL;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/cuda/driver.h"
+#include "backends/cuda/nvrtc.h"
 #include "core/jit/module.h"
 
 typedef struct kpar_gpu_module kpar_gpu_module;
@@ -47,7 +48,7 @@ extern const kpar_memory kpar_device_memory; // its copy to the host calls the b
 
 // Compiles through the cache, for this GPU and for each of KPAR_SETTING_GPU_ARCHS, and loads the result unless the
 // space is missing. When the compiler rejects the source its output is left in `log`.
-kpar_gpu_module *kpar_device_compile(kpar_device *device, const char *source, bool fast_math, kpar_text *log,
+kpar_gpu_module *kpar_device_compile(kpar_device *device, const char *source, kpar_rounding rounding, kpar_text *log,
                                      kpar_error *error);
 void kpar_device_unload(kpar_device *device, kpar_gpu_module *module); // launches may still be in flight
 kpar_gpu_function *kpar_device_function(kpar_device *device, kpar_gpu_module *module, const char *name,

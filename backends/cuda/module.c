@@ -49,11 +49,12 @@ static bool compile_for_device(kpar_gpu *gpu, kpar_gpu_module *module, const kpa
            (kpar_nvrtc_fetch(&gpu->nvrtc, space->runtime, source, gpu->architecture, true, &module->image, error) &&
             load(gpu, module, module->image.data, error));
   if (!kpar_space_usable(space, error)) return false;
-  module->native = gpu->simulator->compile(space->runtime, source->source, source->fast_math, source->log, error);
+  module->native = gpu->simulator->compile(space->runtime, source->source, source->rounding == KPAR_ROUNDING_FAST,
+                                           source->log, error);
   return module->native && load(gpu, module, module->native, error);
 }
 
-kpar_gpu_module *kpar_device_compile(kpar_device *device, const char *source, bool fast_math, kpar_text *log,
+kpar_gpu_module *kpar_device_compile(kpar_device *device, const char *source, kpar_rounding rounding, kpar_text *log,
                                      kpar_error *error) {
   kpar_gpu_module *module = calloc(1, sizeof *module);
   if (!module) {
@@ -61,7 +62,7 @@ kpar_gpu_module *kpar_device_compile(kpar_device *device, const char *source, bo
     return NULL;
   }
   kpar_gpu *gpu = kpar_gpu_of(device);
-  const kpar_cuda_source text = {source, fast_math, log};
+  const kpar_cuda_source text = {source, rounding, log};
   if (compile_for_device(gpu, module, &text, error) && compile_for_others(gpu, &text, error)) return module;
   kpar_device_unload(device, module);
   return NULL;

@@ -28,6 +28,10 @@ typedef struct {
 // C++20 is for C's designated initialisers.
 #define OPTIONS "-std=c++20", "-default-device", "--device-int128", "-lineinfo"
 
+static const char *const rounding_options[] = {[KPAR_ROUNDING_AS_WRITTEN] = "--fmad=false",
+                                               [KPAR_ROUNDING_FUSED] = "--fmad=true",
+                                               [KPAR_ROUNDING_FAST] = "--use_fast_math"};
+
 bool kpar_nvrtc_find(kpar_nvrtc *nvrtc, kpar_error *error) {
   for (int major = nvrtc->newest; major >= KPAR_NVRTC_OLDEST && !nvrtc->path[0]; major--) {
     char name[32];
@@ -127,7 +131,7 @@ kpar_cu_result kpar_nvrtc_compile(const kpar_nvrtc *nvrtc, const kpar_cuda_sourc
   int count = 0;
   while (options[count]) count++;
   if (option) options[count++] = option;
-  if (source->fast_math) options[count++] = "--use_fast_math";
+  options[count++] = rounding_options[source->rounding];
   // From 12.9 on, NVRTC would start the driver for the sake of a cache of its own.
   if (nvrtc->major * 100 + nvrtc->minor >= 1209) options[count++] = "--no-cache";
   kpar_cu_result result = nvrtc->call.create(program, source->source, "kernel.cu", 0, NULL, NULL);
@@ -168,7 +172,7 @@ bool kpar_nvrtc_fetch(kpar_nvrtc *nvrtc, kpar_runtime *runtime, const kpar_cuda_
   compilation job = {nvrtc, runtime, source, architecture, is_present};
   kpar_recipe recipe = {.target = architecture, .identify = identify, .build = build, .context = &job};
   kpar_hash_add_string(&recipe.content, source->source);
-  kpar_hash_add(&recipe.content, &source->fast_math, sizeof source->fast_math);
+  kpar_hash_add_string(&recipe.content, rounding_options[source->rounding]);
   for (int o = 0; o < KPAR_COUNT(options); o++) kpar_hash_add_string(&recipe.content, options[o]);
   return kpar_cache_fetch(runtime, &recipe, image, error);
 }

@@ -41,9 +41,11 @@ typedef struct {
   } call;
 } kpar_nvrtc;
 
+typedef enum { KPAR_ROUNDING_AS_WRITTEN, KPAR_ROUNDING_FUSED, KPAR_ROUNDING_FAST } kpar_rounding;
+
 typedef struct {
   const char *source;
-  bool fast_math;
+  kpar_rounding rounding;
   kpar_text *log; // receives the compiler's output if it rejects the source
 } kpar_cuda_source;
 

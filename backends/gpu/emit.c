@@ -190,22 +190,17 @@ static void emit_kernels(kpar_gpu_emitter *gpu) {
   kpar_scope_close(out, scope);
 }
 
-static const char *join_preludes(kpar_emitter *out, const char *const *preludes) {
-  const char *joined = *preludes;
-  while (*++preludes) joined = kpar_format(out, "%s\n%s", joined, *preludes);
-  return joined;
-}
-
 void kpar_gpu_emit(const kpar_gpu_target *target, const kpar_plan *plan, kpar_text *source) {
-  kpar_dialect dialect = {
-      .own_headers = target->own_headers, .is_gpu = true, .step = kpar_gpu_emit_step, .evaluator = kpar_gpu_evaluator};
+  const kpar_dialect dialect = {.preludes = target->preludes,
+                                .own_headers = target->own_headers,
+                                .is_gpu = true,
+                                .step = kpar_gpu_emit_step,
+                                .evaluator = kpar_gpu_evaluator};
   kpar_gpu_emitter gpu = {.out = {.dialect = &dialect, .plan = plan, .text = source}, .target = target};
   kpar_emitter *out = &gpu.out;
-  dialect.prelude = join_preludes(out, target->preludes);
   kpar_emit_line(out, "#define KP_THREADS %d\n#define KP_LANES %d\n#define KP_EXCHANGE_BYTES %d",
                  kpar_gpu_threads(plan), plan->kind == KPAR_LAUNCH_SCAN ? target->warp : plan->shape.vector_length,
                  KPAR_GPU_EXCHANGE_BYTES);
-  if (plan->nest->fast_math) kpar_emit_line(out, "#define KP_FAST_MATH");
   kpar_emit_preamble(out);
   emit_kernels(&gpu);
   kpar_text_puts(source, "} // namespace kp_user\n");

@@ -8,8 +8,8 @@ typedef struct kpar_emitter kpar_emitter;
 
 // Where the targets differ.
 typedef struct {
-  const char *prelude;   // comes before the common one
-  const char *overrides; // NULL, or comes after it
+  const char *const *preludes; // come before the common one, and end with NULL
+  const char *overrides;       // NULL, or comes after it
   // NULL, or lists the standard headers that the prelude stands in for, and ends with NULL.
   const char *const *own_headers;
   bool is_gpu;

@@ -36,9 +36,10 @@ const char *kpar_macro_line(kpar_emitter *out, const kpar_name *name) {
   int arity = name->builtin.arity;
   if (name->argument && name->argument->kind == KPAR_SYMBOL_CONSTANT)
     return kpar_format(out, "#define %s %s", text, format_constant(out, name->argument));
+  bool is_float = name->builtin.kind == KPAR_BUILTIN_MATH_FLOAT;
   if (is_math(name))
-    return kpar_format(out, "#define %s(%s) KP_CALL%d(kp_%s, %s)", text, parameters[arity - 1], arity, text,
-                       name->builtin.kind == KPAR_BUILTIN_MATH ? parameters[arity - 1] : floats[arity - 1]);
+    return kpar_format(out, "#define %s(%s) KP_CALL%d(kp_%.*s, %s)", text, parameters[arity - 1], arity,
+                       (int)strlen(text) - is_float, text, (is_float ? floats : parameters)[arity - 1]);
   bool is_function = name->is_used && name->builtin.kind == KPAR_BUILTIN_FUNCTION;
   return is_function ? kpar_format(out, "#define %s(...) kp_%s(__VA_ARGS__)", text, text) : NULL;
 }
@@ -57,16 +58,6 @@ void kpar_emit_macros(kpar_emitter *out, bool defined) {
   for (const kpar_name **name = out->macros; name && *name; name++)
     kpar_emit_line(out, "#undef %s%s%s", (*name)->text, defined ? "\n" : "",
                    defined ? kpar_macro_line(out, *name) : "");
-}
-
-static void instantiate_math(kpar_emitter *out, const kpar_name *name) {
-  int length = (int)strlen(name->text) - (name->builtin.kind == KPAR_BUILTIN_MATH_FLOAT);
-  const char *plain = kpar_format(out, "%.*s", length, name->text);
-  if (strcmp(plain, "pow") == 0)
-    kpar_emit_line(out, "KP_POWER(kp_%s)", name->text);
-  else
-    kpar_emit_line(out, "KP_MATH%d(kp_%s, %s, %s)", name->builtin.arity, name->text, plain,
-                   name->builtin.has_simd ? "KP_SIMD" : "KP_SCALAR");
 }
 
 static void define_view_types(kpar_emitter *out) {
@@ -97,10 +88,11 @@ static void list_types(kpar_text *text) {
 
 void kpar_emit_preamble(kpar_emitter *out) {
   const kpar_plan *plan = out->plan;
+  if (plan->numerics.fuses) kpar_emit_line(out, "#define KP_FMA");
+  if (plan->numerics.fast_math) kpar_emit_line(out, "#define KP_FAST_MATH");
+  if (plan->header_count) kpar_emit_line(out, "#define KP_HAS_HEADER");
   list_types(out->text);
   kpar_emit_prelude(out);
-  for (const kpar_name *name = plan->names; name; name = name->next)
-    if (is_math(name)) instantiate_math(out, name);
   if (out->dialect->is_gpu) kpar_emit_line(out, "namespace kp_user {");
   out->indent = 0;
   define_view_types(out);

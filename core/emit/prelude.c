@@ -155,7 +155,7 @@ static void insert_prelude(kpar_emitter *out) {
   const char *kernel = kpar_text_string(text) + out->prelude_at;
   size_t length = text->length - out->prelude_at;
   divide(&index, kpar_prelude_types);
-  divide(&index, out->dialect->prelude);
+  for (const char *const *each = out->dialect->preludes; *each; each++) divide(&index, *each);
   divide(&index, kpar_prelude_common);
   choose(&index, kernel, length);
   kpar_text_add(&whole, kpar_text_string(text), out->prelude_at);

@@ -64,6 +64,7 @@ static void hash_list(kpar_hash *hash, const char *const *list) {
 kpar_hash kpar_nest_hash(const kpar_nest *nest) {
   kpar_hash hash = nest->root.hash;
   kpar_hash_add(&hash, &nest->fast_math, sizeof nest->fast_math);
+  kpar_hash_add(&hash, &nest->fma, sizeof nest->fma);
   kpar_hash_add_string(&hash, nest->name);
   hash_list(&hash, nest->header);
   hash_list(&hash, nest->include);

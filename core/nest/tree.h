@@ -121,7 +121,7 @@ typedef struct kpar_node {
 typedef struct kpar_nest {
   kpar_node root; // holds the statements, the launch's reducers and the names of the policy's indices
   const char *name;
-  bool fast_math;
+  bool fast_math, fma;
   const char *const *header, *const *include, *const *link; // end with NULL, or are NULL
 } kpar_nest;
 

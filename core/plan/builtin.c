@@ -39,15 +39,14 @@ static const struct {
     {{KPAR_BUILTIN_FUNCTION, .traits = KPAR_TRAIT_ORDERED | KPAR_TRAIT_ASSERTS}, " assert "},
     {{KPAR_BUILTIN_FUNCTION, .traits = CALLS}, " printf "},
     {{KPAR_BUILTIN_FUNCTION, .traits = KPAR_TRAIT_LIBRARY}, " memcpy memset "},
-    {{KPAR_BUILTIN_MATH, 0, 1, false}, " sqrt fabs floor ceil trunc rint nearbyint "},
-    {{KPAR_BUILTIN_MATH, 0, 2, false}, " copysign "},
-    {{KPAR_BUILTIN_MATH, 0, 3, false}, " fma "},
-    // Scripts expect exact answers from log10(1000) and its like, which the SIMD versions do not promise.
-    {{KPAR_BUILTIN_MATH, MATH, 1, false}, " log2 log10 logb exp2 exp10 cbrt round lgamma tgamma j0 j1 y0 y1 "},
-    {{KPAR_BUILTIN_MATH, MATH, 2, false}, " hypot fmod remainder fdim nextafter "},
-    {{KPAR_BUILTIN_MATH, MATH, 1, true},
+    {{KPAR_BUILTIN_MATH, 0, 1}, " sqrt fabs floor ceil trunc rint nearbyint "},
+    {{KPAR_BUILTIN_MATH, 0, 2}, " copysign "},
+    {{KPAR_BUILTIN_MATH, 0, 3}, " fma "},
+    {{KPAR_BUILTIN_MATH, MATH, 1}, " log2 log10 logb exp2 exp10 cbrt round lgamma tgamma j0 j1 y0 y1 "},
+    {{KPAR_BUILTIN_MATH, MATH, 2}, " hypot fmod remainder fdim nextafter "},
+    {{KPAR_BUILTIN_MATH, MATH, 1},
      " exp expm1 log log1p sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf erfc "},
-    {{KPAR_BUILTIN_MATH, MATH, 2, true}, " pow atan2 "},
+    {{KPAR_BUILTIN_MATH, MATH, 2}, " pow atan2 "},
 };
 
 static kpar_builtin listed(const char *name, int length) {

@@ -2,10 +2,12 @@
 
 #include <features.h>
 
-#if !defined __GLIBC__ || !defined __x86_64__
+#if !defined __x86_64__
 #define HOST_MATH KPAR_MATH_SCALAR
+#elif !defined __GLIBC__
+#define HOST_MATH KPAR_MATH_SLEEF
 #else
-#define HOST_MATH (__GLIBC_PREREQ(2, 35) ? KPAR_MATH_LIBMVEC : KPAR_MATH_SOME_LIBMVEC)
+#define HOST_MATH (__GLIBC_PREREQ(2, 35) ? KPAR_MATH_SLEEF_AND_LIBMVEC : KPAR_MATH_SLEEF)
 #endif
 
 // A change to any of these changes results.
@@ -37,10 +39,10 @@ static int64_t min_block(const kpar_plan *plan) {
 
 kpar_numerics kpar_numerics_of(const kpar_plan *plan) {
   unsigned traits = plan->root.effects.traits;
-  // The C library's SIMD functions do not round as its scalar ones do.
-  bool fixes_lanes = traits & (KPAR_TRAIT_MATH | KPAR_TRAIT_LIBRARY);
+  // Another library's SIMD functions may not round as its scalar ones do.
+  bool fixes_lanes = traits & KPAR_TRAIT_LIBRARY;
   return (kpar_numerics){.fast_math = plan->nest->fast_math,
-                         .fuses = true,
+                         .fuses = plan->nest->fma || plan->nest->fast_math,
                          .math = HOST_MATH,
                          .terms_in_block = TERMS_IN_BLOCK,
                          .terms_of_loop = TERMS_OF_LOOP,

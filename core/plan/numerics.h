@@ -11,9 +11,9 @@ typedef struct {
 } kpar_blocking;
 
 typedef enum {
-  KPAR_MATH_SCALAR,
-  KPAR_MATH_SOME_LIBMVEC, // glibc has SIMD versions of the commonest functions, which clang knows of
-  KPAR_MATH_LIBMVEC       // it has the whole set
+  KPAR_MATH_SCALAR, // the C library's functions, never on vectors
+  KPAR_MATH_SLEEF,
+  KPAR_MATH_SLEEF_AND_LIBMVEC // glibc has SIMD versions of all functions, some of them much faster
 } kpar_math;
 
 typedef struct {

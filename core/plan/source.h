@@ -43,8 +43,7 @@ typedef enum {
 typedef struct {
   kpar_builtin_kind kind;
   unsigned traits;
-  int arity;     // of a math function
-  bool has_simd; // the C library has versions that take vectors
+  int arity; // of a math function
 } kpar_builtin;
 
 // How an expression is used, from the most harmless up.

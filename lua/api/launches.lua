@@ -76,7 +76,8 @@ function kp.kernel(body) end
 ---@field header? string|string[] C at file scope (see C strings)
 ---@field include? string[] folders in which `#include` looks, besides the script's
 ---@field link? string|string[] C libraries that the body calls, on the CPU spaces only: names such as `"gsl"`, or paths
----@field fast_math? boolean off by default, so that NaN, infinities and signed zeros behave
+---@field fma? boolean lets the compiler fuse a product and a sum, so that the bits may vary by space and by position
+---@field fast_math? boolean implies `fma`; off by default, so that NaN, infinities and signed zeros behave
 ---@field tags? table<string,string|table> in place of statements: bodies that inherit the options, picked by `tag`
 
 ---The generated C or CUDA. Like the other queries it takes a body for a `parallel_for`'s unless that has `reduce` or

@@ -29,6 +29,10 @@
 --- | `random_uniform_f32(seed, counter)` | its top 24 bits, as an `f32` that is never 1 |
 --- | `random_normal(seed, counter)` | a standard normal one, by Box-Muller, independent of both |
 ---
+--- Each operation rounds once, in C's order, and only `fma()` is fused, unless the body has the option `fma`. So
+--- `+ - * /` and `sqrt` give the same bits on every space and in Lua, but for a NaN's. On one space, a maths function
+--- gives the same bits for the same input. On a CPU the elementary functions are within 4 ulp.
+---
 --- Atomics are relaxed, and take 32- and 64-bit elements of views and scratch. `random_uniform` puts its two 64-bit
 --- values, low word first, in Philox's key and the low words of its counter, and takes the top 53 bits of
 --- `out[1]:out[0]`. `random_normal` also sets the counter's third word to 1.

@@ -39,6 +39,9 @@ They are compiled just in time, for CPU threads and SIMD lanes or an NVIDIA GPU.
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=") # a packaged host goes on with later releases
+  if(SLEEF_LIBRARY) # kernels link it, so dpkg-shlibdeps does not see it
+    set(CPACK_DEBIAN_UNSPECIFIED_PACKAGE_DEPENDS libsleef3)
+  endif()
   # A machine that runs from a pack needs no compiler.
   set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "gcc | clang, libc6-dev, g++ | clang")
   set(CPACK_DEBIAN_PACKAGE_SUGGESTS "lua5.4, liblua5.4-dev")

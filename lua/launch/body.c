@@ -7,7 +7,7 @@
 
 enum { MAX_LISTED = 1000 }; // headers, folders, libraries or tags
 
-#define OPTIONS "name", "index", "reduce", "scan", "header", "include", "link", "fast_math"
+#define OPTIONS "name", "index", "reduce", "scan", "header", "include", "link", "fast_math", "fma"
 static const char *const body_options[] = {OPTIONS, "tags", NULL}, *const tag_options[] = {OPTIONS, NULL};
 
 // A body, and the one that it inherits its options from. Without tags they are the same.
@@ -46,6 +46,7 @@ static void read_options(lua_State *L, body from, kpar_nest *nest) {
   kpar_lua_read_reducers(L, has_option(L, from.own, "scan") ? from.own : table_with(L, from, "reduce"), root);
   nest->name = kpar_lua_read_option(L, table_with(L, from, "name"), "name", kpar_lua_text);
   nest->fast_math = kpar_lua_flag(L, table_with(L, from, "fast_math"), "fast_math");
+  nest->fma = kpar_lua_flag(L, table_with(L, from, "fma"), "fma");
   nest->header = read_list(L, from, "header", kpar_lua_text, MAX_LISTED);
   nest->include = read_list(L, from, "include", kpar_lua_text, MAX_LISTED);
   nest->link = read_list(L, from, "link", kpar_lua_text, MAX_LISTED);

@@ -126,7 +126,7 @@ function cases.yax_256() return yax(256) end
 function cases.batched_gemm()
   local shape = { 10000, 8, 8 }
   return measure(each, 5, kp.team { shape[1] },
-    { a = filled(shape), b = filled(shape), out = kp.view("f64", shape), M = kp.const(8) }, {
+    { a = filled(shape), b = filled(shape), out = kp.view("f64", shape), M = kp.const(8) }, { fma = true,
       kp.team_thread_range("i", "M") {
         kp.thread_vector_range("j", "M") [[
           f64 sum = 0;
@@ -139,7 +139,7 @@ end
 
 function cases.nbody()
   local n = 4096
-  return measure(each, 1, kp.team { n }, { p = filled { 3, n }, out = kp.view("f64", n), n = n }, {
+  return measure(each, 1, kp.team { n }, { p = filled { 3, n }, out = kp.view("f64", n), n = n }, { fma = true,
     kp.let("i", "league_rank"),
     kp.team_vector_range("j", "n") { reduce = kp.sum "s", [[
       f64 dx = p(0, i) - p(0, j), dy = p(1, i) - p(1, j), dz = p(2, i) - p(2, j);
@@ -167,7 +167,7 @@ function cases.tiled_gemm()
   local args = { a = filled { n, n }, b = filled { n, n }, out = kp.view("f64", { n, n }), tiles = n // B,
     B = kp.const(B), TM = kp.const(TM), TN = kp.const(TN) }
   local corner = { kp.let("i", "team_rank / (B / TN) * TM"), kp.let("j", "team_rank % (B / TN) * TN") }
-  return measure(each, 1, kp.team { (n // B) ^ 2, team_size = B // TM * (B // TN) }, args, {
+  return measure(each, 1, kp.team { (n // B) ^ 2, team_size = B // TM * (B // TN) }, args, { fma = true,
     kp.scratch("sa", "f64", { "B", "B" }),
     kp.scratch("sb", "f64", { "B", "B" }),
     kp.private("sum", "f64", "TM * TN"),

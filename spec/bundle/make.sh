@@ -35,6 +35,11 @@ mapfile -t places < <("$build/kparlua" -e 'print(package.path .. ";" .. package.
   sed -n 's|^\(/.*\)/?.*|\1|p' | uniq | tac)
 mkdir -p "$bundle"/{lib,lua,licences}
 for program in kparlua gpu_bench; do take_program "$program"; done
+sleef=$(sed -n 's/^SLEEF_LIBRARY:FILEPATH=//p' "$build/CMakeCache.txt") # kernels link it, on x86-64
+if [[ $sleef ]]; then
+  take "$sleef" "$bundle/lib/"
+  mkdir "$bundle/lib/link" && ln -s "../${sleef##*/}" "$bundle/lib/link/" # the linker must not see the other libraries
+fi
 for package in busted cliargs dkjson lfs luassert mediator pl say system term; do take_package "$package"; done
 cp -r README.md docs scripts spec/bundle/gpu-check "$bundle"
 cp -r --parents spec/{language,support,gpu/gpu_spec.lua,memory/view_movement_spec.lua} "$bundle"

@@ -116,7 +116,7 @@ describe("every schedule", function()
   end
 
   for version, taken in pairs {
-    interchanged = "fill=interchanged math=plain sum=plain bins=plain team=plain ",
+    interchanged = "fill=interchanged math=interchanged sum=plain bins=plain team=plain ",
     naive = "fill=naive math=naive sum=naive bins=naive team=naive ",
   } do
     it("gives the plain one's bits, or is not taken: " .. version, function()

@@ -52,6 +52,13 @@ function jit.program(text, path)
   return path
 end
 
+-- A compiler that also adds to the file `listing` what objdump, with `options`, says of each module.
+function jit.dumping_compiler(compiler, options, listing)
+  return jit.program(([[%s "$@" || exit
+    while [ $# -gt 0 ] && [ "$1" != -o ]; do shift; done
+    [ $# = 0 ] || objdump %s "$2" >> %s]]):format(compiler, options, support.quote(listing)))
+end
+
 -- Whether the command runs here. If not, the spec is left pending.
 function jit.works(pending, ...)
   local output, status = support.run { ... }

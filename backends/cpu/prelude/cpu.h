@@ -48,41 +48,18 @@ KP_INLINE void *kp_polled_memset(void *to, int byte, __SIZE_TYPE__ bytes) {
 #define kp_memcpy kp_polled_memcpy
 #define kp_memset kp_polled_memset
 
-// Mathematics. With these declarations gcc calls the C library's SIMD versions; clang does so by a flag.
-#if KP_HAS_LIBMVEC && defined __x86_64__ && !defined __clang__
-#define KP_SIMD __attribute__((__const__, __nothrow__, __simd__("notinbranch")))
+// A product that is rounded before it is used. gcc 12 fuses those of an interleaved complex product, whatever its
+// flags.
+#if __GNUC__ >= 12 && !defined __clang__ && !defined KP_FMA
+#define KP_ROUNDED(...) __builtin_assoc_barrier(__VA_ARGS__)
 #else
-#define KP_SIMD __attribute__((__const__, __nothrow__))
+#define KP_ROUNDED(...) (__VA_ARGS__)
 #endif
-#define KP_SCALAR
-f64 kp_simd_log(f64) __asm__("log") KP_SIMD, kp_simd_cos(f64) __asm__("cos") KP_SIMD;
-#define KP_SIMD_LIBM(name) kp_simd_##name // kp_simd_log or kp_simd_cos
-#define KP_BOTH(define, own, name, how) define(own##_f64, name, f64, how) define(own##_f32, name##f, f32, how)
-#define KP_DEFINE1(own, name, T, how)                                                                                  \
-  T name(T) how;                                                                                                       \
-  KP_INLINE T own(T x) { return name(x); }
-#define KP_DEFINE2(own, name, T, how)                                                                                  \
-  T name(T, T) how;                                                                                                    \
-  KP_INLINE T own(T x, T y) { return name(x, y); }
-#define KP_DEFINE3(own, name, T, how)                                                                                  \
-  KP_INLINE T own(T x, T y, T z) { return __builtin_##name(x, y, z); }
-#define KP_DEFINE_POWER(own, name, T, how)                                                                             \
-  T name(T, T) how;                                                                                                    \
-  KP_INLINE T own(T x, T y) { return __builtin_constant_p(y) && y == 2 ? x * x : name(x, y); }
-#define KP_MATH1(...) KP_BOTH(KP_DEFINE1, __VA_ARGS__)
-#define KP_MATH2(...) KP_BOTH(KP_DEFINE2, __VA_ARGS__)
-#define KP_MATH3(...) KP_BOTH(KP_DEFINE3, __VA_ARGS__)
-#define KP_POWER(own) KP_BOTH(KP_DEFINE_POWER, own, pow, KP_SIMD)
 
 // clang-format off
 #define KP_WITH1(x, ...) ({ const kp_auto kp_x = (x); __VA_ARGS__; })
 #define KP_WITH2(x, y, ...) ({ const kp_auto kp_x = (x); const kp_auto kp_y = (y); __VA_ARGS__; })
 #define KP_REAL(x) _Generic(x, f32: 0.f, default: 0.)
-#define KP_PICK(own, real) _Generic(real, f32: own##_f32, default: own##_f64)
-#define KP_CALL1(own, x) KP_WITH1(x, KP_PICK(own, kp_x)(kp_x))
-#define KP_CALL2(own, x, y) KP_WITH2(x, y, KP_PICK(own, KP_REAL(kp_x) + KP_REAL(kp_y))(kp_x, kp_y))
-#define KP_CALL3(own, x, y, z) KP_WITH2(x, y, const kp_auto kp_z = (z); \
-  KP_PICK(own, KP_REAL(kp_x) + KP_REAL(kp_y) + KP_REAL(kp_z))(kp_x, kp_y, kp_z))
 
 #define KP_CHOOSE(x, y, common, first_wins) KP_WITH2(x, y, const __typeof__(common) kp_p = kp_x, kp_q = kp_y; \
   (first_wins) ? kp_p : kp_q)

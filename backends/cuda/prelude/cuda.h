@@ -11,7 +11,7 @@
 #define KP_INLINE __device__ __forceinline__
 #define KP_UNROLL_ALL _Pragma("unroll")
 #define KP_LIBM(name) ::name
-#define KP_SIMD_LIBM KP_LIBM
+#define KP_ROUNDED(...) (__VA_ARGS__)
 #define kp_auto auto
 #define kp_unroll KP_UNROLL_ALL
 #define kp_row
@@ -55,16 +55,13 @@ KP_INLINE bool kp_fail(kp_reporter to, int assertion) {
 template <class T> KP_INLINE constexpr f64 kp_real(T x) { return (f64)x; }
 KP_INLINE constexpr f32 kp_real(f32 x) { return x; }
 #define KP_COMMON_REAL(...) decltype((kp_real(__VA_ARGS__) + ...))
-#define KP_MATH(own, name, how)                                                                                        \
+#define KP_MATH(own, name, ...)                                                                                        \
   template <class... T> KP_INLINE auto own##_of(T... x) {                                                              \
     if constexpr (sizeof(KP_COMMON_REAL(x)) == sizeof(f32))                                                            \
       return ::name##f(x...);                                                                                          \
     else                                                                                                               \
       return ::name((f64)x...);                                                                                        \
   }
-#define KP_MATH1 KP_MATH
-#define KP_MATH2 KP_MATH
-#define KP_MATH3 KP_MATH
 KP_INLINE f64 kp_power(f64 x, f64 y) { return ::pow(x, y); }
 KP_INLINE f32 kp_power(f32 x, f32 y) {
 #ifdef KP_FAST_MATH // CUDA's powf is then exp2(y * log2(x)), which is NaN for a negative x and for 0 times infinity
@@ -75,11 +72,17 @@ KP_INLINE f32 kp_power(f32 x, f32 y) {
   return ::powf(x, y);
 #endif
 }
-#define KP_POWER(own)                                                                                                  \
+#define KP_POW(own)                                                                                                    \
   template <class A, class B> KP_INLINE auto own##_of(A x, B y) {                                                      \
     const decltype(kp_real(x) + kp_real(y)) base = x, exponent = y;                                                    \
     return y == 2 ? base * base : kp_power(base, exponent);                                                            \
   }
+#define KP_UNKNOWN(x) x
+#define kp_own_log ::log
+#define kp_own_cos ::cos
+#define kp_own_sin ::sin
+#define kp_own_cosf ::cosf
+#define kp_own_sinf ::sinf
 #define KP_CALL1(own, ...) own##_of(__VA_ARGS__)
 #define KP_CALL2 KP_CALL1
 #define KP_CALL3 KP_CALL1

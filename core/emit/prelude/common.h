@@ -36,6 +36,56 @@
 
 #define KP_END(end, step) ((i64)(end) + ((step) > 0 ? (end) > (i64)(end) : -((end) < (i64)(end))))
 
+// The functions that take and give f64 or f32. The last two columns are for a CPU. There SLEEF's functions of 3.5 ulp
+// serve unless they miss a result that scripts expect, such as log(M_E) or cbrt(27).
+KP_MATH(kp_sqrt, sqrt, KP_UNARY, KP_EXACT)
+KP_MATH(kp_fabs, fabs, KP_UNARY, KP_EXACT)
+KP_MATH(kp_floor, floor, KP_UNARY, KP_EXACT)
+KP_MATH(kp_ceil, ceil, KP_UNARY, KP_EXACT)
+KP_MATH(kp_trunc, trunc, KP_UNARY, KP_EXACT)
+KP_MATH(kp_rint, rint, KP_UNARY, KP_EXACT)
+KP_MATH(kp_nearbyint, nearbyint, KP_UNARY, KP_EXACT)
+KP_MATH(kp_round, round, KP_UNARY, KP_EXACT)
+KP_MATH(kp_logb, logb, KP_UNARY, KP_EXACT)
+KP_MATH(kp_copysign, copysign, KP_BINARY, KP_EXACT)
+KP_MATH(kp_fmod, fmod, KP_BINARY, KP_EXACT)
+KP_MATH(kp_remainder, remainder, KP_BINARY, KP_EXACT)
+KP_MATH(kp_fdim, fdim, KP_BINARY, KP_EXACT)
+KP_MATH(kp_nextafter, nextafter, KP_BINARY, KP_EXACT)
+KP_MATH(kp_fma, fma, KP_TERNARY, KP_EXACT)
+KP_MATH(kp_lgamma, lgamma, KP_UNARY, KP_SCALAR)
+KP_MATH(kp_tgamma, tgamma, KP_UNARY, KP_SCALAR)
+KP_MATH(kp_j0, j0, KP_UNARY, KP_SCALAR)
+KP_MATH(kp_j1, j1, KP_UNARY, KP_SCALAR)
+KP_MATH(kp_y0, y0, KP_UNARY, KP_SCALAR)
+KP_MATH(kp_y1, y1, KP_UNARY, KP_SCALAR)
+KP_MATH(kp_hypot, hypot, KP_BINARY, KP_ULP_05)
+KP_MATH(kp_exp, exp, KP_UNARY, KP_ULP_1)
+KP_MATH(kp_exp2, exp2, KP_UNARY, KP_ULP_1)
+KP_MATH(kp_exp10, exp10, KP_UNARY, KP_ULP_1)
+KP_MATH(kp_log, log, KP_UNARY, KP_ULP_1)
+KP_MATH(kp_log2, log2, KP_UNARY, KP_ULP_1)
+KP_MATH(kp_log10, log10, KP_UNARY, KP_ULP_1)
+KP_MATH(kp_cbrt, cbrt, KP_UNARY, KP_ULP_1)
+KP_MATH(kp_atanh, atanh, KP_UNARY, KP_ULP_1)
+KP_MATH(kp_sin, sin, KP_UNARY, KP_ULP_35)
+KP_MATH(kp_cos, cos, KP_UNARY, KP_ULP_35)
+KP_MATH(kp_tan, tan, KP_UNARY, KP_ULP_35)
+KP_MATH(kp_asin, asin, KP_UNARY, KP_ULP_35)
+KP_MATH(kp_acos, acos, KP_UNARY, KP_ULP_35)
+KP_MATH(kp_atan2, atan2, KP_BINARY, KP_ULP_35)
+KP_MATH(kp_tanh, tanh, KP_UNARY, KP_ULP_35)
+KP_MATH(kp_atan, atan, KP_UNARY, KP_GLIBC_OR(KP_ULP_35))
+KP_MATH(kp_expm1, expm1, KP_UNARY, KP_GLIBC_OR(KP_ULP_1))
+KP_MATH(kp_sinh, sinh, KP_UNARY, KP_GLIBC_OR(KP_HYPERBOLIC))
+KP_MATH(kp_cosh, cosh, KP_UNARY, KP_GLIBC_OR(KP_HYPERBOLIC))
+KP_MATH(kp_asinh, asinh, KP_UNARY, KP_GLIBC_OR(KP_AREA))
+KP_MATH(kp_acosh, acosh, KP_UNARY, KP_GLIBC_OR(KP_AREA))
+KP_MATH(kp_log1p, log1p, KP_UNARY, KP_GLIBC_OR(KP_LOG1P))
+KP_MATH(kp_erf, erf, KP_UNARY, KP_GLIBC_OR(KP_ULP_1))
+KP_MATH(kp_erfc, erfc, KP_UNARY, KP_GLIBC_OR(KP_ULP_15))
+KP_POW(kp_pow)
+
 #define kp_labs(x) kp_abs((i64)(x))
 #define kp_llabs(x) kp_abs((i64)(x))
 #define kp_fminf(x, y) kp_fmin((f32)(x), (f32)(y))
@@ -58,10 +108,10 @@
 #define kp_modff(x, whole) KP_LIBM(modff)(x, whole)
 #define kp_remquo(x, y, quotient) KP_LIBM(remquo)((f64)(x), (f64)(y), quotient)
 #define kp_ilogb(x) KP_LIBM(ilogb)((f64)(x))
-#define kp_jn(n, x) KP_LIBM(jn)(n, (f64)(x))
-#define kp_yn(n, x) KP_LIBM(yn)(n, (f64)(x))
-KP_INLINE void kp_sincos(f64 x, f64 *sine, f64 *cosine) { *sine = KP_LIBM(sin)(x), *cosine = KP_LIBM(cos)(x); }
-KP_INLINE void kp_sincosf(f32 x, f32 *sine, f32 *cosine) { *sine = KP_LIBM(sinf)(x), *cosine = KP_LIBM(cosf)(x); }
+#define kp_jn(n, x) KP_LIBM(jn)(n, KP_UNKNOWN((f64)(x)))
+#define kp_yn(n, x) KP_LIBM(yn)(n, KP_UNKNOWN((f64)(x)))
+KP_INLINE void kp_sincos(f64 x, f64 *sine, f64 *cosine) { *sine = kp_own_sin(x), *cosine = kp_own_cos(x); }
+KP_INLINE void kp_sincosf(f32 x, f32 *sine, f32 *cosine) { *sine = kp_own_sinf(x), *cosine = kp_own_cosf(x); }
 
 // Philox4x32-10, from Salmon and others, "Parallel random numbers: as easy as 1, 2, 3" (2011). Its words are kept in
 // two 64-bit values, since arrays would keep a loop from SIMD lanes.
@@ -101,6 +151,6 @@ KP_INLINE f32 kp_random_uniform_f32(u64 seed, u64 counter) {
 // The 1 keeps its bits apart from those of every uniform number.
 KP_INLINE f64 kp_random_normal(u64 seed, u64 counter) {
   const kp_random_bits bits = kp_philox(counter, 1, seed);
-  return KP_LIBM(sqrt)(-2 * KP_SIMD_LIBM(log)(1 - kp_fraction(bits.kp_low))) *
-         KP_SIMD_LIBM(cos)(2 * M_PI * kp_fraction(bits.kp_high));
+  return KP_LIBM(sqrt)(-2 * kp_own_log(1 - kp_fraction(bits.kp_low))) *
+         kp_own_cos(2 * M_PI * kp_fraction(bits.kp_high));
 }

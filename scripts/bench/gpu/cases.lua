@@ -115,7 +115,7 @@ function cases.scan(setting)
   return side(run, y, want, 16 * n), setting.cub and side(cub_calls("cub_scan", setting, x, y), y, want, 16 * n)
 end
 
-local GEMM = {
+local GEMM = { fma = true,
   kp.scratch("a", "f32", { 64, 16 }),
   kp.scratch("b", "f32", { 16, 64 }),
   kp.private("sum", "f32", 16),

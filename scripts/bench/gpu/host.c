@@ -71,7 +71,7 @@ static int compile(lua_State *L) {
   luaL_setmetatable(L, "kernel");
   kpar_text log = {0};
   kpar_error error;
-  k->module = kpar_device_compile(k->device, source, false, &log, &error);
+  k->module = kpar_device_compile(k->device, source, KPAR_ROUNDING_FUSED, &log, &error);
   kpar_text_free(&log);
   if (k->module) k->function = kpar_device_function(k->device, k->module, name, &error);
   if (!k->function) kpar_lua_raise(L, &error);

@@ -42,8 +42,9 @@ function gpu.probe(space, file, steps, env)
 end
 
 -- ptxas's report on CUDA source, followed by the PTX; nil where there is no NVRTC.
-function gpu.ptx(source, architecture)
-  local output, status = support.run { support.build .. "/gpu_ptx", architecture, support.temp_file("k.cu", source) }
+function gpu.ptx(source, architecture, fma)
+  local output, status = support.run { support.build .. "/gpu_ptx", architecture, support.temp_file("k.cu", source),
+    fma and "fma" or nil }
   if status == 2 then return nil end
   assert(status == 0, output)
   return output

@@ -41,7 +41,7 @@ static bool compile(probe *p) {
   kpar_device_unload(p->device, p->module);
   p->module = NULL;
   if (kpar_text_read_file(&source, slot(p), 1 << 20, &p->error))
-    p->module = kpar_device_compile(p->device, source.data, false, &log, &p->error);
+    p->module = kpar_device_compile(p->device, source.data, KPAR_ROUNDING_AS_WRITTEN, &log, &p->error);
   if (log.length) printf("log: %s", log.data);
   kpar_text_free(&source);
   kpar_text_free(&log);

@@ -1,4 +1,4 @@
-// `gpu_ptx ARCHITECTURE FILE` prints ptxas's report on CUDA source, and then its PTX. Exits with 2 without NVRTC.
+// `gpu_ptx ARCHITECTURE FILE [fma]` prints ptxas's report on CUDA source, and then its PTX. Exits with 2 without NVRTC.
 #include "backends/cuda/nvrtc.h"
 
 #include <dlfcn.h>
@@ -15,11 +15,11 @@ static void print(kpar_nvrtc_program program, measure_output *measure, read_outp
   free(text);
 }
 
-static bool report(const kpar_nvrtc *nvrtc, const char *architecture, const char *source) {
+static bool report(const kpar_nvrtc *nvrtc, const char *architecture, const char *source, kpar_rounding rounding) {
   void *library = dlopen(nvrtc->path, RTLD_LAZY);
   const char *const extra = "--ptxas-options=-v";
   kpar_nvrtc_program program = NULL;
-  const kpar_cuda_source text = {.source = source};
+  const kpar_cuda_source text = {.source = source, .rounding = rounding};
   bool compiled = kpar_nvrtc_compile(nvrtc, &text, architecture, extra, &program) == KPAR_NVRTC_SUCCESS;
   print(program, nvrtc->call.log_size, nvrtc->call.log);
   if (compiled)
@@ -31,10 +31,11 @@ static bool report(const kpar_nvrtc *nvrtc, const char *architecture, const char
 int main(int count, char **arguments) {
   kpar_nvrtc nvrtc = {.newest = KPAR_NVRTC_NEWEST};
   kpar_text source = {0};
-  kpar_error error = {.message = "usage: gpu_ptx ARCHITECTURE FILE"};
+  kpar_error error = {.message = "usage: gpu_ptx ARCHITECTURE FILE [fma]"};
   int status = 2;
-  if (count == 3 && kpar_nvrtc_load(&nvrtc, &error) && kpar_text_read_file(&source, arguments[2], 1 << 24, &error))
-    status = !report(&nvrtc, arguments[1], kpar_text_string(&source));
+  if (count >= 3 && kpar_nvrtc_load(&nvrtc, &error) && kpar_text_read_file(&source, arguments[2], 1 << 24, &error))
+    status = !report(&nvrtc, arguments[1], kpar_text_string(&source),
+                     count > 3 ? KPAR_ROUNDING_FUSED : KPAR_ROUNDING_AS_WRITTEN);
   else
     puts(error.message);
   kpar_text_free(&source);

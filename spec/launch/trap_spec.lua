@@ -36,3 +36,11 @@ describe("guarded sqrt, log and division raise no SIGFPE", function()
     end)
   end
 end)
+
+it("kernels round to nearest on every thread, and the host keeps its mode", function()
+  assert.same({ "0.0\ttrue\n", 0 }, { support.kparlua { "--space", "openmp", "--threads", 2, "-e", ([[
+    local host = package.loadlib(%q, "luaopen_spec_host")()
+    host.round_upward()
+    print(kp.parallel_reduce(1 << 22, { tiny = 0x1p-80 }, "acc += (1 + tiny != 1) + (cos(i * tiny) != 1);"),
+      host.rounds_upward())]]):format(support.build .. "/spec_host.so") } })
+end)

@@ -53,13 +53,13 @@ function(kpar_embed target symbol)
   target_sources(${target} PRIVATE ${source})
 endfunction()
 
-file(GLOB sources CONFIGURE_DEPENDS core/*/*.c backends/*/*.c lua/*.c lua/*/*.c)
+file(GLOB sources CONFIGURE_DEPENDS core/*/*.c backends/*/*.c backends/*/*/*.c lua/*.c lua/*/*.c)
 list(FILTER sources EXCLUDE REGEX "/lua/(mpi|runner)/[^/]*$") # they have targets of their own
 add_library(kpar_objects OBJECT ${sources})
 target_link_libraries(kpar_objects PUBLIC kpar_options OpenMP::OpenMP_C PNG::PNG m ${CMAKE_DL_LIBS})
 
 # Code that runs once for a kernel, beside a compiler or a load from disk, is better small than fast.
-file(GLOB cold_sources core/nest/site.c core/plan/*.c core/emit/*.c core/jit/*.c backends/*/emit.c
+file(GLOB cold_sources core/nest/site.c core/c/*.c core/plan/*.c core/emit/*.c core/jit/*.c backends/*/emit.c
                        backends/check/report.c backends/check/reducer_test.c)
 list(FILTER cold_sources EXCLUDE REGEX "core/plan/(bind|grid|numerics|scratch|shape|size)\\.c$") # on a launch's path
 set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-Os>)

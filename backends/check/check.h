@@ -17,6 +17,11 @@ typedef struct {
   bool is_alone;                 // one work item runs the statement being written, with no barrier inside
 } kpar_check_emitter;
 
+// text.c
+bool kpar_bounds_print_node(kpar_printer *printer, const kpar_c_node *node);
+bool kpar_check_print_node(kpar_printer *printer, const kpar_c_node *node);
+bool kpar_only_adds(const kpar_code *code); // to sums, and names no reducer otherwise
+
 // reducer_test.c: tests of a reducer's body against its join.
 void kpar_emit_test_definitions(kpar_emitter *out);
 void kpar_emit_test_counters(kpar_emitter *out, const kpar_step *first);

@@ -67,7 +67,7 @@ static void emit_loop(kpar_check_emitter *checked, const kpar_step *loop) {
 
 static void mark_start(kpar_emitter *out, const kpar_step *step) {
   const kpar_code *code = step->code ? step->code : step->rank ? step->hi[0] : NULL;
-  if (code) kpar_emit_line(out, "KP_HERE_IN(\"string %d\", %d);", code->source->id, code->source->tokens->line);
+  if (code) kpar_emit_line(out, "KP_HERE_IN(\"string %d\", %d);", code->source->id, kpar_first_line(code->source));
 }
 
 static void emit_string(kpar_check_emitter *checked, const kpar_step *string) {
@@ -205,6 +205,7 @@ void kpar_check_emit(const kpar_plan *plan, kpar_text *source) {
   dialect.overrides = kpar_format(out, "%s\n%s", kpar_prelude_checker, kpar_prelude_bounds);
   dialect.views_have_names = true;
   dialect.name_array = name_array;
+  dialect.print_node = plan->check == KPAR_CHECK_ALL ? kpar_check_print_node : kpar_bounds_print_node;
   if (plan->check == KPAR_CHECK_ALL) {
     dialect.overrides = kpar_format(out, "%s\n%s", dialect.overrides, kpar_prelude_accesses);
     dialect.step = emit_step;

@@ -101,9 +101,9 @@ static bool is_tested(const kpar_check_emitter *checked, const kpar_step *string
 
 static const char *site_of(kpar_emitter *out, const kpar_step *string, const kpar_reduction *reduction) {
   const kpar_source *source = string->code->source;
-  int line = source->tokens->line;
-  for (const kpar_token *token = source->tokens + source->count; token-- > source->tokens;)
-    if (token->name == reduction->fields[0].partial->name) line = token->line;
+  int line = kpar_first_line(source);
+  for (const kpar_access_record *access = string->code->accesses; access; access = access->next)
+    if (access->symbol == reduction->fields[0].partial) line = access->token->line;
   return kpar_format(out, "\"string %d\", %d", source->id, line);
 }
 
@@ -201,8 +201,7 @@ void kpar_emit_tested_string(kpar_check_emitter *checked, const kpar_step *strin
   const kpar_reduction *tested = NULL;
   FOR_EACH_UPDATED(out, string) if (is_tested(checked, string, reduction)) tested = reduction;
   // What a foreign function does cannot be undone.
-  if (!tested ||
-      (string->effects.traits & (KPAR_TRAIT_GENERAL_UPDATE | KPAR_TRAIT_FOREIGN)) != KPAR_TRAIT_GENERAL_UPDATE) {
+  if (!tested || string->effects.traits & KPAR_TRAIT_FOREIGN || kpar_only_adds(string->code)) {
     kpar_emit_step(out, string);
     return;
   }

@@ -48,10 +48,10 @@ static phrase position_of(const kp_site *at) {
   const kpar_source *source = source_of(at);
   kpar_site site = source ? source->site : kpar_current_frame->status->plan->nest->root.site;
   if (source && source->is_file) site.line = (int)at->kp_line;
-  bool is_exact = !source || source->is_file || kpar_site_find(&site, source->text, (int)at->kp_line);
+  bool is_exact = !source || source->is_file || kpar_site_find(&site, source->c.text, (int)at->kp_line);
   phrase position = {""};
   add(&position, "%s:%d", site.file, site.line);
-  if (!is_exact && strchr(source->text, '\n')) add(&position, ", line %d of the string", (int)at->kp_line);
+  if (!is_exact && strchr(source->c.text, '\n')) add(&position, ", line %d of the string", (int)at->kp_line);
   return position;
 }
 

@@ -30,9 +30,8 @@ static void describe(kpar_space *space, kpar_text *text) {
 static bool has_math(const kpar_plan *plan) {
   bool has = plan->root.effects.traits & KPAR_TRAIT_MATH;
   for (const kpar_name *name = plan->names; name; name = name->next)
-    has |= name->is_used && name->builtin.kind >= KPAR_BUILTIN_FUNCTION &&
-           name->builtin.kind <= KPAR_BUILTIN_MATH_FLOAT &&
-           (name->builtin.arity > 0 || name->builtin.traits & KPAR_TRAIT_MATH);
+    has |= name->builtin && (name->builtin->kind == KPAR_BUILTIN_MATH ||
+                             name->builtin->kind == KPAR_BUILTIN_MATH_FLOAT || name->builtin->traits & KPAR_TRAIT_MATH);
   return has;
 }
 
@@ -100,9 +99,11 @@ kpar_module *kpar_cpu_load(kpar_runtime *runtime, const kpar_plan *plan, const k
                          "-fno-finite-math-only", "-Werror=implicit-function-declaration", "-Werror=implicit-int",
                          "-Werror=int-conversion", "-Werror=incompatible-pointer-types",
                          numerics->math == KPAR_MATH_SLEEF_AND_LIBMVEC ? "-DKP_HAS_LIBMVEC" : NULL),
-      // Jamming two rounds of a reduction's lanes leaves the lanes in memory.
+      // Jamming two rounds of a reduction's lanes leaves the lanes in memory. Opaque C has no KP_ROUNDED, so gcc must
+      // not look for vectors in it.
       .gcc_flags = ARGUMENTS("-Werror=discarded-qualifiers", "-ftrack-macro-expansion=0", "-fsimd-cost-model=dynamic",
-                             "-fno-loop-unroll-and-jam", may_have_f32(own->source) ? "-fno-tree-slp-vectorize" : NULL),
+                             plan->has_opaque && !numerics->fuses ? "-fno-tree-vectorize" : "-fno-loop-unroll-and-jam",
+                             may_have_f32(own->source) ? "-fno-tree-slp-vectorize" : NULL),
       // The prelude gives the names of that library's functions to SLEEF's.
       .clang_flags = ARGUMENTS("-Wno-pass-failed", numerics->math == KPAR_MATH_SCALAR ? NULL : "-fveclib=libmvec"),
       .libraries = kpar_cpu_link(&libraries, plan->nest, list_libraries(usual, plan, own->source), error)};

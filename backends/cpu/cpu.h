@@ -105,6 +105,9 @@ void kpar_cpu_emit(const kpar_plan *plan, kpar_text *source);
 void kpar_cpu_emit_result_functions(kpar_emitter *out);
 size_t kpar_cpu_private_offset(const kpar_plan *plan, const kpar_symbol *symbol); // NULL gives the end
 
+// text.c
+bool kpar_cpu_print_node(kpar_printer *printer, const kpar_c_node *node);
+
 // loop.c. Writes a parallel loop whose bounds are declared.
 void kpar_cpu_emit_loop(kpar_emitter *out, const kpar_step *loop, bool is_final);
 

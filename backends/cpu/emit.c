@@ -135,7 +135,7 @@ void kpar_cpu_emit_result_functions(kpar_emitter *out) {
 }
 
 static const char *const preludes[] = {kpar_prelude_cpu, kpar_prelude_maths, kpar_prelude_stream, NULL};
-const kpar_dialect kpar_cpu_dialect = {.preludes = preludes, .step = emit_step};
+const kpar_dialect kpar_cpu_dialect = {.preludes = preludes, .step = emit_step, .print_node = kpar_cpu_print_node};
 
 static void emit_start(kpar_emitter *out) {
   kpar_emit_preamble(out);

@@ -5,14 +5,8 @@ extern const char kpar_prelude_cuda[], kpar_prelude_cuda_team[];
 
 static const char *const preludes[] = {kpar_prelude_cuda, kpar_prelude_cuda_team, NULL};
 
-// NVRTC has no standard headers.
-static const char *const own_headers[] = {"assert.h",  "float.h",  "inttypes.h", "limits.h", "math.h",
-                                          "stdbool.h", "stddef.h", "stdint.h",   "stdio.h",  "stdlib.h",
-                                          "string.h",  "tgmath.h", NULL};
-
 static const kpar_gpu_target cuda = {
     .preludes = preludes,
-    .own_headers = own_headers,
     .kernel = "extern \"C\" __global__ void",
     .launch_bounds = "__launch_bounds__",
     .block_barrier = "__syncthreads();",

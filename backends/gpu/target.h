@@ -6,8 +6,7 @@ typedef struct {
   // kp_block_count), the block's memory (kp_shared), assertions (kp_reporter), arithmetic on ranges (kp_split,
   // kp_length) and the collectives (kp_lanes_*, kp_threads_*, kp_team_*, kp_items_evaluate, kp_share_from, kp_if).
   // They may use KP_THREADS, KP_LANES, KP_EXCHANGE_BYTES and KP_FAST_MATH.
-  const char *const *preludes;    // ends with NULL
-  const char *const *own_headers; // as in kpar_dialect
+  const char *const *preludes; // ends with NULL
 
   const char *kernel;        // starts a kernel's definition, up to its return type
   const char *launch_bounds; // follows that, and takes the work items of a block in brackets

@@ -2,16 +2,16 @@
 // embeds an emitter in its own state, and owns the text. All generated names start with kp_, which scripts cannot use.
 #pragma once
 
+#include "core/c/print.h"
 #include "core/plan/plan.h"
 
 typedef struct kpar_emitter kpar_emitter;
+typedef struct kpar_printer kpar_printer;
 
 // Where the targets differ.
 typedef struct {
   const char *const *preludes; // come before the common one, and end with NULL
   const char *overrides;       // NULL, or comes after it
-  // NULL, or lists the standard headers that the prelude stands in for, and ends with NULL.
-  const char *const *own_headers;
   bool is_gpu;
   bool views_have_names; // a view's struct has its name after its strides
   void (*step)(kpar_emitter *out, const kpar_step *step);
@@ -20,6 +20,9 @@ typedef struct {
   // NULL for plain subscripts, or calls kpar_emit_name with others. The extents and the strides are lists in C.
   void (*name_array)(kpar_emitter *out, const kpar_symbol *array, const char *data, const char *extents,
                      const char *strides);
+  // NULL, or print a part of the script's C their own way and return true.
+  bool (*print_node)(kpar_printer *printer, const kpar_c_node *node);
+  bool (*print_token)(kpar_printer *printer, const kpar_c_token *token);
 } kpar_dialect;
 
 typedef struct kpar_open_name kpar_open_name;
@@ -51,8 +54,29 @@ void *kpar_emitter_alloc(kpar_emitter *out, size_t bytes);
 KPAR_PRINTF(2, 3) const char *kpar_format(kpar_emitter *out, const char *format, ...);
 // Writes one or more lines, indented by the braces that end and start them.
 KPAR_PRINTF(2, 3) void kpar_emit_line(kpar_emitter *out, const char *format, ...);
+
+// text.c
+
+typedef struct kpar_ancestor {
+  const kpar_c_node *node;
+  const struct kpar_ancestor *outer;
+} kpar_ancestor;
+
+struct kpar_printer {
+  kpar_c_printer c;
+  kpar_emitter *out;
+  const kpar_ancestor *ancestors; // from the node being printed outwards
+};
+
+kpar_printer kpar_printer_open(kpar_emitter *out);
+void kpar_printer_close(kpar_printer *printer);
+// Prints the node plainly, between two texts.
+void kpar_print_within(kpar_printer *printer, const char *before, const kpar_c_node *node, const char *after);
+// Whether the node being printed stands where C wants a constant.
+bool kpar_must_be_constant(const kpar_printer *printer);
 // Writes a script's text, marked so that a compiler's messages can be traced to it.
 void kpar_emit_source(kpar_emitter *out, const char *before, const kpar_source *source, const char *after);
+const char *kpar_format_value(kpar_emitter *out, const kpar_c_type *type, kpar_c_value value);
 
 // prelude.c
 

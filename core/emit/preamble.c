@@ -1,52 +1,34 @@
 // The start of a generated file. Only the built-ins that a nest names are defined, so that its own names hide the rest.
 #include "core/emit/emit.h"
 
-#include <inttypes.h>
-#include <math.h>
-
-static const char *format_float(kpar_emitter *out, kpar_type type, double value) {
-  if (!isfinite(value))
-    return kpar_format(out, "(%s(%s)%s)", signbit(value) ? "-" : "", kpar_type_name(type),
-                       isnan(value) ? "KP_NAN" : "KP_INFINITY");
-  // The decimal point is the host's locale's.
-  const char *digits = kpar_format(out, "%#.17g", value), *point = digits + strspn(digits, "-0123456789");
-  return kpar_format(out, "(%.*s.%s%s)", (int)(point - digits), digits, point + strcspn(point, "0123456789e"),
-                     kpar_types[type].suffix);
+static const char *math_macro(kpar_emitter *out, const kpar_name *name) {
+  static const char *const parameters[] = {"x", "x, y", "x, y, z"};
+  static const char *const floats[] = {"(f32)(x)", "(f32)(x), (f32)(y)", "(f32)(x), (f32)(y), (f32)(z)"};
+  int arity = (int)strlen(name->builtin->signature) - 1;
+  bool is_float = name->builtin->kind == KPAR_BUILTIN_MATH_FLOAT;
+  return kpar_format(out, "#define %s(%s) KP_CALL%d(kp_%.*s, %s)", name->text, parameters[arity - 1], arity,
+                     (int)strlen(name->text) - is_float, name->text, (is_float ? floats : parameters)[arity - 1]);
 }
 
-// Integers have no cast, so that #if can use them.
-static const char *format_constant(kpar_emitter *out, const kpar_symbol *constant) {
-  kpar_type type = constant->type;
-  if (kpar_type_is_float(type)) return format_float(out, type, kpar_element_float(type, &constant->value));
-  int64_t value = kpar_element_integer(type, &constant->value);
-  const char *suffix = kpar_types[type].suffix;
-  if (value >= 0 || !kpar_type_is_signed(type)) return kpar_format(out, "%" PRIu64 "%s", (uint64_t)value, suffix);
-  if (value > INT32_MIN) return kpar_format(out, "(%" PRId64 "%s)", value, suffix);
-  return kpar_format(out, "(%" PRId64 "%s - 1)", value + 1, suffix);
-}
-
-static bool is_math(const kpar_name *name) {
-  return name->is_used && (name->builtin.kind == KPAR_BUILTIN_MATH || name->builtin.kind == KPAR_BUILTIN_MATH_FLOAT);
+static const char *constant_macro(kpar_emitter *out, const kpar_name *name, const kpar_c_type *type,
+                                  kpar_c_value value) {
+  return kpar_format(out, "#define %s %s", name->text, kpar_format_value(out, type, value));
 }
 
 const char *kpar_macro_line(kpar_emitter *out, const kpar_name *name) {
-  static const char *const parameters[] = {"x", "x, y", "x, y, z"};
-  static const char *const floats[] = {"(f32)(x)", "(f32)(x), (f32)(y)", "(f32)(x), (f32)(y), (f32)(z)"};
-  const char *text = name->text;
-  int arity = name->builtin.arity;
-  if (name->argument && name->argument->kind == KPAR_SYMBOL_CONSTANT)
-    return kpar_format(out, "#define %s %s", text, format_constant(out, name->argument));
-  bool is_float = name->builtin.kind == KPAR_BUILTIN_MATH_FLOAT;
-  if (is_math(name))
-    return kpar_format(out, "#define %s(%s) KP_CALL%d(kp_%.*s, %s)", text, parameters[arity - 1], arity,
-                       (int)strlen(text) - is_float, text, (is_float ? floats : parameters)[arity - 1]);
-  bool is_function = name->is_used && name->builtin.kind == KPAR_BUILTIN_FUNCTION;
-  return is_function ? kpar_format(out, "#define %s(...) kp_%s(__VA_ARGS__)", text, text) : NULL;
+  const kpar_symbol *argument = name->argument;
+  if (argument && argument->kind == KPAR_SYMBOL_CONSTANT)
+    return constant_macro(out, name, kpar_c_promoted(kpar_c_type_of(argument->type)), kpar_constant_value(argument));
+  if (name->constant) return constant_macro(out, name, kpar_c_basic(name->constant->type), name->constant->value);
+  if (!name->builtin || name->builtin->kind == KPAR_BUILTIN_NATIVE) return NULL;
+  if (name->builtin->kind == KPAR_BUILTIN_MATH || name->builtin->kind == KPAR_BUILTIN_MATH_FLOAT)
+    return math_macro(out, name);
+  return kpar_format(out, "#define %s(...) kp_%s(__VA_ARGS__)", name->text, name->text);
 }
 
 static const kpar_name **list_macros(kpar_emitter *out) {
   size_t count = 0;
-  for (const kpar_name *name = out->plan->names; name; name = name->next) count += name->argument || name->is_used;
+  for (const kpar_name *name = out->plan->names; name; name = name->next) count += name->argument || name->entity;
   const kpar_name **list = (const kpar_name **)kpar_emitter_alloc(out, (count + 1) * sizeof(void *)), **end = list;
   for (const kpar_name *name = out->plan->names; list && name; name = name->next)
     if (kpar_macro_line(out, name)) *end++ = name;
@@ -65,8 +47,8 @@ static void define_view_types(kpar_emitter *out) {
   const kpar_plan *plan = out->plan;
   for (const kpar_name *name = plan->names; name; name = name->next) {
     kpar_type type;
-    if (name->builtin.kind == KPAR_BUILTIN_VIEW_TYPE && kpar_type_parse(name->text + strlen("view1_"), &type))
-      is_needed[name->text[strlen("view")] - '0'][type] = true;
+    int rank;
+    if (kpar_view_type_parse(name->text, &type, &rank)) is_needed[rank][type] = true;
   }
   for (int p = 0; p < plan->location_count; p++) {
     const kpar_symbol *location = plan->locations[p];
@@ -88,6 +70,7 @@ static void list_types(kpar_text *text) {
 
 void kpar_emit_preamble(kpar_emitter *out) {
   const kpar_plan *plan = out->plan;
+  if (plan->has_opaque) kpar_emit_line(out, "// Some of this kernel's C is opaque, so it runs as it is written.");
   if (plan->numerics.fuses) kpar_emit_line(out, "#define KP_FMA");
   if (plan->numerics.fast_math) kpar_emit_line(out, "#define KP_FAST_MATH");
   if (plan->header_count) kpar_emit_line(out, "#define KP_HAS_HEADER");

@@ -2,8 +2,6 @@
 // brought back by hand: NVRTC ignores #pragma push_macro.
 #include "core/emit/emit.h"
 
-extern const char kpar_prelude_types[];
-
 struct kpar_open_name {
   const kpar_open_name *next;
   const kpar_name *name;
@@ -32,18 +30,14 @@ static const char *macro_of(kpar_emitter *out, const kpar_name *name) {
   for (const kpar_open_name *open = out->names; open; open = open->next)
     if (open->name == name) return open->macro;
   const char *line = kpar_macro_line(out, name);
-  const kpar_definition *own = name->definition;
-  if (line) return line;
-  // Of several definitions, only the preprocessor knows which holds. The name is then left undefined.
-  if (own && own->is_macro) return own->next ? "" : kpar_format(out, "%.*s", own->length, own->text);
-  if (!kpar_may_be_prelude_macro(name->text)) return NULL;
-  line = strstr(kpar_prelude_types, kpar_format(out, "#define %s ", name->text));
-  return line ? kpar_format(out, "%.*s", (int)strcspn(line, "\n"), line) : ""; // threadIdx is a macro on cudasim alone
+  // The C's own macros have been expanded, or else only the compiler knows which definition holds.
+  return line ? line : name->is_macro || kpar_may_be_prelude_macro(name->text) ? "" : NULL;
 }
 
 bool kpar_symbol_hides(const kpar_symbol *symbol) {
   const kpar_name *name = symbol->name;
-  return symbol->hidden || (name->argument && name->argument != symbol) || name->in_header || name->is_used;
+  return symbol->hidden || (name->argument && name->argument != symbol) || name->in_header || name->is_macro ||
+         name->entity;
 }
 
 static void open_name(kpar_emitter *out, kpar_open_name fields) {

@@ -25,7 +25,7 @@ void kpar_emit_block(kpar_emitter *out, const char *head, const kpar_step *first
 // A string may be written more than once in a function, so its labels get new names each time.
 static void rename_labels(kpar_emitter *out, const kpar_code *code, int copy, bool defined) {
   for (const struct kpar_label *label = code->labels; label; label = label->next) {
-    const char *name = label->name->text;
+    const char *name = label->name;
     if (defined)
       kpar_emit_line(out, "#define %s kp_label%d_%s", name, copy, name);
     else

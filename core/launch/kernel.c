@@ -42,7 +42,7 @@ static bool validate_link(const kpar_space *space, const kpar_nest *nest, kpar_e
 static kpar_plan *make_fixed_plan(const kpar_space *space, const kpar_request *request, kpar_bindings *bindings,
                                   kpar_shape *shape, kpar_error *error) {
   int64_t scratch[2];
-  kpar_plan *plan = validate_link(space, request->nest, error) ? kpar_plan_make(request, bindings, error) : NULL;
+  kpar_plan *plan = validate_link(space, request->nest, error) ? kpar_plan_make(space, request, bindings, error) : NULL;
   if (!plan) return NULL;
   plan->names_files = kpar_wants_debug_info(space->runtime) && plan->check == KPAR_CHECK_NONE;
   if (kpar_plan_shape(plan, bindings, request->policy, space, shape, error) &&
@@ -204,7 +204,7 @@ bool kpar_kernel_team_sizes(const kpar_space *space, const kpar_request *request
   // An automatic vector length gives way to the team size.
   kpar_shape largest = {.vector_length = policy.vector_length ? policy.vector_length : 1}, usual = {0};
   kpar_bindings bindings;
-  kpar_plan *plan = kpar_plan_make(request, &bindings, error);
+  kpar_plan *plan = kpar_plan_make(space, request, &bindings, error);
   if (!plan) return false;
   bool found = kpar_plan_largest_team(plan, &bindings, &policy, space, &largest, error) &&
                kpar_plan_shape(plan, &bindings, &policy, space, &usual, error);

@@ -1,150 +1,192 @@
-// The rules for naming each kind of symbol, and the effects that doing so has.
-#include "core/plan/planner.h"
+// The rules for naming each kind of symbol, and the records and effects that doing so leaves.
+#include "core/plan/use.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
-typedef struct {
-  kpar_planner *planner;
-  kpar_source *source;
-  kpar_token *token;
-  kpar_symbol *symbol;
-  kpar_context where;
-} mention;
+enum { WRITE = KPAR_USE_WRITE, LEAKS = KPAR_USE_STORED | KPAR_USE_PASSED };
 
 // The message follows the symbol's name.
-KPAR_PRINTF(2, 3) _Noreturn static void refuse(const mention *at, const char *format, ...) {
+KPAR_PRINTF(3, 4) _Noreturn static void refuse(const kpar_walk *walk, const kpar_mention *at, const char *format, ...) {
   char rest[512];
   va_list values;
   va_start(values, format);
   vsnprintf(rest, sizeof rest, format, values);
   va_end(values);
-  kpar_refuse_in(at->planner, at->source, at->token->line, "'%s' %s", at->token->name->text, rest);
-}
-
-static void check_dimension(const mention *at) {
-  const kpar_token *token = at->token, *dimension = token + 2;
-  if (!kpar_token_is(token - 1, "(") || !kpar_token_in(token - 2, " extent stride ") || !kpar_token_is(token + 1, ","))
-    return;
-  if (dimension->kind == KPAR_TOKEN_LITERAL && kpar_token_is(dimension + 1, ")") &&
-      strtol(dimension->text, NULL, 0) >= at->symbol->rank)
-    refuse(at, "has rank %d, so it has no dimension %.*s", at->symbol->rank, dimension->length, dimension->text);
+  kpar_c_refuse(&walk->planner->unit, at->token, "'%s' %s",
+                at->symbol->name ? at->symbol->name->text : at->token->name->text, rest);
 }
 
 // Such an array is a pointer or a struct in the generated code.
-static void check_sizeof(const mention *at) {
-  const kpar_symbol *array = at->symbol;
-  bool is_enclosed = kpar_token_is(at->token - 1, "(") && kpar_token_is(at->token + 1, ")");
-  if (!kpar_token_is(at->token - 1 - is_enclosed, "sizeof")) return;
-  if (array->kind != KPAR_SYMBOL_PRIVATE) refuse(at, "is no C array: multiply its length by the sizeof of an element");
-  kpar_token_replace(at->planner, at->source, at->token,
-                     kpar_planner_format(at->planner, "%s%s[kp_length_%s]%s", is_enclosed ? "" : "(",
-                                         kpar_type_name(array->type), array->tag, is_enclosed ? "" : ")"));
+void kpar_check_sizeof(const kpar_walk *walk, const kpar_c_node *node) {
+  const kpar_c_node *name = kpar_c_bare(node->left);
+  kpar_symbol *array = name->kind == KPAR_C_NAME ? kpar_symbol_of(name->entity) : NULL;
+  if (array && array->rank > 0 && array->kind != KPAR_SYMBOL_PRIVATE)
+    refuse(walk, &(kpar_mention){array, .token = name->first},
+           "is no C array: multiply its length by the sizeof of an element");
 }
 
-// Then only the compiler can count the indices.
-static bool may_hide_commas(const kpar_token *open) {
-  for (const kpar_token *token = open + 1; token < open->match; token = token->match + 1)
-    if (kpar_token_is(token, "__VA_ARGS__")) return true;
-  return false;
+void kpar_check_dimension(const kpar_walk *walk, const kpar_c_node *call) {
+  const kpar_c_node *name = kpar_c_bare(kpar_c_arguments(call)), *dimension = kpar_c_arguments(call)->next;
+  kpar_symbol *array = name->kind == KPAR_C_NAME ? kpar_symbol_of(name->entity) : NULL;
+  if (array && array->rank > 0 && dimension && dimension->is_constant && kpar_c_is_integer(dimension->type) &&
+      (!walk->is_conditional || (dimension->kind == KPAR_C_NUMBER && !dimension->first->is_from_macro)) &&
+      (uint64_t)dimension->value.integer >= (uint64_t)array->rank)
+    refuse(walk, &(kpar_mention){array, .token = name->first}, "has rank %d, so it has no dimension %lld", array->rank,
+           (long long)dimension->value.integer);
 }
 
-static void check_subscripts(const mention *at) {
-  kpar_token *open = at->token + 1;
-  kpar_symbol *symbol = at->symbol;
-  bool is_view = symbol->kind == KPAR_SYMBOL_VIEW || symbol->kind == KPAR_SYMBOL_SCRATCH;
-  if (!kpar_token_in(open, " ( [ ")) {
-    symbol->is_bare = true;
-    check_dimension(at);
-    check_sizeof(at);
-    return;
-  }
-  int count = kpar_argument_count(open);
-  if (kpar_token_is(open, "[") && symbol->rank > 1)
-    refuse(at, "has rank %d: write its indices as %s(i, j), in parentheses", symbol->rank, symbol->name->text);
-  if (count > symbol->rank || (count < symbol->rank && !may_hide_commas(open)))
-    refuse(at, "has rank %d, but is given %d %s", symbol->rank, count, count == 1 ? "index" : "indices");
-  if ((!is_view && !at->planner->plan->check) || !kpar_token_is(open, "[")) return;
-  kpar_token_replace(at->planner, at->source, open, "(");
-  kpar_token_replace(at->planner, at->source, open->match, ")");
+static bool is_left_to_compiler(const kpar_c_node *node, const void *unused) {
+  (void)unused;
+  return node->kind == KPAR_C_NAME && node->first->is_macro;
 }
 
-static bool belongs_to_thread(const mention *at) {
-  return kpar_symbol_is_per_thread(at->symbol) ||
-         kpar_token_in(at->token, at->symbol->kind == KPAR_SYMBOL_RAW ? " thread_scratch thread_slot " : " team_rank ");
-}
-
-static void check_thread_is_known(const mention *at) {
-  if (at->where.sees_thread) return;
-  if (at->where.level == KPAR_AT_ITEM)
-    refuse(at, "belongs to one work item: every local axis in use must be bound here");
-  refuse(at, "belongs to one thread: use it inside kp.per_thread or kp.team_thread_range");
-}
-
-// Returns the use that remains possible.
-static kpar_use check_write(const mention *at, kpar_use use, bool is_expression) {
+static void check_subscripts(const kpar_walk *walk, const kpar_mention *at) {
   const kpar_symbol *symbol = at->symbol;
-  bool is_deeper = at->where.depth > symbol->depth;
-  switch (symbol->kind) {
-  case KPAR_SYMBOL_VIEW:
-    if (!symbol->readonly) return use;
-    // An element's address is a pointer to const, and the compiler sees to the rest.
-    if (use == KPAR_USE_ESCAPES && kpar_token_in(at->token + 1, " ( [ ")) return KPAR_USE_READ;
-    refuse(at, "is read-only, and this %s it", use == KPAR_USE_WRITE ? "writes" : "may write");
-  case KPAR_SYMBOL_VARIABLE:
-    if (is_deeper)
-      refuse(at, "is read-only inside a deeper parallel loop; to collect a result, give that loop a reducer");
-    break;
-  case KPAR_SYMBOL_PARTIAL:
-    if (is_deeper && symbol->reduction->scans)
-      refuse(at, "is a scan's variable, read-only inside a deeper parallel loop");
-    break;
-  case KPAR_SYMBOL_PRIVATE:
-    if (use == KPAR_USE_ESCAPES && symbol->rank > 0 && (is_expression || at->where.level == KPAR_AT_VECTOR))
-      return KPAR_USE_READ;
-    if (at->where.level == KPAR_AT_VECTOR) refuse(at, "is a private, read-only inside a vector loop; use a reducer");
-    break;
-  default: return use;
-  }
-  if (is_expression) refuse(at, "is a variable, whose address a let, bound or condition may not take");
-  return use;
+  int count = kpar_c_count(kpar_c_arguments(at->node));
+  if (at->node->operation == '[' && symbol->rank > 1)
+    refuse(walk, at, "has rank %d: write its indices as %s(i, j), in parentheses", symbol->rank, symbol->name->text);
+  if (count != symbol->rank && !kpar_c_any(at->node, is_left_to_compiler, NULL))
+    refuse(walk, at, "has rank %d, but is given %d %s", symbol->rank, count, count == 1 ? "index" : "indices");
 }
 
-static void bind_partial(const mention *at, kpar_code *code, bool is_expression) {
+static bool belongs_to_thread(const kpar_mention *at) {
+  if (at->symbol->kind == KPAR_SYMBOL_RAW)
+    return strncmp(at->token->name->text, "thread_", strlen("thread_")) == 0 &&
+           at->token->entity->kind == KPAR_C_ENTITY_BUILTIN;
+  return kpar_symbol_is_per_thread(at->symbol) || strcmp(at->symbol->name->text, "team_rank") == 0;
+}
+
+static void check_thread_is_known(const kpar_walk *walk, const kpar_mention *at) {
+  if (walk->where.sees_thread) return;
+  if (walk->where.level == KPAR_AT_ITEM)
+    refuse(walk, at, "belongs to one work item: every local axis in use must be bound here");
+  refuse(walk, at, "belongs to one thread: use it inside kp.per_thread or kp.team_thread_range");
+}
+
+// Why the symbol cannot be written here, or NULL.
+static const char *write_ban(const kpar_walk *walk, const kpar_symbol *symbol) {
+  bool is_deeper = walk->where.depth > symbol->depth;
+  if (symbol->kind == KPAR_SYMBOL_VARIABLE && is_deeper)
+    return "is read-only inside a deeper parallel loop; to collect a result, give that loop a reducer";
+  if (symbol->kind == KPAR_SYMBOL_PARTIAL && is_deeper && symbol->reduction->scans)
+    return "is a scan's variable, read-only inside a deeper parallel loop";
+  if (symbol->kind == KPAR_SYMBOL_PRIVATE && walk->where.level == KPAR_AT_VECTOR)
+    return "is a private, read-only inside a vector loop; use a reducer";
+  bool is_variable = symbol->kind == KPAR_SYMBOL_VARIABLE || (symbol->kind == KPAR_SYMBOL_PRIVATE && !symbol->rank);
+  return is_variable && walk->is_expression ? "is a variable, whose address a let, bound or condition may not take"
+                                            : NULL;
+}
+
+// The address of a read-only view's element points to const, so the compiler sees to an escape that keeps it so.
+static void check_readonly(const kpar_walk *walk, const kpar_mention *at) {
+  bool is_handle = at->node && at->node->kind == KPAR_C_NAME;
+  if (at->use & WRITE) refuse(walk, at, "is read-only, so its elements are const, and this writes one");
+  if (at->use & KPAR_USE_CAST || (is_handle && at->use & LEAKS))
+    refuse(walk, at, "is read-only, so its elements are const, and this may write one");
+}
+
+// Where a write is not allowed, mere doubt is taken for a read: opaque C is never refused for being so.
+static bool may_write(const kpar_walk *walk, const kpar_mention *at) {
+  const kpar_symbol *symbol = at->symbol;
+  if (symbol->kind == KPAR_SYMBOL_PARTIAL && !symbol->reduction->scans) return true;
+  if (symbol->readonly) check_readonly(walk, at);
+  if (symbol->readonly || symbol->location < 0) return false;
+  const char *ban = write_ban(walk, symbol);
+  bool is_returned = at->use & KPAR_USE_RETURNED && at->node && walk->is_expression;
+  if (ban && (at->use & WRITE || (!symbol->rank && (at->use & LEAKS || is_returned)))) refuse(walk, at, "%s", ban);
+  return !ban && at->use & (WRITE | KPAR_USE_ESCAPES);
+}
+
+static void bind_partial(const kpar_walk *walk, const kpar_mention *at) {
   kpar_symbol *symbol = at->symbol;
-  if (is_expression)
-    refuse(at, "holds a partial result inside its loop, so a let, bound or condition may not name it; "
-               "the total is there after the loop");
+  kpar_code *code = walk->code;
+  if (walk->is_expression)
+    refuse(walk, at,
+           "holds a partial result inside its loop, so a let, bound or condition may not name it; "
+           "the total is there after the loop");
   if (symbol->visit == code->source->id) return;
   symbol->visit = code->source->id;
-  struct kpar_binding *binding = KPAR_NEW(at->planner, struct kpar_binding);
-  *binding = (struct kpar_binding){symbol, code->partials};
-  code->partials = binding;
+  struct kpar_binding *partial = KPAR_NEW(walk->planner, struct kpar_binding);
+  *partial = (struct kpar_binding){symbol, code->partials};
+  code->partials = partial;
 }
 
-void kpar_plan_access(kpar_planner *planner, kpar_code *code, kpar_source *source, kpar_token *token,
-                      kpar_symbol *symbol, kpar_use use, kpar_context where, bool is_expression) {
-  const mention at = {planner, source, token, symbol, where};
-  if (belongs_to_thread(&at)) {
-    check_thread_is_known(&at);
-    code->effects.traits |= KPAR_TRAIT_RANK;
-  }
-  if (planner->plan->check) kpar_note_mention(planner, code, source, token, symbol);
-  if (symbol->rank > 0) check_subscripts(&at);
-  if (symbol->kind == KPAR_SYMBOL_PARTIAL) bind_partial(&at, code, is_expression);
-  if (symbol->aliases) {
-    kpar_locations_join(&code->effects.reads, symbol->aliases);
-    kpar_locations_join(&code->effects.writes, symbol->aliases);
-  }
-  if (use >= KPAR_USE_ESCAPES) use = check_write(&at, use, is_expression);
-  if (symbol->kind == KPAR_SYMBOL_PARTIAL && !symbol->reduction->scans) use = KPAR_USE_WRITE;
-  if (symbol->kind == KPAR_SYMBOL_VIEW && use > KPAR_USE_SHAPE)
-    kpar_note_access_pattern(planner->plan, code, source, token, symbol, use);
-  symbol->is_accessed |= use > KPAR_USE_SHAPE;
-  symbol->is_written |= use > KPAR_USE_READ;
+static void add_alias(kpar_planner *planner, struct kpar_alias **list, kpar_symbol *symbol) {
+  for (const struct kpar_alias *alias = *list; alias; alias = alias->next)
+    if (alias->symbol == symbol) return;
+  struct kpar_alias *alias = KPAR_NEW(planner, struct kpar_alias);
+  *alias = (struct kpar_alias){symbol, *list};
+  *list = alias;
+}
+
+static const kpar_affine *indices_of(const kpar_walk *walk, const kpar_mention *at) {
+  if (!at->node || at->node->kind != KPAR_C_ELEMENT || at->is_addressed || walk->code->source->parsed.is_opaque)
+    return NULL;
+  kpar_affine *indices = KPAR_NEW_ARRAY(walk->planner, kpar_affine, at->symbol->rank), *form = indices;
+  for (const kpar_c_node *index = kpar_c_arguments(at->node); index; index = index->next)
+    *form++ = kpar_affine_of(walk->planner->plan, index);
+  return indices;
+}
+
+static void record(const kpar_walk *walk, const kpar_mention *at, bool writes) {
+  kpar_symbol *symbol = at->symbol;
+  kpar_code *code = walk->code;
+  bool reads = at->use & (KPAR_USE_READ | KPAR_USE_ESCAPES);
+  symbol->is_accessed |= at->use != 0;
+  symbol->is_written |= writes;
+  symbol->is_surely_written |= (at->use & (WRITE | LEAKS)) && writes;
   if (symbol->location < 0) return;
   // A thread's own storage must be brought into scope even for its shape.
-  if (use > KPAR_USE_SHAPE || kpar_symbol_is_per_thread(symbol))
+  if (at->use || writes || kpar_symbol_is_per_thread(symbol))
     kpar_locations_add(&code->effects.reads, symbol->location);
-  if (use > KPAR_USE_READ) kpar_locations_add(&code->effects.writes, symbol->location);
+  if (writes) kpar_locations_add(&code->effects.writes, symbol->location);
+  if (!reads && !writes) return;
+  kpar_access_record *access = KPAR_NEW(walk->planner, kpar_access_record);
+  *access = (kpar_access_record){code->accesses,
+                                 symbol,
+                                 at->token,
+                                 at->node,
+                                 reads,
+                                 writes,
+                                 (at->use & ~(unsigned)(KPAR_USE_READ | WRITE)) == KPAR_USE_ATOMIC && !at->is_addressed,
+                                 walk->is_conditional,
+                                 indices_of(walk, at)};
+  code->accesses = access;
+  symbol->access_count++;
+}
+
+void kpar_note_mention(kpar_walk *walk, kpar_mention at) {
+  kpar_symbol *symbol = at.symbol;
+  bool is_element = at.node && at.node->kind == KPAR_C_ELEMENT;
+  if (belongs_to_thread(&at)) {
+    check_thread_is_known(walk, &at);
+    walk->traits |= KPAR_TRAIT_RANK | (symbol->kind == KPAR_SYMBOL_VALUE ? KPAR_TRAIT_NAMES_RANK : 0);
+  }
+  if (is_element) check_subscripts(walk, &at);
+  if (symbol->kind == KPAR_SYMBOL_PARTIAL) bind_partial(walk, &at);
+  bool is_own_name = at.token->entity == symbol->entity;
+  symbol->is_bare |= symbol->rank > 0 && is_own_name && !is_element &&
+                     (at.node || (at.token[1].mark != '(' && at.token[1].mark != '['));
+  symbol->is_addressed |=
+      (at.is_addressed && (is_element || !at.node || !symbol->rank)) || at.use & KPAR_USE_ATOMIC || walk->in_typeof;
+  if (at.is_addressed && symbol->location >= 0 && walk->is_expression && at.use & KPAR_USE_RETURNED)
+    add_alias(walk->planner, &walk->code->aliases, symbol);
+  bool is_shared =
+      symbol->kind == KPAR_SYMBOL_VIEW || symbol->kind == KPAR_SYMBOL_SCRATCH || symbol->kind == KPAR_SYMBOL_RAW;
+  bool escapes = at.use & KPAR_USE_STORED || (at.use & KPAR_USE_ESCAPES && at.node);
+  if (escapes && (is_shared || (symbol->kind == KPAR_SYMBOL_PRIVATE && symbol->rank)))
+    add_alias(walk->planner, &walk->planner->escaped, symbol);
+  record(walk, &at, may_write(walk, &at));
+}
+
+// A pointer that was found in memory may be any that has escaped.
+void kpar_note_wild_pointers(kpar_walk *walk) {
+  for (const struct kpar_alias *alias = walk->planner->escaped; alias; alias = alias->next) {
+    kpar_symbol *symbol = alias->symbol;
+    if (symbol->id && symbol->name && symbol->name->symbol != symbol) continue; // out of scope
+    if (kpar_symbol_is_per_thread(symbol) && !walk->where.sees_thread) continue;
+    if (kpar_symbol_is_per_thread(symbol)) walk->traits |= KPAR_TRAIT_RANK;
+    const kpar_mention at = {symbol, walk->code->source->parsed.tokens.items, NULL, KPAR_USE_READ, true};
+    record(walk, &at, !symbol->readonly && !walk->is_expression && !write_ban(walk, symbol));
+  }
 }

@@ -1,55 +1,39 @@
-// What subscripts tell of a launch's way through memory. Only speed depends on it, but for `store`, which must be sure.
+// What the access records tell of a launch's way through memory. Only speed depends on it, but for `store`, which must
+// be sure.
 #include "core/plan/planner.h"
 
-// Which of the launch's own indices a token names, or -1.
-static int index_named(const kpar_plan *plan, const kpar_token *token) {
-  for (int d = 0; token->name && !token->is_local && d < plan->root.rank; d++)
-    if (token->name->symbol == plan->root.index[d]) return d;
+// Which of the launch's own indices a subscript is, or -1.
+static int launch_index(const kpar_plan *plan, const kpar_affine *subscript) {
+  for (int d = 0; d < plan->root.rank; d++)
+    if (kpar_affine_index(subscript) == plan->root.index[d]) return d;
   return -1;
 }
 
-static bool starts_statement(const kpar_token *token) {
-  if (kpar_token_is(token - 1, ")") && kpar_token_is(token - 2, "final") && kpar_token_is(token - 3, "(") &&
-      kpar_token_is(token - 4, "if"))
-    token -= 4;
-  return !token->parent && (token[-1].kind == KPAR_TOKEN_END || kpar_token_in(token - 1, " ; } "));
-}
-
-static void note_store(const kpar_plan *plan, const kpar_code *code, const kpar_token *token, kpar_symbol *view) {
-  const kpar_token *open = token + 1;
-  if (!starts_statement(token) || !kpar_token_is(open->match + 1, "=") ||
-      open->match != open + 2 * (ptrdiff_t)view->rank)
-    return;
-  for (int d = 0; d < view->rank; d++) {
-    int index = index_named(plan, open + 1 + 2 * (ptrdiff_t)d);
-    if (index < 0) return;
-    view->stored_at[d] = (int8_t)index;
-  }
+static void note_store(const kpar_plan *plan, const kpar_code *code, const kpar_access_record *access,
+                       kpar_symbol *view) {
+  if (view->access_count != 1 || access->reads || access->is_conditional) return;
+  for (int d = 0; d < view->rank; d++)
+    if ((view->stored_at[d] = (int8_t)launch_index(plan, &access->indices[d])) < 0) return;
   view->store = code;
 }
 
-static void note_directions(kpar_plan *plan, const kpar_token *open, const kpar_symbol *view, kpar_use use) {
+static void note_directions(kpar_plan *plan, const kpar_access_record *access) {
+  const kpar_symbol *view = access->symbol;
   unsigned along = 0, across = 0;
-  for (const kpar_token *token = open + 1; token < open->match; token++) {
-    int index = index_named(plan, token);
-    const kpar_token *outer = token;
-    while (index >= 0 && outer->parent && outer->parent != open) outer = outer->parent;
-    if (index >= 0) *(outer->position == view->unit ? &along : &across) |= 1U << index;
-  }
+  for (int d = 0; d < view->rank; d++) *(d == view->unit ? &along : &across) |= access->indices[d].depends;
   for (int d = 0; d < plan->root.rank; d++) {
-    if (along & 1U << d) plan->runs_along[d] += use == KPAR_USE_WRITE ? 3 : 1;
+    if (along & 1U << d) plan->runs_along[d] += access->writes ? 3 : 1;
     if (across & ~along & 1U << d) plan->crossed_by[d] |= along;
   }
 }
 
-void kpar_note_access_pattern(kpar_plan *plan, const kpar_code *code, const kpar_source *source,
-                              const kpar_token *token, kpar_symbol *view, kpar_use use) {
-  bool is_first = !view->is_accessed;
-  view->mentions++;
-  view->store = NULL;
-  if (!kpar_token_in(token + 1, " ( [ ") || token[1].match - token > 256) return;
-  note_directions(plan, token + 1, view, use);
-  if (is_first && source == code->source && !source->directives) note_store(plan, code, token, view);
+void kpar_find_access_pattern(kpar_plan *plan) {
+  for (const kpar_code *code = plan->codes; code; code = code->next)
+    for (const kpar_access_record *access = code->accesses; access; access = access->next) {
+      if (access->symbol->kind != KPAR_SYMBOL_VIEW || !access->indices) continue;
+      note_directions(plan, access);
+      note_store(plan, code, access, plan->locations[access->symbol->location]);
+    }
 }
 
 // Without a hint from the subscripts, as when helpers take the views, their layouts decide.

@@ -56,19 +56,27 @@ static void imply_barrier(pending *open) {
   open->unwaited = (kpar_effects){0};
 }
 
+// Opaque C is never refused for being so.
+static bool is_surely_changing(const analysis *in, const kpar_symbol *symbol) {
+  return kpar_locations_have(&in->memory, symbol->location) &&
+         (symbol->kind != KPAR_SYMBOL_VIEW || symbol->is_surely_written || symbol->overlaps);
+}
+
 // The leader evaluates an expression that reads changing memory, so that everyone takes the same path.
 static void order_expression(const analysis *in, kpar_step *step, kpar_code *code, kpar_effects *reads) {
   if (!code) return;
   kpar_locations read = in_memory(in, code->effects.reads);
   code->is_shared = kpar_locations_meet(&read, &read);
   kpar_locations_join(&reads->reads, &read);
-  if (!code->is_shared || !step->among_groups) return;
-  int location = 0;
-  while (!kpar_locations_have(&read, location) || !kpar_locations_have(&code->effects.reads, location)) location++;
+  kpar_locations written = in_memory(in, code->effects.writes); // by a helper
+  kpar_locations_join(&reads->writes, &written);
+  const kpar_access_record *access = step->among_groups ? code->accesses : NULL;
+  while (access && !is_surely_changing(in, access->symbol)) access = access->next;
+  if (!access) return;
   kpar_refuse(in->planner, step->node->site,
               "this %s reads '%s', which the launch may write, and groups cannot wait for each other; move it inside "
               "the innermost group or global loop, or read a copy",
-              step->node->what, in->planner->plan->locations[location]->name->text);
+              step->node->what, access->symbol->name->text);
 }
 
 static void order_expressions(const analysis *in, kpar_step *step, pending *open) {

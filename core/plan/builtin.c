@@ -1,93 +1,216 @@
-// The names that the language gives a meaning. The preludes define the functions and macros among them.
 #include "core/plan/source.h"
 
-#include "core/base/types.h"
-
+#include <float.h>
+#include <limits.h>
+#include <math.h>
 #include <stdio.h>
+#include <string.h>
 
-enum { CALLS = KPAR_TRAIT_ORDERED | KPAR_TRAIT_LIBRARY, MATH = KPAR_TRAIT_MATH };
+enum {
+  MATH = KPAR_TRAIT_MATH,
+  ATOMIC = KPAR_TRAIT_ORDERED | KPAR_TRAIT_ATOMIC,
+  ASSERTS = KPAR_TRAIT_ORDERED | KPAR_TRAIT_ASSERTS,
+  PRINTS = KPAR_TRAIT_ORDERED | KPAR_TRAIT_LIBRARY | KPAR_TRAIT_PRINTS
+};
+
+#define FUNCTION(traits, signature)                                                                                    \
+  { KPAR_BUILTIN_FUNCTION, traits, signature }
+#define NATIVE(traits, signature)                                                                                      \
+  { KPAR_BUILTIN_NATIVE, traits, signature }
 
 static const struct {
   kpar_builtin builtin;
   const char *names;
-} builtins[] = {
-    {{KPAR_BUILTIN_CONTROL, .traits = 0},
-     " if else switch case default break continue return sizeof _Alignof _Generic "
-     "_Static_assert _Pragma true false "},
-    {{KPAR_BUILTIN_CONTROL, .traits = KPAR_TRAIT_LOOPS}, " for while do goto "},
-    {{KPAR_BUILTIN_CONTROL, .traits = KPAR_TRAIT_ORDERED}, " asm __asm__ "},
-    {{KPAR_BUILTIN_TYPE, .traits = KPAR_TRAIT_ORDERED}, " volatile "},
-    {{KPAR_BUILTIN_TYPE, .traits = 0},
-     " auto char const double enum extern float inline int long register restrict short signed static struct typedef "
-     "typeof union unsigned void _Alignas _Atomic _Bool _Complex _Noreturn _Thread_local "
-     "size_t ptrdiff_t intptr_t uintptr_t int8_t uint8_t int16_t uint16_t int32_t uint32_t int64_t "
-     "uint64_t "},
-    {{KPAR_BUILTIN_RESERVED, .traits = 0},
-     " alignas alignof and and_eq bitand bitor catch char8_t char16_t char32_t class co_await co_return co_yield compl "
-     "concept const_cast consteval constexpr constinit decltype delete requires "
-     "dynamic_cast explicit export friend mutable namespace new noexcept not not_eq nullptr operator or or_eq private "
-     "protected public reinterpret_cast static_assert static_cast template this thread_local throw try typeid typename "
-     "using virtual wchar_t xor xor_eq final league_rank league_size team_rank team_size vector_length "},
-    {{KPAR_BUILTIN_FUNCTION, .traits = 0},
-     " extent stride element min max abs labs llabs fmin fmax fminf fmaxf isnan isinf isfinite signbit rsqrt rsqrtf "
-     "philox4x32 random_uniform random_uniform_f32 team_scratch team_slot thread_scratch thread_slot "},
-    {{KPAR_BUILTIN_FUNCTION, .traits = MATH},
-     " random_normal frexp frexpf ldexp ldexpf scalbn scalbnf modf modff remquo "
-     "ilogb ilogbf lrint llrint lround llround lrintf llrintf lroundf llroundf isnormal jn yn sincos sincosf "},
-    {{KPAR_BUILTIN_FUNCTION, .traits = KPAR_TRAIT_ORDERED},
-     " atomic_add atomic_min atomic_max atomic_and atomic_or atomic_exchange atomic_cas atomic_load atomic_store "},
-    {{KPAR_BUILTIN_FUNCTION, .traits = KPAR_TRAIT_ORDERED | KPAR_TRAIT_ASSERTS}, " assert "},
-    {{KPAR_BUILTIN_FUNCTION, .traits = CALLS}, " printf "},
-    {{KPAR_BUILTIN_FUNCTION, .traits = KPAR_TRAIT_LIBRARY}, " memcpy memset "},
-    {{KPAR_BUILTIN_MATH, 0, 1}, " sqrt fabs floor ceil trunc rint nearbyint "},
-    {{KPAR_BUILTIN_MATH, 0, 2}, " copysign "},
-    {{KPAR_BUILTIN_MATH, 0, 3}, " fma "},
-    {{KPAR_BUILTIN_MATH, MATH, 1}, " log2 log10 logb exp2 exp10 cbrt round lgamma tgamma j0 j1 y0 y1 "},
-    {{KPAR_BUILTIN_MATH, MATH, 2}, " hypot fmod remainder fdim nextafter "},
-    {{KPAR_BUILTIN_MATH, MATH, 1},
+} functions[] = {
+    {FUNCTION(0, "lSx"), " extent stride "},
+    {FUNCTION(0, "tE."), " element "},
+    {FUNCTION(0, "ccc"), " min max "},
+    {FUNCTION(0, "cc"), " abs "},
+    {FUNCTION(0, "ll"), " labs llabs "},
+    {FUNCTION(0, "rrr"), " fmin fmax "},
+    {FUNCTION(0, "fff"), " fminf fmaxf "},
+    {FUNCTION(0, "ix"), " isnan isinf isfinite signbit "},
+    {FUNCTION(0, "rr"), " rsqrt "},
+    {FUNCTION(0, "ff"), " rsqrtf "},
+    {FUNCTION(0, "vWRR"), " philox4x32 "},
+    {FUNCTION(0, "dLL"), " random_uniform "},
+    {FUNCTION(0, "fLL"), " random_uniform_f32 "},
+    {FUNCTION(MATH, "dLL"), " random_normal "},
+    {FUNCTION(MATH, "rrW"), " frexp "},
+    {FUNCTION(MATH, "ffW"), " frexpf modff "},
+    {FUNCTION(MATH, "rri"), " ldexp scalbn "},
+    {FUNCTION(MATH, "ffi"), " ldexpf scalbnf "},
+    {FUNCTION(MATH, "ddW"), " modf "},
+    {FUNCTION(MATH, "dddW"), " remquo "},
+    {FUNCTION(MATH, "ix"), " ilogb ilogbf isnormal "},
+    {FUNCTION(MATH, "ld"), " lrint llrint lround llround lrintf llrintf lroundf llroundf "},
+    {FUNCTION(MATH, "did"), " jn yn "},
+    {FUNCTION(MATH, "vdWW"), " sincos "},
+    {FUNCTION(MATH, "vfWW"), " sincosf "},
+    {FUNCTION(ATOMIC, "tAt"), " atomic_add atomic_min atomic_max atomic_and atomic_or atomic_exchange "},
+    {FUNCTION(ATOMIC, "tAtt"), " atomic_cas "},
+    {FUNCTION(ATOMIC, "tO"), " atomic_load "},
+    {FUNCTION(ATOMIC, "vAt"), " atomic_store "},
+    {FUNCTION(ASSERTS, "v."), " assert "},
+    {FUNCTION(PRINTS, "iR."), " printf "},
+    {FUNCTION(KPAR_TRAIT_LIBRARY, "pWRL"), " memcpy "},
+    {FUNCTION(KPAR_TRAIT_LIBRARY, "pWiL"), " memset "},
+    {{KPAR_BUILTIN_SCRATCH, 0, "px"}, " team_scratch team_slot thread_scratch thread_slot "},
+    {{KPAR_BUILTIN_MATH, 0, "rr"}, " sqrt fabs floor ceil trunc rint nearbyint "},
+    {{KPAR_BUILTIN_MATH, 0, "rrr"}, " copysign "},
+    {{KPAR_BUILTIN_MATH, 0, "rrrr"}, " fma "},
+    {{KPAR_BUILTIN_MATH, MATH, "rr"}, " log2 log10 logb exp2 exp10 cbrt round lgamma tgamma j0 j1 y0 y1 "},
+    {{KPAR_BUILTIN_MATH, MATH, "rrr"}, " hypot fmod remainder fdim nextafter "},
+    {{KPAR_BUILTIN_MATH, MATH, "rr"},
      " exp expm1 log log1p sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf erfc "},
-    {{KPAR_BUILTIN_MATH, MATH, 2}, " pow atan2 "},
+    {{KPAR_BUILTIN_MATH, MATH, "rrr"}, " pow atan2 "},
+    {NATIVE(0, "ll"), " INT64_C "},
+    {NATIVE(0, "LL"), " UINT64_C "},
+    {NATIVE(0, "uu"), " UINT32_C "},
+    {NATIVE(0, "lll"), " __builtin_expect "},
+    {NATIVE(0, "ix"), " __builtin_popcount __builtin_popcountl __builtin_popcountll __builtin_clz __builtin_clzl "
+                      "__builtin_clzll __builtin_ctz __builtin_ctzl __builtin_ctzll "},
+    // For the statements that the planner writes.
+    {NATIVE(0, "ccc"), " kp_min kp_max "},
+    {NATIVE(0, "tEx"), " kp_flat "},
+    {NATIVE(0, "v=xx"), " kp_copy "},
+    {NATIVE(0, "iix"), " kp_require "},
+    {NATIVE(0, "v."), " kp_commit kp_wait "},
 };
 
-static kpar_builtin listed(const char *name, int length) {
+static bool find_listed(const char *name, int length, kpar_builtin *builtin) {
   char padded[24];
-  if (snprintf(padded, sizeof padded, " %.*s ", length, name) < (int)sizeof padded)
-    for (int w = 0; w < KPAR_COUNT(builtins); w++)
-      if (strstr(builtins[w].names, padded)) return builtins[w].builtin;
-  return (kpar_builtin){.kind = KPAR_BUILTIN_NONE};
-}
-
-static bool is_view_type(const char *name) {
-  kpar_type type;
-  return strncmp(name, "view", 4) == 0 && name[4] >= '1' && name[4] <= '8' && name[5] == '_' &&
-         kpar_type_parse(name + 6, &type) && kpar_types[type].in_views;
-}
-
-kpar_builtin kpar_builtin_of(const char *name) {
-  int length = (int)strlen(name);
-  kpar_type type;
-  if (kpar_type_parse(name, &type)) return (kpar_builtin){.kind = KPAR_BUILTIN_TYPE};
-  if (is_view_type(name)) return (kpar_builtin){.kind = KPAR_BUILTIN_VIEW_TYPE};
-  kpar_builtin builtin = listed(name, length);
-  if (builtin.kind != KPAR_BUILTIN_NONE || length < 2 || name[length - 1] != 'f') return builtin;
-  kpar_builtin plain = listed(name, length - 1);
-  if (plain.kind != KPAR_BUILTIN_MATH) return builtin;
-  plain.kind = KPAR_BUILTIN_MATH_FLOAT;
-  return plain;
-}
-
-bool kpar_name_is_reserved(const char *name) {
-  kpar_builtin_kind kind = kpar_builtin_of(name).kind;
-  return kind == KPAR_BUILTIN_CONTROL || kind == KPAR_BUILTIN_TYPE || kind == KPAR_BUILTIN_RESERVED ||
-         kind == KPAR_BUILTIN_VIEW_TYPE || strcmp(name, "extent") == 0 || strncmp(name, "kp_", 3) == 0 ||
-         strncmp(name, "KPAR_", 5) == 0;
-}
-
-bool kpar_may_be_prelude_macro(const char *name) {
-  static const char *const starts[] = {"M_",     "DBL_",      "FLT_",     "INT",      "UINT",   "LONG_",    "ULONG_",
-                                       "LLONG_", "SIZE_",     "CHAR_",    "ULLONG_",  "HUGE_",  "INFINITY", "NAN",
-                                       "NULL",   "threadIdx", "blockIdx", "blockDim", "gridDim"};
-  for (int s = 0; s < KPAR_COUNT(starts); s++)
-    if (strncmp(name, starts[s], strlen(starts[s])) == 0) return true;
+  if (snprintf(padded, sizeof padded, " %.*s ", length, name) >= (int)sizeof padded) return false;
+  for (int f = 0; f < KPAR_COUNT(functions); f++) {
+    *builtin = functions[f].builtin;
+    if (strstr(functions[f].names, padded)) return true;
+  }
   return false;
+}
+
+bool kpar_builtin_find(const char *name, kpar_builtin *builtin) {
+  int length = (int)strlen(name);
+  if (find_listed(name, length, builtin)) return true;
+  if (length < 2 || name[length - 1] != 'f' || !find_listed(name, length - 1, builtin) ||
+      builtin->kind != KPAR_BUILTIN_MATH)
+    return false;
+  builtin->kind = KPAR_BUILTIN_MATH_FLOAT;
+  builtin->signature = &"ffff"[4 - strlen(builtin->signature)];
+  return true;
+}
+
+char kpar_builtin_parameter(const kpar_builtin *builtin, int position) {
+  const char *letter = builtin->signature + 1;
+  for (; position > 0 && *letter && *letter != '.'; position--) letter++;
+  return *letter;
+}
+
+bool kpar_calls_builtin(const kpar_c_node *node, const char *name) {
+  const kpar_c_entity *callee = node->kind == KPAR_C_CALL ? kpar_c_callee(node) : NULL;
+  return kpar_builtin_of(callee) && strcmp(callee->name->text, name) == 0;
+}
+
+// The type that the arguments with this letter come to.
+static const kpar_c_type *joint_type(const kpar_builtin *builtin, const kpar_c_node *call, char letter) {
+  const kpar_c_type *type = NULL;
+  int position = 0;
+  for (const kpar_c_node *argument = kpar_c_arguments(call); argument; argument = argument->next) {
+    if (kpar_builtin_parameter(builtin, position++) != letter) continue;
+    const kpar_c_type *own =
+        letter == 'r' && kpar_c_is_integer(argument->type) ? kpar_c_basic(KPAR_C_DOUBLE) : argument->type;
+    type = kpar_c_common(type ? type : own, own);
+  }
+  return type ? type : kpar_c_basic(KPAR_C_UNKNOWN);
+}
+
+// NULL for a letter that names no type.
+static const kpar_c_type *type_for(kpar_c_unit *unit, const kpar_builtin *builtin, const kpar_c_node *call,
+                                   char letter) {
+  static const char letters[] = "viulLfd";
+  static const kpar_c_type_kind kinds[] = {KPAR_C_VOID,  KPAR_C_INT,   KPAR_C_UINT,  KPAR_C_LONG,
+                                           KPAR_C_ULONG, KPAR_C_FLOAT, KPAR_C_DOUBLE};
+  const kpar_c_node *first = kpar_c_arguments(call);
+  if (strchr(letters, letter)) return kpar_c_basic(kinds[strchr(letters, letter) - letters]);
+  if (letter == 'p') return kpar_c_pointer_to(unit, kpar_c_basic(KPAR_C_VOID));
+  if (letter == 'r' || letter == 'c') return joint_type(builtin, call, letter);
+  if (letter != 't') return NULL;
+  return first && first->type->base ? kpar_c_decayed(unit, first->type->base) : kpar_c_basic(KPAR_C_UNKNOWN);
+}
+
+static bool suits(char letter, const kpar_c_node *argument) {
+  if (letter == 'S' || letter == 'E') return argument->type->kind == KPAR_C_HANDLE;
+  return letter && (!strchr("RWAO", letter) || kpar_c_points(argument->type));
+}
+
+// A call that C would reject keeps the unknown type, and the compiler says why.
+void kpar_builtin_type_call(kpar_c_unit *unit, const kpar_builtin *builtin, kpar_c_node *call) {
+  int count = 0;
+  for (kpar_c_node *argument = kpar_c_arguments(call); argument; argument = argument->next) {
+    char letter = kpar_builtin_parameter(builtin, count++);
+    if (!suits(letter, argument)) return;
+    argument->target = type_for(unit, builtin, call, letter);
+  }
+  char next = kpar_builtin_parameter(builtin, count);
+  if (next && next != '.') return;
+  call->type = type_for(unit, builtin, call, builtin->signature[0]);
+  kpar_fold_builtin(builtin, call);
+}
+
+const kpar_constant *kpar_constant_find(const char *name) {
+#define INTEGER(name, type)                                                                                            \
+  {                                                                                                                    \
+#name, KPAR_C_##type, { .integer = (int64_t)(name) }                                                               \
+  }
+#define REAL(name, type)                                                                                               \
+  {                                                                                                                    \
+#name, KPAR_C_##type, { .real = (name) }                                                                           \
+  }
+  // clang-format off
+  static const kpar_constant constants[] = {
+      INTEGER(INT8_MAX, INT), INTEGER(INT8_MIN, INT), INTEGER(UINT8_MAX, INT),
+      INTEGER(INT16_MAX, INT), INTEGER(INT16_MIN, INT), INTEGER(UINT16_MAX, INT),
+      INTEGER(INT32_MAX, INT), INTEGER(INT32_MIN, INT), INTEGER(UINT32_MAX, UINT),
+      INTEGER(INT64_MAX, LONG), INTEGER(INT64_MIN, LONG), INTEGER(UINT64_MAX, ULONG),
+      INTEGER(INT_MAX, INT), INTEGER(INT_MIN, INT), INTEGER(UINT_MAX, UINT), INTEGER(CHAR_BIT, INT),
+      INTEGER(LONG_MAX, LONG), INTEGER(LONG_MIN, LONG), INTEGER(ULONG_MAX, ULONG),
+      INTEGER(LLONG_MAX, LONG), INTEGER(LLONG_MIN, LONG), INTEGER(ULLONG_MAX, ULONG), INTEGER(SIZE_MAX, ULONG),
+      REAL(DBL_MAX, DOUBLE), REAL(DBL_MIN, DOUBLE), REAL(DBL_TRUE_MIN, DOUBLE), REAL(DBL_EPSILON, DOUBLE),
+      REAL(FLT_MAX, FLOAT), REAL(FLT_MIN, FLOAT), REAL(FLT_TRUE_MIN, FLOAT), REAL(FLT_EPSILON, FLOAT),
+      INTEGER(DBL_MANT_DIG, INT), INTEGER(DBL_DIG, INT), INTEGER(FLT_MANT_DIG, INT), INTEGER(FLT_DIG, INT),
+      REAL(INFINITY, FLOAT), REAL(NAN, FLOAT), REAL(HUGE_VAL, DOUBLE), REAL(HUGE_VALF, FLOAT),
+      REAL(M_E, DOUBLE), REAL(M_LOG2E, DOUBLE), REAL(M_LOG10E, DOUBLE), REAL(M_LN2, DOUBLE), REAL(M_LN10, DOUBLE),
+      REAL(M_PI, DOUBLE), REAL(M_PI_2, DOUBLE), REAL(M_PI_4, DOUBLE), REAL(M_1_PI, DOUBLE), REAL(M_2_PI, DOUBLE),
+      REAL(M_2_SQRTPI, DOUBLE), REAL(M_SQRT2, DOUBLE), REAL(M_SQRT1_2, DOUBLE)};
+  // clang-format on
+  for (int c = 0; c < KPAR_COUNT(constants) && *name >= 'A' && *name <= 'Z'; c++)
+    if (strcmp(constants[c].name, name) == 0) return &constants[c];
+  return NULL;
+}
+
+const kpar_c_type *kpar_c_type_of(kpar_type type) {
+  if (type == KPAR_BOOL) return kpar_c_basic(KPAR_C_BOOL);
+  if (kpar_type_is_float(type)) return kpar_c_basic(type == KPAR_F32 ? KPAR_C_FLOAT : KPAR_C_DOUBLE);
+  return kpar_c_basic(KPAR_C_SCHAR + 2 * __builtin_ctzl(kpar_type_size(type)) + !kpar_type_is_signed(type));
+}
+
+const kpar_c_type *kpar_view_type_of(kpar_c_unit *unit, kpar_type type, int rank) {
+  enum { SIZE = 16 };
+  char *name = kpar_c_alloc(unit, SIZE);
+  snprintf(name, SIZE, "view%d_%s", rank, kpar_type_name(type));
+  return kpar_c_derive(unit, (kpar_c_type){KPAR_C_HANDLE, .base = kpar_c_type_of(type), .length = rank, .name = name});
+}
+
+const kpar_c_type *kpar_builtin_type(kpar_c_unit *unit, const char *name) {
+  static const struct {
+    const char *name;
+    kpar_type type;
+  } standard[] = {{"int8_t", KPAR_I8},    {"uint8_t", KPAR_U8},    {"int16_t", KPAR_I16},   {"uint16_t", KPAR_U16},
+                  {"int32_t", KPAR_I32},  {"uint32_t", KPAR_U32},  {"int64_t", KPAR_I64},   {"uint64_t", KPAR_U64},
+                  {"intptr_t", KPAR_I64}, {"uintptr_t", KPAR_U64}, {"ptrdiff_t", KPAR_I64}, {"size_t", KPAR_U64}};
+  kpar_type type;
+  int rank;
+  if (kpar_type_parse(name, &type)) return kpar_c_type_of(type);
+  for (int s = 0; s < KPAR_COUNT(standard); s++)
+    if (strcmp(standard[s].name, name) == 0) return kpar_c_type_of(standard[s].type);
+  return kpar_view_type_parse(name, &type, &rank) ? kpar_view_type_of(unit, type, rank) : NULL;
 }

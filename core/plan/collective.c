@@ -154,8 +154,8 @@ static void lower_tile(const lowering *out) {
   const char *move = node->kind == KPAR_NODE_TILE_LOAD
                          ? padded_element(out, item, view)
                          : FORMAT(out, "if (kp_e < kp_count) kp_flat(%s, kp_offset + kp_e) = %s;", node->view, item);
-  each_thread(out, FORMAT(out, "kp_unroll for (i64 kp_k = 0; kp_k < %s; kp_k++) { const i64 kp_e = %s; %s }", length,
-                          element, move));
+  each_thread(out,
+              FORMAT(out, "for (i64 kp_k = 0; kp_k < %s; kp_k++) { const i64 kp_e = %s; %s }", length, element, move));
 }
 
 static void lower_scratch_load(const lowering *out) {

@@ -1,6 +1,7 @@
 // Makes a plan: the launch's own names, then the header and the statements, then what needs the whole nest.
 #include "core/plan/planner.h"
 
+#include <fenv.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -45,11 +46,20 @@ void kpar_refuse_in(kpar_planner *planner, const kpar_source *source, int line, 
 
 kpar_source *kpar_source_add(kpar_planner *planner, const char *text, kpar_site site, bool is_file) {
   kpar_source *source = KPAR_NEW(planner, kpar_source);
-  *source = (kpar_source){
-      .next = planner->plan->sources, .id = ++planner->source_count, .text = text, .site = site, .is_file = is_file};
+  *source = (kpar_source){.c = {.text = text},
+                          .next = planner->plan->sources,
+                          .id = ++planner->source_count,
+                          .site = site,
+                          .is_file = is_file};
   planner->plan->sources = source;
-  kpar_source_read(planner, source);
   return source;
+}
+
+void kpar_source_blame(const kpar_source *source, int line, kpar_error *error) {
+  if (source->is_file)
+    kpar_site_blame((kpar_site){.file = source->site.file, .line = line, .on_disk = true}, error);
+  else
+    kpar_site_blame_string(source->site, source->c.text, line, error);
 }
 
 int kpar_assertion_add(kpar_planner *planner, const kpar_source *source, int line, const char *message) {
@@ -96,7 +106,9 @@ static kpar_context enter_launch(kpar_planner *planner, const kpar_node *body) {
   static const char *const figures[] = {"team_rank", "team_size", "vector_length", "league_rank", "league_size"};
   kpar_policy_kind policy = planner->plan->policy;
   int count = policy == KPAR_POLICY_TEAM ? 5 : policy == KPAR_POLICY_GRID ? 3 : 0;
-  for (int f = 0; f < count; f++) kpar_declare(planner, KPAR_SYMBOL_VALUE, figures[f], body, 0);
+  for (int f = 0; f < count; f++)
+    kpar_declare(planner, KPAR_SYMBOL_VALUE, figures[f], body, 0)->type =
+        strcmp(figures[f], "league_rank") ? KPAR_I64 : planner->plan->index_type;
   kpar_level level = policy == KPAR_POLICY_GRID ? kpar_grid_level(body, 0) : count ? KPAR_AT_TEAM : KPAR_AT_VECTOR;
   return (kpar_context){.level = level};
 }
@@ -146,11 +158,14 @@ static void assign_slots(kpar_planner *planner) {
 
 static void make(kpar_planner *planner) {
   kpar_plan *plan = planner->plan;
-  kpar_names_rehash(planner, 256);
+  kpar_names_rehash(planner, 64);
   check_launch_kind(planner);
   kpar_plan_header(planner);
   plan_body(planner);
-  kpar_protect_locals(planner);
+  kpar_protect_own_names(planner);
+  plan->has_opaque = planner->unit.has_opaque;
+  plan->entity_count = planner->unit.entity_count;
+  kpar_find_access_pattern(plan);
   for (kpar_symbol *view = plan->arguments; view; view = view->next)
     view->overlaps = kpar_view_overlaps_others(plan, planner->bindings, view);
   plan->column_major = plan->policy == KPAR_POLICY_MDRANGE && kpar_prefers_column_major(plan);
@@ -164,7 +179,8 @@ static bool try_make(kpar_planner *planner) {
   return true;
 }
 
-kpar_plan *kpar_plan_make(const kpar_request *request, kpar_bindings *bindings, kpar_error *error) {
+kpar_plan *kpar_plan_make(const kpar_space *space, const kpar_request *request, kpar_bindings *bindings,
+                          kpar_error *error) {
   const kpar_policy *policy = request->policy;
   kpar_plan *plan = calloc(1, sizeof *plan);
   if (!plan) {
@@ -174,12 +190,14 @@ kpar_plan *kpar_plan_make(const kpar_request *request, kpar_bindings *bindings, 
   plan->nest = request->nest;
   plan->kind = request->kind;
   plan->check = request->check;
+  plan->is_for_gpu = space->backend->memory && !request->check;
   plan->policy = policy->kind;
   plan->index_type = policy->index_type;
   plan->has_small_bounds = kpar_policy_is_small(policy);
   plan->rank = policy->kind == KPAR_POLICY_GRID ? 3 : policy->rank;
   plan->axes = request->nest->root.axes_within;
-  kpar_planner planner = {.request = request,
+  kpar_planner planner = {.unit = {&kpar_environment, &plan->arena},
+                          .request = request,
                           .plan = plan,
                           .bindings = bindings,
                           .error = error,
@@ -187,7 +205,12 @@ kpar_plan *kpar_plan_make(const kpar_request *request, kpar_bindings *bindings, 
                           .last_argument = &plan->arguments,
                           .last_storage = &plan->storage,
                           .last_reduction = &plan->reductions};
-  if (try_make(&planner)) return plan;
+  fenv_t hosts; // folding constants must neither trap nor round the host's way
+  fegetenv(&hosts);
+  fesetenv(FE_DFL_ENV);
+  bool is_made = try_make(&planner);
+  fesetenv(&hosts);
+  if (is_made) return plan;
   kpar_plan_free(plan);
   return NULL;
 }

@@ -6,6 +6,7 @@
 #include "core/base/arena.h"
 #include "core/device/runtime.h"
 #include "core/nest/tree.h"
+#include "core/plan/access.h"
 #include "core/plan/numerics.h"
 #include "core/plan/source.h"
 
@@ -78,32 +79,44 @@ struct kpar_symbol {
   int unit; // the dimension whose stride is 1, or -1
   bool readonly;
   bool is_accessed, is_written;
-  int mentions;      // of a view, other than for its shape
-  bool is_bare;      // named without subscripts, so it needs its struct
-  bool is_flat;      // a tile statement counts its elements in memory order
-  bool is_addressed; // a checked launch may take its address, or that of an element
-  bool overlaps;     // with another view, and one of the two is written
+  bool is_surely_written; // and not only for doubt
+  int access_count;       // its records
+  bool is_bare;           // named without subscripts, so it needs its struct
+  bool is_flat;           // a tile statement counts its elements in memory order
+  bool is_addressed;      // the address of the variable, or of an element, is taken
+  bool overlaps;          // with another view, and one of the two is written
   const kpar_size *extent[KPAR_MAX_RANK];
-  int64_t fixed[KPAR_MAX_RANK];  // an extent that is compiled in, or -1
-  const kpar_locations *aliases; // what a value may point into
-  // Set if the nest names a view just once, in this string, as a whole statement such as `a(i, j) = ...;` or
-  // `if (final) a(i) = ...;`, whose subscripts are these of the launch's indices.
+  int64_t fixed[KPAR_MAX_RANK];     // an extent that is compiled in, or -1
+  kpar_c_entity *entity;            // what it is to the front end, once some text names it
+  const kpar_c_node *value_tree;    // of a let, unless that has a type of its own
+  const kpar_affine *affine;        // the same as a form
+  const struct kpar_alias *aliases; // what a value may point into
+  // Set if a view's one access is a store that this string always makes, or makes `if (final)`, at these of the
+  // launch's indices.
   const struct kpar_code *store;
   int8_t stored_at[KPAR_MAX_RANK];
   struct kpar_reduction *reduction;
   int field;
 };
 
+struct kpar_alias {
+  kpar_symbol *symbol;
+  struct kpar_alias *next;
+};
+
 // A string or an expression.
 typedef struct kpar_code {
+  struct kpar_code *next; // in the plan
   kpar_source *source;
-  kpar_effects effects;
+  kpar_access_record *accesses; // the last first
+  kpar_effects effects;         // their sum
+  struct kpar_alias *aliases;   // what an expression's value may point into
   struct kpar_binding {
     const kpar_symbol *symbol;
     struct kpar_binding *next;
   } * partials; // the reducer variables that it names
   struct kpar_label {
-    const kpar_name *name;
+    const char *name;
     struct kpar_label *next;
   } * labels;
   bool returns, continues;
@@ -215,6 +228,10 @@ struct kpar_plan {
   int given_count;      // of the free names
   kpar_source *sources, **header;
   int header_count;
+  kpar_code *codes;
+  int entity_count;
+  bool is_for_gpu; // its C was read with a GPU's macros defined
+  bool has_opaque; // some of that C is
   kpar_assertion *assertions;
   bool helpers_assert; // some are in a header's function or a reducer's join
   kpar_symbol *arguments, *storage, *raw;
@@ -248,11 +265,18 @@ enum { KPAR_RAW_LEVEL, KPAR_RAW_OFFSET, KPAR_RAW_STRIDE, KPAR_RAW_SLOTS, KPAR_RA
 
 // plan.c. Making a plan binds the request's arguments too. It is finished by kpar_plan_fix, which gives it its shape
 // and its numerics.
-kpar_plan *kpar_plan_make(const kpar_request *request, kpar_bindings *bindings, kpar_error *error);
+kpar_plan *kpar_plan_make(const kpar_space *space, const kpar_request *request, kpar_bindings *bindings,
+                          kpar_error *error);
 void kpar_plan_free(kpar_plan *plan);
 
 // scope.c: whether a script may declare this name.
 bool kpar_name_check(const char *name, kpar_error *error);
+
+// scope.c
+kpar_name *kpar_name_find(const kpar_plan *plan, const char *text); // NULL if nothing has looked it up
+
+// environment.c
+kpar_c_value kpar_constant_value(const kpar_symbol *constant);
 
 // header.c: whether a file that the plan includes has changed since.
 bool kpar_plan_is_stale(const kpar_plan *plan);

@@ -7,6 +7,7 @@
 #include <setjmp.h>
 
 struct kpar_planner {
+  kpar_c_unit unit;
   const kpar_request *request;
   kpar_plan *plan;
   kpar_bindings *bindings;
@@ -15,13 +16,9 @@ struct kpar_planner {
   kpar_symbol *scope; // the latest declaration that is still in force
   int ids, source_count, assertion_count;
   uint32_t name_count;
-  int64_t token_count, header_bytes;
-  int open_conditions; // the #ifs around the header's line that is being read, but for include guards
-  struct kpar_local {
-    kpar_source *source;
-    kpar_token *token;
-    struct kpar_local *next;
-  } * locals; // names that C declares for itself, which a constant's macro must not replace
+  bool at_file_scope, in_header; // of the text being read
+  bool writes_through_integers;  // some text makes a pointer from an integer, and stores through it
+  struct kpar_alias *escaped;    // the memory whose address some string has let go of
   // The ends of the plan's lists.
   kpar_name **last_name;
   kpar_symbol **last_argument, **last_storage;
@@ -31,14 +28,15 @@ struct kpar_planner {
 // Where a statement stands.
 typedef struct {
   kpar_level level;
-  int depth;          // parallel loops around it
-  unsigned axes;      // bound by those
-  unsigned idle;      // group axes that an enclosing statement has already narrowed to the first group
-  bool sees_thread;   // team_rank, privates and thread scratch
-  bool in_local;      // a local loop is around it
-  bool is_last;       // the iteration has nothing to do after it
-  bool needs_nowait;  // a group or global loop here would have to be waited for
-  bool at_file_scope; // in a helper function or a custom reducer
+  int depth;                    // parallel loops around it
+  unsigned axes;                // bound by those
+  unsigned idle;                // group axes that an enclosing statement has already narrowed to the first group
+  bool sees_thread;             // team_rank, privates and thread scratch
+  bool in_local;                // a local loop is around it
+  bool is_last;                 // the iteration has nothing to do after it
+  bool needs_nowait;            // a group or global loop here would have to be waited for
+  bool at_file_scope;           // in a helper function or a custom reducer
+  kpar_c_entity *const *locals; // of a custom reducer's join
 } kpar_context;
 
 // The steps of a block so far.
@@ -62,6 +60,7 @@ kpar_source *kpar_source_add(kpar_planner *planner, const char *text, kpar_site 
 int kpar_assertion_add(kpar_planner *planner, const kpar_source *source, int line, const char *message);
 
 // scope.c
+void kpar_names_rehash(kpar_planner *planner, uint32_t bucket_count);
 kpar_name *kpar_name_for(kpar_planner *planner, const char *text);
 kpar_symbol *kpar_declare(kpar_planner *planner, kpar_symbol_kind kind, const char *name, const kpar_node *node,
                           int depth);
@@ -72,36 +71,32 @@ const kpar_argument *kpar_given(kpar_planner *planner, kpar_name *name); // NULL
 kpar_symbol *kpar_lookup(kpar_planner *planner, kpar_name *name, bool at_file_scope);
 kpar_type kpar_resolve_type(kpar_planner *planner, const char *type, kpar_site site);
 
+// environment.c
+extern const kpar_c_host kpar_environment;
+kpar_c_entity *kpar_entity_of(kpar_planner *planner, kpar_symbol *symbol);
+
 // header.c
 void kpar_plan_header(kpar_planner *planner);
-void kpar_plan_directives(kpar_planner *planner, kpar_source *source);
+kpar_c_source *kpar_include(kpar_c_unit *unit, const kpar_c_token *at, const char *name, bool is_quoted);
 
 // code.c
+void kpar_parse_source(kpar_planner *planner, kpar_source *source, kpar_c_grammar grammar,
+                       kpar_c_entity *const *locals);
 kpar_code *kpar_plan_code(kpar_planner *planner, const kpar_node *node, const char *text, kpar_context where);
 kpar_code *kpar_plan_expression(kpar_planner *planner, const kpar_node *node, const char *text, kpar_context where);
-void kpar_resolve_file_scope(kpar_planner *planner, kpar_source *source, kpar_token *first, const kpar_token *end);
-void kpar_protect_locals(kpar_planner *planner);
 
-// access.c: records what a token does to the symbol that it names, or refuses it.
-void kpar_plan_access(kpar_planner *planner, kpar_code *code, kpar_source *source, kpar_token *token,
-                      kpar_symbol *symbol, kpar_use use, kpar_context where, bool is_expression);
+// spelling.c. The second needs the whole nest: it renames what the C declares, where a macro has the same name.
+void kpar_respell(kpar_planner *planner, const kpar_c_text *text);
+void kpar_protect_own_names(kpar_planner *planner);
 
-// checked.c: what a checked launch needs to know of a string, and adds to it.
-void kpar_note_mention(kpar_planner *planner, kpar_code *code, kpar_source *source, kpar_token *token,
-                       kpar_symbol *symbol);
-void kpar_allow_edge(kpar_planner *planner, kpar_source *source, kpar_token *array);
-void kpar_mark_lines(kpar_planner *planner, kpar_source *source);
+// affine.c
+kpar_affine kpar_affine_of(const kpar_plan *plan, const kpar_c_node *node);
 
-// access_pattern.c. The first comes before the view is marked as accessed.
-void kpar_note_access_pattern(kpar_plan *plan, const kpar_code *code, const kpar_source *source,
-                              const kpar_token *token, kpar_symbol *view, kpar_use use);
+// access_pattern.c
+void kpar_find_access_pattern(kpar_plan *plan);
 bool kpar_prefers_column_major(const kpar_plan *plan);
 
-// rows.c
-void kpar_mark_rows(kpar_planner *planner, kpar_source *source);
-
-// size.c. The first returns NULL for an expression that is no size; the second refuses it, or one that uses `banned`.
-const kpar_size *kpar_try_size(kpar_planner *planner, const kpar_source *source);
+// size.c. Refuses an expression that is no size, or one that uses `banned`.
 const kpar_size *kpar_plan_size(kpar_planner *planner, kpar_site site, const char *text, const char *what,
                                 unsigned banned);
 

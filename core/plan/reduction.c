@@ -13,18 +13,42 @@ static void check_reducer(kpar_planner *planner, const kpar_reduction *reduction
   if (reducer->length && reduction->scans) kpar_refuse(planner, site, "the array reducer '%s' cannot scan", name);
 }
 
+// The variables of one side under their own names, and those of the other in `other`.
+static kpar_c_entity *const *locals_of_join(kpar_planner *planner, const kpar_reduction *reduction) {
+  kpar_c_unit *unit = &planner->unit;
+  int count = reduction->field_count;
+  kpar_c_entity **locals = KPAR_NEW_ARRAY(planner, kpar_c_entity *, count + 2);
+  kpar_c_record *other = KPAR_NEW(planner, kpar_c_record);
+  *other = (kpar_c_record){
+      .is_complete = true, .count = count, .members = KPAR_NEW_ARRAY(planner, kpar_c_member, count), .is_hosts = true};
+  for (int f = 0; f < count; f++) {
+    const char *text = reduction->reducer->fields[f].name;
+    locals[f] =
+        kpar_c_new_entity(unit, (kpar_c_entity){KPAR_C_ENTITY_VARIABLE, kpar_c_type_of(reduction->fields[f].type),
+                                                kpar_c_name_of(unit, text, strlen(text)), .is_hosts = true});
+    other->members[f] = (kpar_c_member){locals[f]->name, locals[f]->type, -1};
+  }
+  kpar_c_lay_out(other);
+  locals[count] = kpar_c_new_entity(
+      unit, (kpar_c_entity){KPAR_C_ENTITY_VARIABLE,
+                            kpar_c_derive(unit, (kpar_c_type){KPAR_C_RECORD, KPAR_C_CONST, .record = other}),
+                            kpar_c_name_of(unit, "other", strlen("other")), .is_hosts = true});
+  return locals;
+}
+
 // Its identities and its join become functions at file scope, which see constants and types alone.
 static void plan_custom(kpar_planner *planner, kpar_reduction *reduction) {
   const kpar_reducer *reducer = reduction->reducer;
   kpar_node *node = KPAR_NEW(planner, kpar_node);
   *node = (kpar_node){.what = "kp.reducer", .site = reducer->site};
-  const kpar_context where = {.at_file_scope = true};
+  kpar_context where = {.at_file_scope = true};
   const kpar_symbol *scope = planner->scope;
   for (int f = 0; f < reduction->field_count; f++)
     reduction->fields[f].identity = kpar_plan_expression(planner, node, reducer->fields[f].identity, where);
   for (int f = 0; f < reduction->field_count; f++) {
     reduction->fields[f].joined = kpar_declare(planner, KPAR_SYMBOL_VALUE, reducer->fields[f].name, node, 0);
   }
+  where.locals = locals_of_join(planner, reduction);
   reduction->join = kpar_plan_code(planner, node, reducer->code, where);
   kpar_close_scope(planner, scope);
 }
@@ -71,7 +95,9 @@ void kpar_open_reductions(kpar_planner *planner, kpar_step *step, const kpar_nod
     }
     if (reduction->join) step->effects.traits |= reduction->join->effects.traits & ~(unsigned)KPAR_TRAIT_LOOPS;
   }
-  if (node->scan_count > 0) step->symbol = kpar_declare(planner, KPAR_SYMBOL_VALUE, "final", node, inside.depth);
+  if (node->scan_count == 0) return;
+  step->symbol = kpar_declare(planner, KPAR_SYMBOL_VALUE, "final", node, inside.depth);
+  step->symbol->type = KPAR_BOOL;
 }
 
 void kpar_declare_totals(kpar_planner *planner, const kpar_step *step, kpar_context where) {

@@ -49,9 +49,11 @@ static position first_position(const kpar_plan *plan, const char *text) {
 
 // Moves a position in the generated code after a string to that string's last line, and returns the line's text.
 static const char *settle(position *at) {
-  const char *text = at->source->text;
+  const char *text = at->source->c.text;
+  const kpar_c_tokens *tokens = &at->source->c.tokens;
+  int last = tokens->count ? tokens->items[tokens->count - 1].line : 1;
   int line = 1;
-  for (; line < at->line && line_end(text) < at->source->end; line++) text = line_end(text) + 1;
+  for (; line < at->line && line < last && *line_end(text); line++) text = line_end(text) + 1;
   at->line = line;
   return text + strspn(text, " \t");
 }

@@ -59,7 +59,7 @@ static int64_t last_cache_bytes(void) {
 static int64_t min_streamed_count(const kpar_plan *plan) {
   int64_t bytes = 0;
   for (const kpar_symbol *view = plan->arguments; view; view = view->next) {
-    if (view->mentions > MAX_STREAMED_MENTIONS) return INT64_MAX;
+    if (view->access_count > MAX_STREAMED_MENTIONS) return INT64_MAX;
     if (view->kind == KPAR_SYMBOL_VIEW && view->is_accessed) bytes += (int64_t)kpar_type_size(view->type);
   }
   return kpar_max(2 * last_cache_bytes(), MIN_STREAMED_BYTES) / kpar_max(bytes, 1);

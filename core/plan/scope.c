@@ -1,7 +1,40 @@
 // What names mean: the declarations in force, and behind them the launch's arguments.
 #include "core/plan/planner.h"
 
-kpar_name *kpar_name_for(kpar_planner *planner, const char *text) { return kpar_name_of(planner, text, strlen(text)); }
+static void add_to_bucket(kpar_plan *plan, kpar_name *name) {
+  kpar_name **bucket = &plan->buckets[name->key & plan->bucket_mask];
+  name->next_in_bucket = *bucket;
+  *bucket = name;
+}
+
+void kpar_names_rehash(kpar_planner *planner, uint32_t bucket_count) {
+  kpar_plan *plan = planner->plan;
+  plan->buckets = KPAR_NEW_ARRAY(planner, kpar_name *, bucket_count);
+  plan->bucket_mask = bucket_count - 1;
+  for (kpar_name *name = plan->names; name; name = name->next) add_to_bucket(plan, name);
+}
+
+kpar_name *kpar_name_find(const kpar_plan *plan, const char *text) {
+  uint32_t key = kpar_name_key(text, strlen(text));
+  kpar_name *name = plan->buckets[key & plan->bucket_mask];
+  while (name && (name->key != key || strcmp(name->text, text) != 0)) name = name->next_in_bucket;
+  return name;
+}
+
+kpar_name *kpar_name_for(kpar_planner *planner, const char *text) {
+  kpar_name *name = kpar_name_find(planner->plan, text);
+  if (name) return name;
+  name = KPAR_NEW(planner, kpar_name);
+  *name = (kpar_name){.text = kpar_planner_format(planner, "%s", text), .key = kpar_name_key(text, strlen(text))};
+  add_to_bucket(planner->plan, name);
+  KPAR_APPEND(planner->last_name, name);
+  if (++planner->name_count > planner->plan->bucket_mask) kpar_names_rehash(planner, 4 * planner->name_count);
+  return name;
+}
+
+static void note_hidden_macro(kpar_planner *planner, kpar_name *name) {
+  name->is_macro |= kpar_c_name_of(&planner->unit, name->text, strlen(name->text))->macro != NULL;
+}
 
 kpar_symbol *kpar_declare(kpar_planner *planner, kpar_symbol_kind kind, const char *name, const kpar_node *node,
                           int depth) {
@@ -14,6 +47,7 @@ kpar_symbol *kpar_declare(kpar_planner *planner, kpar_symbol_kind kind, const ch
                           .location = -1,
                           .depth = depth};
   symbol->id = planner->ids;
+  note_hidden_macro(planner, symbol->name);
   symbol->hidden = symbol->name->symbol;
   return planner->scope = symbol->name->symbol = symbol;
 }
@@ -76,6 +110,7 @@ static kpar_symbol *add_argument(kpar_planner *planner, kpar_name *name) {
     symbol->readonly = given->view->readonly;
     kpar_assign_location(planner, symbol);
   }
+  note_hidden_macro(planner, name);
   KPAR_APPEND(planner->last_argument, symbol);
   return name->argument = symbol;
 }
@@ -83,7 +118,7 @@ static kpar_symbol *add_argument(kpar_planner *planner, kpar_name *name) {
 kpar_symbol *kpar_lookup(kpar_planner *planner, kpar_name *name, bool at_file_scope) {
   // Naming one of the team's figures must not quietly ignore an argument that is called the same.
   bool is_declared = name->symbol && !at_file_scope;
-  if (is_declared && name->builtin.kind != KPAR_BUILTIN_RESERVED) return name->symbol;
+  if (is_declared && (!kpar_name_is_reserved(name->text) || strncmp(name->text, "kp_", 3) == 0)) return name->symbol;
   const kpar_argument *given = kpar_given(planner, name);
   if (!given) return is_declared ? name->symbol : NULL;
   if (at_file_scope && given->kind != KPAR_ARGUMENT_CONSTANT && given->kind != KPAR_ARGUMENT_TYPE) return NULL;

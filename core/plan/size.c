@@ -1,15 +1,12 @@
 // Sizes: the integer expressions that the host evaluates before a launch.
 #include "core/plan/planner.h"
 
-#include <errno.h>
-#include <stdlib.h>
-
 enum { MAX_SIZE_TOKENS = 256 };
 
 typedef struct {
   kpar_planner *planner;
   const kpar_source *source;
-  const kpar_token *token; // the next one; after a failure, the one at fault
+  const kpar_c_token *token; // the next one; after a failure, the one at fault
 } parser;
 
 static const kpar_size *parse_sum(parser *in);
@@ -22,39 +19,49 @@ static const kpar_size *make(const parser *in, kpar_size size) {
   return copy;
 }
 
-static bool accept(parser *in, const char *text) {
-  bool is_next = kpar_token_is(in->token, text);
+static bool accept(parser *in, int mark) {
+  bool is_next = in->token->mark == mark;
+  in->token += is_next;
+  return is_next;
+}
+
+static bool accept_name(parser *in, const char *name) {
+  bool is_next = kpar_c_token_is(in->token, name);
   in->token += is_next;
   return is_next;
 }
 
 static const kpar_size *parse_number(parser *in) {
-  const kpar_token *token = in->token;
-  if (token->kind != KPAR_TOKEN_LITERAL) return NULL;
-  char *end;
-  errno = 0;
-  int64_t number = strtoll(token->text, &end, 0);
-  if (errno || end + strspn(end, "uUlL") != token->text + token->length) return NULL;
+  const kpar_c_type *type;
+  kpar_c_value value;
+  if (in->token->kind != KPAR_C_TOKEN_NUMBER || !kpar_c_read_number(in->token, &type, &value) ||
+      !kpar_c_is_integer(type) || value.integer < 0)
+    return NULL;
   in->token++;
-  return make(in, (kpar_size){'n', .number = number});
+  return make(in, (kpar_size){'n', .number = value.integer});
+}
+
+static kpar_name *next_name(const parser *in) {
+  return in->token->name ? kpar_name_for(in->planner, in->token->name->text) : NULL;
 }
 
 // An argument that only sizes name is never passed to the kernel.
 static const kpar_argument *next_argument(const parser *in) {
-  kpar_name *name = in->token->name;
+  kpar_name *name = next_name(in);
   return name && !name->symbol ? kpar_given(in->planner, name) : NULL;
 }
 
 static const kpar_size *parse_extent(parser *in) {
-  const kpar_argument *given = accept(in, "(") ? next_argument(in) : NULL;
+  const kpar_argument *given = accept(in, '(') ? next_argument(in) : NULL;
   if (!given || given->kind != KPAR_ARGUMENT_VIEW) return NULL;
-  const kpar_name *name = in->token++->name;
-  const kpar_token *comma = in->token;
-  const kpar_size *dimension = accept(in, ",") ? parse_number(in) : NULL;
+  const kpar_name *name = next_name(in);
+  in->token++;
+  const kpar_c_token *comma = in->token;
+  const kpar_size *dimension = accept(in, ',') ? parse_number(in) : NULL;
   if (dimension && dimension->number >= given->view->rank)
     kpar_refuse_in(in->planner, in->source, comma->line, "'%s' has rank %d, so it has no dimension %.*s", name->text,
                    given->view->rank, comma[1].length, comma[1].text);
-  if (!dimension || !accept(in, ")")) return NULL;
+  if (!dimension || !accept(in, ')')) return NULL;
   return make(in, (kpar_size){'e', KPAR_SIZE_USES_ARGUMENTS, dimension->number, .name = name});
 }
 
@@ -63,30 +70,31 @@ static int64_t integer_of(const kpar_argument *given) { return kpar_element_inte
 static const kpar_size *parse_argument(parser *in) {
   const kpar_argument *given = next_argument(in);
   if (!given || !kpar_argument_is_number(given) || !kpar_type_is_integer(given->type)) return NULL;
-  const kpar_name *name = in->token++->name;
+  const kpar_name *name = next_name(in);
+  in->token++;
   if (given->kind == KPAR_ARGUMENT_SCALAR) return make(in, (kpar_size){'a', KPAR_SIZE_USES_ARGUMENTS, .name = name});
   return make(in, (kpar_size){'n', .number = integer_of(given)});
 }
 
 static const kpar_size *parse_factor(parser *in) {
-  if (accept(in, "+")) return parse_factor(in);
-  if (accept(in, "-")) {
+  if (accept(in, '+')) return parse_factor(in);
+  if (accept(in, '-')) {
     const kpar_size *right = parse_factor(in);
     return right ? make(in, (kpar_size){'-', .left = make(in, (kpar_size){.operation = 'n'}), .right = right}) : NULL;
   }
-  if (accept(in, "(")) {
+  if (accept(in, '(')) {
     const kpar_size *inner = parse_sum(in);
-    return inner && accept(in, ")") ? inner : NULL;
+    return inner && accept(in, ')') ? inner : NULL;
   }
-  if (accept(in, "extent")) return parse_extent(in);
-  if (accept(in, "team_size")) return make(in, (kpar_size){'t', .uses = KPAR_SIZE_USES_SHAPE});
-  if (accept(in, "vector_length")) return make(in, (kpar_size){'v', .uses = KPAR_SIZE_USES_SHAPE});
+  if (accept_name(in, "extent")) return parse_extent(in);
+  if (accept_name(in, "team_size")) return make(in, (kpar_size){'t', .uses = KPAR_SIZE_USES_SHAPE});
+  if (accept_name(in, "vector_length")) return make(in, (kpar_size){'v', .uses = KPAR_SIZE_USES_SHAPE});
   return in->token->name ? parse_argument(in) : parse_number(in);
 }
 
 static const kpar_size *parse_chain(parser *in, const char *operations, const kpar_size *(*operand)(parser *)) {
   const kpar_size *left = operand(in);
-  while (left && kpar_token_in(in->token, operations)) {
+  while (left && in->token->mark && in->token->mark < KPAR_C_ARROW && strchr(operations, in->token->mark)) {
     char operation = in->token++->text[0];
     const kpar_size *right = operand(in);
     left = right ? make(in, (kpar_size){operation, .left = left, .right = right}) : NULL;
@@ -94,25 +102,17 @@ static const kpar_size *parse_chain(parser *in, const char *operations, const kp
   return left;
 }
 
-static const kpar_size *parse_product(parser *in) { return parse_chain(in, " * / % ", parse_factor); }
-static const kpar_size *parse_sum(parser *in) { return parse_chain(in, " + - ", parse_product); }
-
-static const kpar_size *parse_all(parser *in) {
-  const kpar_size *size = in->source->count <= MAX_SIZE_TOKENS && !in->source->directives ? parse_sum(in) : NULL;
-  return in->token->kind == KPAR_TOKEN_END ? size : NULL;
-}
-
-const kpar_size *kpar_try_size(kpar_planner *planner, const kpar_source *source) {
-  return parse_all(&(parser){planner, source, source->tokens});
-}
+static const kpar_size *parse_product(parser *in) { return parse_chain(in, "*/%", parse_factor); }
+static const kpar_size *parse_sum(parser *in) { return parse_chain(in, "+-", parse_product); }
 
 const kpar_size *kpar_plan_size(kpar_planner *planner, kpar_site site, const char *text, const char *what,
                                 unsigned banned) {
-  const kpar_source *source = kpar_source_add(planner, text, site, false);
-  parser in = {planner, source, source->tokens};
-  const kpar_size *size = parse_all(&in);
-  const kpar_argument *stop =
-      !size && in.token->name && in.token->name->is_free ? kpar_given(planner, in.token->name) : NULL;
+  kpar_source *source = kpar_source_add(planner, text, site, false);
+  const kpar_c_tokens tokens = kpar_c_preprocess(&planner->unit, &source->c, false);
+  parser in = {planner, source, tokens.items};
+  const kpar_size *size = tokens.count <= MAX_SIZE_TOKENS ? parse_sum(&in) : NULL;
+  if (in.token->kind != KPAR_C_END) size = NULL;
+  const kpar_argument *stop = size ? NULL : next_argument(&in);
   if (stop && kpar_argument_is_number(stop) && kpar_type_is_float(stop->type))
     kpar_refuse(planner, site, "%s must be a size, but '%s' is a float; in Lua, // divides integers", what, stop->name);
   if (!size)
@@ -164,7 +164,7 @@ bool kpar_size_evaluate(const kpar_size *size, const kpar_bindings *bindings, co
     return false;
   const char *fault = combine(size->operation, left, right, value);
   if (!fault) return true;
-  kpar_error_set(error, "the size \"%s\" %s", size->source->text, fault);
+  kpar_error_set(error, "the size \"%s\" %s", size->source->c.text, fault);
   kpar_site_blame(size->source->site, error);
   return false;
 }

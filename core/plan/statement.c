@@ -20,8 +20,10 @@ void kpar_plan_loop_body(kpar_planner *planner, kpar_step *loop, const kpar_node
   const kpar_symbol *scope = planner->scope;
   loop->rank = node->rank;
   kpar_open_reductions(planner, loop, node, inside);
-  for (int d = 0; d < node->rank; d++)
+  for (int d = 0; d < node->rank; d++) {
     loop->index[d] = kpar_declare(planner, KPAR_SYMBOL_VALUE, node->index[d], node, inside.depth);
+    loop->index[d]->type = loop == &planner->plan->root ? planner->plan->index_type : KPAR_I64;
+  }
   check_distinct(planner, scope, node);
   inside.is_last |= loop->kind != KPAR_STEP_BLOCK || loop == &planner->plan->root;
   loop->body = plan_block(planner, loop, node, inside);
@@ -33,6 +35,13 @@ static void plan_bounds(kpar_planner *planner, kpar_step *step, kpar_context whe
     step->lo[d] = add_expression(planner, step, step->node->lo[d], where);
     step->hi[d] = add_expression(planner, step, step->node->hi[d], where);
   }
+}
+
+// 0 where there is no expression.
+static bool constant_of(const kpar_code *code, int64_t *value) {
+  const kpar_c_node *root = code ? code->source->parsed.root : NULL;
+  *value = root ? root->value.integer : 0;
+  return !root || (root->is_constant && kpar_c_is_integer(root->type));
 }
 
 static void plan_seq(kpar_planner *planner, kpar_step *step, kpar_context where) {
@@ -47,21 +56,12 @@ static void plan_seq(kpar_planner *planner, kpar_step *step, kpar_context where)
   }
   plan_bounds(planner, step, where);
   step->stride = add_expression(planner, step, node->step, where);
-  const kpar_size *known = step->stride ? kpar_try_size(planner, step->stride->source) : NULL;
-  int64_t stride = 0;
-  if (known && !known->uses && !kpar_size_evaluate(known, NULL, NULL, &stride, planner->error))
-    kpar_planner_escape(planner);
-  if (step->stride && stride == 0) {
+  int64_t stride;
+  if (step->stride && (!constant_of(step->stride, &stride) || stride == 0)) {
     step->assertion = kpar_assertion_add(planner, step->stride->source, 1, "the step of kp.seq is 0");
     step->effects.traits |= KPAR_TRAIT_ASSERTS | KPAR_TRAIT_ORDERED;
   }
   kpar_plan_loop_body(planner, step, node, where);
-}
-
-static bool constant_of(kpar_planner *planner, const kpar_code *code, int64_t *value) {
-  const kpar_size *size = code ? kpar_try_size(planner, code->source) : NULL;
-  *value = 0;
-  return !code || (size && !size->uses && kpar_size_evaluate(size, NULL, NULL, value, &(kpar_error){0}));
 }
 
 // What an automatic team size and vector length go by.
@@ -69,8 +69,8 @@ static void note_width(kpar_planner *planner, kpar_step *step) {
   kpar_plan *plan = planner->plan;
   int64_t width = 1, lo, hi;
   for (int d = 0; d < step->node->rank; d++)
-    if (!constant_of(planner, step->lo[d], &lo) || !constant_of(planner, step->hi[d], &hi) ||
-        __builtin_sub_overflow(hi, lo, &hi) || __builtin_mul_overflow(width, kpar_max(hi, 1), &width))
+    if (!constant_of(step->lo[d], &lo) || !constant_of(step->hi[d], &hi) || __builtin_sub_overflow(hi, lo, &hi) ||
+        __builtin_mul_overflow(width, kpar_max(hi, 1), &width))
       width = INT64_MAX;
   if (step->node->kind == KPAR_NODE_PER_THREAD) width = INT64_MAX;
   int64_t *widest = step->over & KPAR_OVER_THREADS ? &plan->widest_threads : &plan->widest_lanes;
@@ -105,16 +105,24 @@ static void plan_while(kpar_planner *planner, kpar_step *step, kpar_context wher
   kpar_plan_loop_body(planner, step, node, where);
 }
 
+static void describe_let(kpar_planner *planner, kpar_symbol *let, const kpar_code *code) {
+  const kpar_c_node *root = code->source->parsed.root;
+  kpar_affine *form = KPAR_NEW(planner, kpar_affine);
+  *form = kpar_affine_of(planner->plan, root);
+  let->affine = form;
+  let->value_tree = root;
+  let->aliases = code->aliases;
+}
+
 static void plan_value(kpar_planner *planner, kpar_step *step, kpar_context where) {
   const kpar_node *node = step->node;
   bool is_variable = node->kind == KPAR_NODE_VAR;
   step->code = add_expression(planner, step, node->code, where);
   step->symbol =
       kpar_declare(planner, is_variable ? KPAR_SYMBOL_VARIABLE : KPAR_SYMBOL_VALUE, node->name, node, where.depth);
-  const kpar_locations *escaped = &step->code->effects.writes;
-  if (kpar_locations_meet(escaped, escaped)) step->symbol->aliases = escaped;
+  if (node->type) step->symbol->type = kpar_resolve_type(planner, node->type, node->site);
+  if (!node->type) describe_let(planner, step->symbol, step->code);
   if (!is_variable) return;
-  step->symbol->type = kpar_resolve_type(planner, node->type, node->site);
   kpar_assign_location(planner, step->symbol);
 }
 

@@ -1,135 +1,421 @@
-// Tells reads from writes by the tokens around a name, following it into the header's functions and macros.
-// A doubt counts as an escape. What is taken for read-only is const in generated code, so a miss cannot pass in
-// silence.
-#include "core/plan/source.h"
+#include "core/plan/use.h"
 
-enum { MAX_CALL_DEPTH = 64 };
+enum {
+  LEVEL = KPAR_USE_LEVEL,
+  HERE = (1 << LEVEL) - 1,
+  READ = KPAR_USE_READ,
+  WRITE = KPAR_USE_WRITE,
+  OPAQUE = KPAR_TRAIT_OPAQUE | KPAR_TRAIT_ORDERED | KPAR_TRAIT_LIBRARY | KPAR_TRAIT_LOOPS | KPAR_TRAIT_FOREIGN |
+           KPAR_TRAIT_WILD,
+  FOREIGN = KPAR_TRAIT_ORDERED | KPAR_TRAIT_LIBRARY | KPAR_TRAIT_LOOPS | KPAR_TRAIT_FOREIGN,
+  MAX_PASSES = 16 // then every pointer is taken to escape, which keeps the time linear
+};
 
-// A use, and whether it is also left to whoever uses the macro whose whole body the expression is.
-typedef struct {
-  kpar_use use;
-  bool is_result;
-} finding;
+// A value's use has two levels: what is done to what it points to, and what is done anywhere beyond. An object's use
+// has the object's own before those.
+static void visit_value(kpar_walk *walk, const kpar_c_node *node, unsigned use);
+static void visit(kpar_walk *walk, const kpar_c_node *node);
 
-// An expression, as it grows outwards from a name.
-typedef struct {
-  const kpar_token *first, *last;
-  bool is_array;   // no element has been picked yet
-  bool is_address; // it follows an &
-} span;
-
-static finding find_use(span at, int depth);
-
-static finding only(kpar_use use) { return (finding){use, false}; }
-
-static finding worse(finding a, finding b) {
-  return (finding){a.use > b.use ? a.use : b.use, a.is_result || b.is_result};
+kpar_summary *kpar_summary_of(kpar_planner *planner, const kpar_c_entity *entity) {
+  if (!entity->note) ((kpar_c_entity *)entity)->note = KPAR_NEW(planner, kpar_summary);
+  return entity->note;
 }
 
-static bool is_type_name(const kpar_token *token) {
-  return token->name && token->name->builtin.kind == KPAR_BUILTIN_TYPE;
+static unsigned use_of(kpar_walk *walk, const kpar_c_entity *variable) {
+  if (variable->is_static || variable->is_hosts || variable->kind != KPAR_C_ENTITY_VARIABLE) return KPAR_USE_STORED;
+  return kpar_summary_of(walk->planner, variable)->use | (walk->gives_up ? KPAR_USE_STORED : 0);
 }
 
-static bool is_cast(const kpar_token *close) {
-  return kpar_token_is(close, ")") && (kpar_token_is(close - 1, "*") || is_type_name(close - 1)) &&
-         !kpar_token_is(close->match - 1, "sizeof");
+static void add_use(kpar_walk *walk, const kpar_c_entity *variable, unsigned use) {
+  unsigned *known = &kpar_summary_of(walk->planner, variable)->use;
+  walk->has_changed |= (use & ~*known) != 0;
+  *known |= use;
 }
 
-static bool ends_operand(const kpar_token *token) {
-  if (token->name) return !kpar_token_in(token, " return else do case sizeof ");
-  if (kpar_token_is(token, ")")) return !is_cast(token) && !kpar_token_in(token->match - 1, " if for while ");
-  return token->kind == KPAR_TOKEN_LITERAL || kpar_token_in(token, " ] ++ -- ");
+static unsigned anywhere(unsigned use) { return (use | use >> LEVEL | use >> 2 * LEVEL) & HERE; }
+
+static void mention(kpar_walk *walk, kpar_mention found) {
+  found.use = walk->is_evaluated ? found.use & HERE : 0;
+  if (walk->in_subscript && found.use && found.symbol->rank > 0) walk->traits |= KPAR_TRAIT_INDIRECT;
+  if (walk->is_last_pass && walk->code) kpar_note_mention(walk, found);
 }
 
-static bool is_prefix(const kpar_token *token, const char *mark) {
-  return kpar_token_is(token, mark) && !ends_operand(token - 1);
+static void visit_children(kpar_walk *walk, const kpar_c_node *node) {
+  for (const kpar_c_node *child = node->children; child; child = child->next) visit(walk, child);
 }
 
-// Takes in one subscript, pair of parentheses, & or *.
-static bool grow(span *at) {
-  const kpar_token *before = at->first - 1, *after = at->last + 1;
-  if (at->is_array && kpar_token_in(after, " ( [ "))
-    *at = (span){at->first, after->match, false, false};
-  else if (kpar_token_is(before, "(") && before->match == after && !ends_operand(before - 1))
-    *at = (span){before, after, at->is_array, at->is_address};
-  else if (!at->is_address && is_prefix(before, "&"))
-    *at = (span){before, at->last, true, true};
-  else if (at->is_array && is_prefix(before, "*") && !kpar_token_in(after, " ++ -- "))
-    *at = (span){before, at->last, false, false};
+static void visit_indices(kpar_walk *walk, const kpar_c_node *first) {
+  bool was_in_subscript = walk->in_subscript;
+  walk->in_subscript = true;
+  for (const kpar_c_node *index = first; index; index = index->next) visit_value(walk, index, 0);
+  walk->in_subscript = was_in_subscript;
+}
+
+static void visit_conditionally(kpar_walk *walk, const kpar_c_node *node, unsigned use) {
+  bool was_conditional = walk->is_conditional;
+  walk->is_conditional = true;
+  if (node && kpar_c_is_expression(node)) visit_value(walk, node, use);
+  if (node && !kpar_c_is_expression(node)) visit(walk, node);
+  walk->is_conditional = was_conditional;
+}
+
+static void visit_initialiser(kpar_walk *walk, const kpar_c_node *node, unsigned use) {
+  if (node->kind != KPAR_C_LIST) {
+    visit_value(walk, node, use);
+    return;
+  }
+  for (const kpar_c_node *item = node->children; item; item = item->next)
+    if (item->kind == KPAR_C_DESIGNATOR)
+      visit(walk, item);
+    else
+      visit_initialiser(walk, item, use);
+}
+
+static bool is_union(const kpar_c_type *type) { return type->kind == KPAR_C_RECORD && type->record->is_union; }
+
+static void visit_own_variable(kpar_walk *walk, const kpar_c_entity *variable, unsigned use) {
+  if (variable->is_static && use & (WRITE | KPAR_USE_STORED | KPAR_USE_PASSED) && !kpar_c_is_const(variable->type))
+    walk->traits |= KPAR_TRAIT_STATE | KPAR_TRAIT_ORDERED;
+  if (!kpar_c_holds_pointers(variable->type)) return;
+  if (variable->is_static && use >> LEVEL) walk->traits |= KPAR_TRAIT_WILD;
+  add_use(walk, variable, use >> LEVEL);
+}
+
+static void visit_name(kpar_walk *walk, const kpar_c_node *node, unsigned use, bool is_addressed) {
+  const kpar_c_entity *entity = node->entity;
+  kpar_symbol *symbol = kpar_symbol_of(entity);
+  if (entity->kind == KPAR_C_ENTITY_VARIABLE && !entity->is_hosts) visit_own_variable(walk, entity, use);
+  if (entity->kind == KPAR_C_ENTITY_FUNCTION) walk->traits |= kpar_summary_of(walk->planner, entity)->traits;
+  if (!symbol) return;
+  // A view's bare name is an object that points to the elements.
+  bool is_handle = entity->type->kind == KPAR_C_HANDLE;
+  mention(walk, (kpar_mention){symbol, node->first, node, is_handle ? use >> LEVEL : use, is_addressed || is_handle});
+  for (const struct kpar_alias *alias = symbol->aliases; alias; alias = alias->next)
+    mention(walk, (kpar_mention){alias->symbol, node->first, NULL, use >> LEVEL, true});
+}
+
+static void visit_through(kpar_walk *walk, const kpar_c_node *pointer, unsigned use) {
+  if (use >> LEVEL) walk->traits |= KPAR_TRAIT_WILD;
+  visit_value(walk, pointer, (use & HERE) | anywhere(use >> LEVEL) << LEVEL);
+}
+
+static bool is_element_call(const kpar_c_node *node) {
+  const kpar_builtin *builtin = node->kind == KPAR_C_CALL ? kpar_builtin_of(kpar_c_callee(node)) : NULL;
+  return builtin && builtin->signature[1] == 'E' && kpar_c_arguments(node);
+}
+
+static bool is_object(const kpar_c_node *node) {
+  kpar_c_node_kind kind = node->kind;
+  return kind == KPAR_C_NAME || kind == KPAR_C_ELEMENT || kind == KPAR_C_SUBSCRIPT || kind == KPAR_C_MEMBER ||
+         kind == KPAR_C_DEREFERENCE || kind == KPAR_C_COMPOUND_LITERAL || is_element_call(node);
+}
+
+static void visit_object(kpar_walk *walk, const kpar_c_node *node, unsigned use, bool is_addressed) {
+  node = kpar_c_bare(node);
+  if (node->type->qualifiers & KPAR_C_VOLATILE) walk->traits |= KPAR_TRAIT_STATE | KPAR_TRAIT_ORDERED;
+  if (!is_object(node)) {
+    visit_value(walk, node, use >> LEVEL);
+  } else if (node->kind == KPAR_C_NAME) {
+    visit_name(walk, node, use, is_addressed);
+  } else if (node->kind == KPAR_C_ELEMENT) {
+    mention(walk, (kpar_mention){kpar_symbol_of(node->left->entity), node->first, node, use, is_addressed});
+    visit_indices(walk, kpar_c_arguments(node));
+  } else if (node->kind == KPAR_C_CALL) {
+    visit_value(walk, kpar_c_arguments(node), use & HERE);
+    visit_indices(walk, kpar_c_arguments(node)->next);
+  } else if (node->kind == KPAR_C_COMPOUND_LITERAL) {
+    visit(walk, node->children);
+    visit_initialiser(walk, node->right, use >> LEVEL);
+  } else if (node->operation == '.' || node->left->type->kind == KPAR_C_ARRAY) {
+    // Another member of a union may read a pointer as an integer.
+    visit_object(walk, node->left, use | (is_union(node->left->type) ? KPAR_USE_STORED << LEVEL : 0), is_addressed);
+  } else {
+    visit_through(walk, node->left, use);
+  }
+  if (node->kind == KPAR_C_SUBSCRIPT) visit_value(walk, node->right, 0);
+}
+
+// Whoever gets an object's address gets the pointers in it too.
+static void visit_address(kpar_walk *walk, const kpar_c_node *object, unsigned use, bool is_addressed) {
+  unsigned beyond = use >> LEVEL | (use & KPAR_USE_ESCAPES ? KPAR_USE_STORED : 0);
+  visit_object(walk, object, (use & HERE) | beyond << LEVEL | beyond << 2 * LEVEL, is_addressed);
+}
+
+static unsigned use_before_conversion(kpar_walk *walk, const kpar_c_type *from, const kpar_c_type *to, unsigned use) {
+  if (!kpar_c_points(from) || to->kind == KPAR_C_VOID || to->kind == KPAR_C_BOOL) return use;
+  if (kpar_c_is_integer(to))
+    return walk->planner->writes_through_integers ? KPAR_USE_STORED | KPAR_USE_CAST : KPAR_USE_DOUBTED;
+  if (to->kind != KPAR_C_POINTER) return use;
+  if (kpar_c_holds_pointers(from->base) && !kpar_c_same_type(from->base, to->base)) use |= KPAR_USE_STORED << LEVEL;
+  bool is_guarded = kpar_c_is_const(to->base) && use & KPAR_USE_ESCAPES && !(use & KPAR_USE_CAST);
+  return is_guarded ? (use & ~(unsigned)KPAR_USE_ESCAPES) | KPAR_USE_DOUBTED : use;
+}
+
+static void visit_cast(kpar_walk *walk, const kpar_c_node *cast, unsigned use) {
+  bool gives_pointer = cast->type->kind == KPAR_C_POINTER;
+  if (gives_pointer && use & KPAR_USE_STORED && !kpar_c_is_const(cast->type->base)) use |= KPAR_USE_CAST;
+  if (gives_pointer && use && kpar_c_is_integer(cast->left->type) && !cast->left->is_constant) {
+    walk->traits |= KPAR_TRAIT_WILD;
+    walk->has_changed |= use & WRITE && !walk->planner->writes_through_integers;
+    walk->planner->writes_through_integers |= (use & WRITE) != 0;
+  }
+  visit(walk, cast->children);
+  visit_value(walk, cast->left, use_before_conversion(walk, cast->left->type, cast->type, use));
+}
+
+static void visit_assignment(kpar_walk *walk, const kpar_c_node *node, unsigned use) {
+  const kpar_c_entity *object = kpar_c_object_of(node->left);
+  visit_object(walk, node->left, node->operation ? READ | WRITE | use << LEVEL : WRITE, false);
+  if (node->right) visit_value(walk, node->right, use | (object ? use_of(walk, object) : KPAR_USE_STORED));
+}
+
+static void visit_builtin_argument(kpar_walk *walk, const kpar_c_node *argument, char letter, unsigned use) {
+  const kpar_c_node *bare = kpar_c_bare(argument);
+  if (letter == '=') {
+    visit_object(walk, argument, WRITE, false);
+  } else if (letter == 'A' || letter == 'O') {
+    use = KPAR_USE_ATOMIC | READ | (letter == 'A' ? WRITE : 0);
+    if (bare->kind == KPAR_C_ADDRESS) visit_address(walk, bare->left, use, false);
+    if (bare->kind != KPAR_C_ADDRESS) visit_value(walk, argument, use);
+  } else {
+    // A copy may move pointers anywhere.
+    visit_value(walk, argument,
+                letter == 'W'   ? WRITE | use
+                : letter == 'R' ? READ | KPAR_USE_STORED << LEVEL
+                : letter == '.' ? READ
+                                : 0);
+  }
+}
+
+static void visit_builtin_call(kpar_walk *walk, const kpar_c_node *call, const kpar_builtin *builtin, unsigned use) {
+  int position = 0;
+  walk->traits |= builtin->traits;
+  if (builtin->signature[1] == 'S' && kpar_c_arguments(call) && walk->is_last_pass) kpar_check_dimension(walk, call);
+  if (builtin->kind == KPAR_BUILTIN_SCRATCH)
+    mention(walk, (kpar_mention){walk->planner->plan->raw, kpar_c_bare(call->left)->first, NULL, use, true});
+  for (const kpar_c_node *argument = kpar_c_arguments(call); argument; argument = argument->next)
+    visit_builtin_argument(walk, argument, kpar_builtin_parameter(builtin, position++), use);
+}
+
+// A parameter's summary says where the call's own use comes in.
+static unsigned use_of_argument(kpar_walk *walk, const kpar_c_entity *parameter, unsigned result) {
+  unsigned use = use_of(walk, parameter), returned = use & (KPAR_USE_RETURNED | KPAR_USE_RETURNED << LEVEL);
+  return (use & ~returned) | (returned & HERE ? result : 0) | (returned >> LEVEL ? anywhere(result) << LEVEL : 0);
+}
+
+static void visit_call(kpar_walk *walk, const kpar_c_node *call, unsigned use) {
+  const kpar_c_entity *callee = kpar_c_callee(call);
+  if (kpar_builtin_of(callee)) {
+    visit_builtin_call(walk, call, kpar_builtin_of(callee), use);
+    return;
+  }
+  kpar_c_entity *const *parameter = callee && !callee->is_uncertain ? callee->parameters : NULL;
+  if (!parameter) walk->traits |= FOREIGN;
+  // Any cycle of calls has one that does not go to an earlier definition.
+  if (parameter && walk->function && !kpar_summary_of(walk->planner, callee)->is_earlier)
+    walk->traits |= KPAR_TRAIT_RECURSES | KPAR_TRAIT_LOOPS;
+  visit_value(walk, call->left, 0);
+  for (const kpar_c_node *argument = kpar_c_arguments(call); argument; argument = argument->next)
+    visit_value(walk, argument, parameter && *parameter ? use_of_argument(walk, *parameter++, use) : KPAR_USE_PASSED);
+}
+
+static void visit_unevaluated(kpar_walk *walk, const kpar_c_node *node) {
+  const kpar_walk before = *walk;
+  walk->is_evaluated = false;
+  walk->in_typeof |= node->kind == KPAR_C_TYPEOF;
+  if (walk->is_last_pass && walk->code && node->kind == KPAR_C_SIZEOF) kpar_check_sizeof(walk, node);
+  visit_children(walk, node);
+  walk->is_evaluated = before.is_evaluated;
+  walk->in_typeof = before.in_typeof;
+  walk->traits = before.traits | (walk->traits & (KPAR_TRAIT_RANK | KPAR_TRAIT_NAMES_RANK));
+}
+
+static void visit_block_value(kpar_walk *walk, const kpar_c_node *node, unsigned use) {
+  for (const kpar_c_node *item = node->body->children; item; item = item->next)
+    if (node->right && item->kind == KPAR_C_EXPRESSION && item->left == node->right)
+      visit_value(walk, node->right, use);
+    else if (node->right && !item->next)
+      visit_value(walk, node->right, use), visit(walk, item);
+    else
+      visit(walk, item);
+}
+
+static void visit_binary(kpar_walk *walk, const kpar_c_node *node, unsigned use) {
+  visit_value(walk, node->left, node->operation == ',' ? 0 : use);
+  if (node->operation == KPAR_C_AND || node->operation == KPAR_C_OR)
+    visit_conditionally(walk, node->right, 0);
   else
-    return false;
-  return true;
+    visit_value(walk, node->right, use);
 }
 
-static finding use_of_parameter(const kpar_definition *callee, int position, bool is_array, int depth) {
-  struct kpar_parameter *parameter = &callee->parameters[position];
-  uint8_t *known = &parameter->known[is_array];
-  if (!*known) {
-    *known = 1; // a recursive call adds nothing
-    finding found = only(KPAR_USE_SHAPE);
-    for (const kpar_token *token = callee->first; token < callee->end; token++)
-      if (token->name == parameter->name) found = worse(found, find_use((span){token, token, is_array, false}, depth));
-    *known = (uint8_t)(1 | found.is_result << 1 | found.use << 2);
+static void visit_operation(kpar_walk *walk, const kpar_c_node *node, unsigned use) {
+  switch (node->kind) {
+  case KPAR_C_ADDRESS: visit_address(walk, node->left, use, true); break;
+  case KPAR_C_INCREMENT:
+  case KPAR_C_ASSIGNMENT: visit_assignment(walk, node, use); break;
+  case KPAR_C_CALL: visit_call(walk, node, use); break;
+  case KPAR_C_CAST: visit_cast(walk, node, use); break;
+  case KPAR_C_BINARY: visit_binary(walk, node, use); break;
+  case KPAR_C_SIZEOF: visit_unevaluated(walk, node); break;
+  case KPAR_C_BLOCK_VALUE: visit_block_value(walk, node, use); break;
+  case KPAR_C_CHOICE:
+    visit_value(walk, node->condition, 0);
+    visit_conditionally(walk, node->left, use);
+    visit_conditionally(walk, node->right, use);
+    break;
+  case KPAR_C_PARENS:
+  case KPAR_C_GENERIC:
+    if (node->left) visit_value(walk, node->left, use);
+    if (!node->left) visit_children(walk, node);
+    break;
+  default: visit_children(walk, node);
   }
-  return (finding){*known >> 2, *known >> 1 & 1};
 }
 
-static finding use_by_callee(span at, const kpar_definition *callee, int depth) {
-  const kpar_token *open = at.first->parent;
-  int position = at.first->position, last = callee->parameter_count - 1;
-  if (!callee->is_macro && !at.is_array) return only(KPAR_USE_READ);
-  if (callee->is_macro && position > last) position = last; // a variadic one
-  if (position < 0 || position > last || depth > MAX_CALL_DEPTH)
-    return only(at.is_array || depth > MAX_CALL_DEPTH ? KPAR_USE_ESCAPES : KPAR_USE_READ);
-  const struct kpar_parameter *parameter = &callee->parameters[position];
-  if (!callee->is_macro && !parameter->is_view) return only(parameter->is_const ? KPAR_USE_READ : KPAR_USE_ESCAPES);
-  if (at.is_address) return only(KPAR_USE_ESCAPES);
-  finding inside = use_of_parameter(callee, position, at.is_array, depth + 1);
-  if (!inside.is_result) return inside;
-  return worse(only(inside.use), find_use((span){open - 1, open->match, false, false}, depth + 1));
+static void visit_value(kpar_walk *walk, const kpar_c_node *node, unsigned use) {
+  if (node->target) use = use_before_conversion(walk, node->type, node->target, use);
+  if (node->type->kind != KPAR_C_ARRAY && !kpar_c_holds_pointers(node->type)) use = 0;
+  if (!is_object(node))
+    visit_operation(walk, node, use);
+  else if (node->type->kind == KPAR_C_ARRAY)
+    visit_address(walk, node, use, true);
+  else
+    visit_object(walk, node, READ | use << LEVEL, false);
 }
 
-// The expression is one whole argument of a call.
-static finding use_as_argument(span at, int depth) {
-  const kpar_token *open = at.first->parent, *callee = open - 1;
-  bool is_first = at.first->position == 0;
-  if (callee->name->definition) {
-    finding found = only(KPAR_USE_SHAPE);
-    for (const kpar_definition *each = callee->name->definition; each; each = each->next)
-      found = worse(found, use_by_callee(at, each, depth));
-    return found;
+static bool is_final(const kpar_c_node *condition) {
+  condition = kpar_c_bare(condition);
+  return condition->kind == KPAR_C_NAME && condition->entity->is_hosts && kpar_c_token_is(condition->first, "final");
+}
+
+static void visit_control(kpar_walk *walk, const kpar_c_node *node) {
+  bool runs_once = node->kind == KPAR_C_DO && node->condition->is_constant && !node->condition->value.integer;
+  if (node->kind >= KPAR_C_FOR && !runs_once) walk->traits |= KPAR_TRAIT_LOOPS;
+  for (const kpar_c_node *child = node->children; child; child = child->next) {
+    bool is_sure =
+        node->kind == KPAR_C_IF && (child == node->condition || (child == node->body && is_final(node->condition)));
+    if (is_sure)
+      visit(walk, child);
+    else
+      visit_conditionally(walk, child, 0);
   }
-  if (is_first && kpar_token_is(callee, "kp_copy")) return only(KPAR_USE_WRITE);
-  if (!at.is_array || kpar_token_is(callee, "atomic_load")) return only(KPAR_USE_READ);
-  if (!is_first) return only(kpar_token_in(callee, " memcpy philox4x32 ") ? KPAR_USE_READ : KPAR_USE_ESCAPES);
-  if (kpar_token_in(callee, " extent stride ")) return only(KPAR_USE_SHAPE);
-  if (kpar_token_in(callee, " element kp_flat ")) return find_use((span){callee, open->match, false, false}, depth + 1);
-  return only(strncmp(callee->name->text, "atomic_", 7) == 0 ? KPAR_USE_WRITE : KPAR_USE_ESCAPES);
 }
 
-// As in `const f64 *p = &a(0)`.
-static bool initialises_const_pointer(const kpar_token *first) {
-  if (!kpar_token_is(first - 1, "=")) return false;
-  const kpar_token *token = first - 2;
-  bool is_pointer = false;
-  for (; token->name || kpar_token_is(token, "*"); token--) is_pointer |= !token->name;
-  return is_pointer && kpar_token_is(token + 1, "const");
+static void visit_declarator(kpar_walk *walk, const kpar_c_node *node) {
+  for (const kpar_c_node *child = node->children; child; child = child->next)
+    if (child == node->right)
+      visit_initialiser(walk, child, use_of(walk, node->entity));
+    else
+      visit(walk, child);
+  if (walk->is_last_pass && walk->code && node->right) kpar_note_initial_value(walk->planner, node);
 }
 
-static finding find_use(span at, int depth) {
-  while (grow(&at)) continue;
-  const kpar_token *before = at.first - 1, *after = at.last + 1, *open = at.first->parent;
-  if (!at.is_array && (kpar_token_in(after, KPAR_ASSIGNMENTS) || kpar_token_in(before, " ++ -- ")))
-    return only(KPAR_USE_WRITE);
-  if (before->kind == KPAR_TOKEN_END && after->kind == KPAR_TOKEN_END)
-    return (finding){at.is_array ? KPAR_USE_ESCAPES : KPAR_USE_READ, true};
-  if (open && kpar_token_is(open, "(") && open[-1].name && kpar_token_in(before, " ( , ") &&
-      kpar_token_in(after, " ) , "))
-    return use_as_argument(at, depth);
-  return only(at.is_array && !initialises_const_pointer(at.first) ? KPAR_USE_ESCAPES : KPAR_USE_READ);
+static void visit(kpar_walk *walk, const kpar_c_node *node) {
+  bool was_evaluated = walk->is_evaluated;
+  if (kpar_c_is_expression(node)) {
+    visit_value(walk, node, 0);
+  } else if (node->kind >= KPAR_C_IF && node->kind <= KPAR_C_DO) {
+    visit_control(walk, node);
+  } else if (node->kind == KPAR_C_RETURN && node->left) {
+    visit_value(walk, node->left, KPAR_USE_RETURNED);
+  } else if (node->kind == KPAR_C_DECLARATOR) {
+    visit_declarator(walk, node);
+  } else if (node->kind == KPAR_C_TYPEOF) {
+    visit_unevaluated(walk, node);
+  } else {
+    if (node->kind == KPAR_C_GOTO) walk->traits |= KPAR_TRAIT_LOOPS;
+    walk->is_evaluated |= node->kind == KPAR_C_BOUND;
+    visit_children(walk, node);
+    walk->is_evaluated = was_evaluated;
+  }
 }
 
-kpar_use kpar_token_use(const kpar_token *token, bool is_array, kpar_use outer) {
-  finding found = find_use((span){token, token, is_array, false}, 0);
-  return found.is_result && outer > found.use ? outer : found.use;
+static bool is_assigned(const kpar_c_token *name) {
+  const kpar_c_token *after = name + 1;
+  if (after->mark == '(' || after->mark == '[') after = kpar_c_partner(after) + 1;
+  if (name[-1].mark == '*' || name[-1].name || after[-1].kind == KPAR_C_END) return false;
+  return after->mark == '=' || after->mark >= KPAR_C_COMPOUND || after->mark == KPAR_C_PLUS_PLUS ||
+         after->mark == KPAR_C_MINUS_MINUS;
+}
+
+// Opaque C may do anything to all that it names. An expression has no side effects, so it only reads.
+static void doubt_tokens(kpar_walk *walk, const kpar_c_token *token, const kpar_c_token *end, bool is_written_out) {
+  unsigned use = READ | (walk->is_expression ? KPAR_USE_RETURNED : KPAR_USE_DOUBTED);
+  for (; token < end; token++) {
+    const kpar_c_entity *entity = token->name ? token->entity : NULL;
+    const kpar_builtin *builtin = kpar_builtin_of(entity);
+    kpar_symbol *symbol =
+        builtin && builtin->kind == KPAR_BUILTIN_SCRATCH ? walk->planner->plan->raw : kpar_symbol_of(entity);
+    if (builtin) walk->traits |= builtin->traits;
+    if (entity && entity->kind == KPAR_C_ENTITY_FUNCTION)
+      walk->traits |= kpar_summary_of(walk->planner, entity)->traits;
+    if (!symbol) continue;
+    mention(walk, (kpar_mention){symbol, token, NULL, use | (is_written_out && is_assigned(token) ? WRITE : 0),
+                                 symbol->rank > 0 || builtin});
+    for (const struct kpar_alias *alias = symbol->aliases; alias; alias = alias->next)
+      mention(walk, (kpar_mention){alias->symbol, token, NULL, use, true});
+  }
+}
+
+static void visit_text(kpar_walk *walk, const kpar_c_node *root) {
+  if (kpar_c_is_expression(root))
+    visit_value(walk, root, KPAR_USE_RETURNED);
+  else
+    visit(walk, root);
+}
+
+void kpar_walk_text(kpar_walk *walk, const kpar_c_text *text) {
+  walk->is_evaluated = walk->has_changed = true;
+  for (int pass = 0; walk->has_changed && !walk->gives_up; pass++) {
+    walk->has_changed = false;
+    walk->gives_up = pass == MAX_PASSES;
+    visit_text(walk, text->root);
+  }
+  walk->is_last_pass = true;
+  visit_text(walk, text->root);
+  if (text->is_opaque) {
+    walk->traits |= OPAQUE;
+    doubt_tokens(walk, text->tokens.items, text->tokens.items + text->tokens.count, true);
+    for (const kpar_c_reach *reach = text->reached; reach; reach = reach->next)
+      doubt_tokens(walk, reach->macro->body, reach->macro->body + reach->macro->count, false);
+  }
+  if (walk->traits & KPAR_TRAIT_WILD) kpar_note_wild_pointers(walk);
+}
+
+// Returns whether anything more was learnt.
+static bool summarise(kpar_planner *planner, const kpar_c_text *text, const kpar_c_node *definition, bool gives_up) {
+  const kpar_c_entity *function = definition->entity;
+  kpar_summary *summary = kpar_summary_of(planner, function);
+  kpar_walk walk = {planner, .traits = summary->traits, .gives_up = gives_up, .is_evaluated = true,
+                    .function = function};
+  visit(&walk, definition->body);
+  if (definition->is_opaque) {
+    walk.traits |= OPAQUE;
+    doubt_tokens(&walk, definition->first, definition->last, false);
+    // There may be many helpers, so each takes the traits of any assertion that a macro might hold.
+    if (text->reached) walk.traits |= KPAR_TRAIT_ASSERTS | KPAR_TRAIT_MATH;
+  }
+  for (kpar_c_entity **parameter = function->parameters; *parameter && (definition->is_opaque || gives_up); parameter++)
+    add_use(&walk, *parameter, READ | KPAR_USE_DOUBTED | KPAR_USE_RETURNED);
+  if (gives_up) walk.traits |= OPAQUE | KPAR_TRAIT_ASSERTS | KPAR_TRAIT_MATH;
+  walk.has_changed |= walk.traits != summary->traits;
+  summary->traits = walk.traits;
+  summary->is_earlier = true;
+  return walk.has_changed;
+}
+
+#define FOR_EACH_HELPER(definition, plan)                                                                              \
+  for (int h = 0; h < (plan)->header_count; h++)                                                                       \
+    for (const kpar_c_node *(definition) = (plan)->header[h]->parsed.root->children; definition;                       \
+         (definition) = (definition)->next)                                                                            \
+      if ((definition)->kind == KPAR_C_FUNCTION_DEFINITION)
+
+void kpar_summarise_helpers(kpar_planner *planner) {
+  const kpar_plan *plan = planner->plan;
+  bool has_changed = true;
+  for (int pass = 0; has_changed && pass <= MAX_PASSES; pass++) {
+    has_changed = false;
+    FOR_EACH_HELPER(definition, plan)
+    has_changed |= summarise(planner, &plan->header[h]->parsed, definition, pass == MAX_PASSES);
+  }
 }

@@ -111,7 +111,7 @@ template <class T> KP_INLINE auto kp_abs(T x) { return x < 0 ? -x : x; }
 KP_INLINE f32 kp_abs(f32 x) { return ::fabsf(x); }
 KP_INLINE f64 kp_abs(f64 x) { return ::fabs(x); }
 template <class T> KP_INLINE int kp_isnormal(T x) {
-  return kp_isfinite(x) && kp_abs(kp_real(x)) >= (sizeof(kp_real(x)) == sizeof(f32) ? FLT_MIN : DBL_MIN);
+  return kp_isfinite(x) && kp_abs(kp_real(x)) >= (sizeof(kp_real(x)) == sizeof(f32) ? 0x1p-126 : 0x1p-1022);
 }
 
 // Atomics. CUDA has them for only some spellings of each type, and lacks min and max for floats.

@@ -152,5 +152,5 @@ KP_INLINE f32 kp_random_uniform_f32(u64 seed, u64 counter) {
 KP_INLINE f64 kp_random_normal(u64 seed, u64 counter) {
   const kp_random_bits bits = kp_philox(counter, 1, seed);
   return KP_LIBM(sqrt)(-2 * kp_own_log(1 - kp_fraction(bits.kp_low))) *
-         kp_own_cos(2 * M_PI * kp_fraction(bits.kp_high));
+         kp_own_cos(6.283185307179586 * kp_fraction(bits.kp_high));
 }

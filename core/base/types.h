@@ -7,19 +7,20 @@
 
 // Every type is a row here. A row has its constant; the type that the host reads it as; its datatype in MPI and its
 // code in DLPack, which only the files that include those headers expand; and then the members of kpar_type_info.
+// DLPack before 0.8 has no name for kDLBool, which is 6.
 // clang-format off
 #define KPAR_TYPES(X) \
-  X(KPAR_I8,   int8_t,   MPI_INT8_T,   kDLInt,   "i8",   KPAR_SIGNED,   true,  "signed char",    "",   "i1", 0) \
-  X(KPAR_U8,   uint8_t,  MPI_UINT8_T,  kDLUInt,  "u8",   KPAR_UNSIGNED, true,  "unsigned char",  "",   "u1", 0) \
-  X(KPAR_I16,  int16_t,  MPI_INT16_T,  kDLInt,   "i16",  KPAR_SIGNED,   true,  "short",          "",   "i2", 0) \
-  X(KPAR_U16,  uint16_t, MPI_UINT16_T, kDLUInt,  "u16",  KPAR_UNSIGNED, true,  "unsigned short", "",   "u2", 0) \
-  X(KPAR_I32,  int32_t,  MPI_INT32_T,  kDLInt,   "i32",  KPAR_SIGNED,   true,  "int",            "",   "i4", 0) \
-  X(KPAR_U32,  uint32_t, MPI_UINT32_T, kDLUInt,  "u32",  KPAR_UNSIGNED, true,  "unsigned",       "U",  "u4", 0) \
-  X(KPAR_I64,  int64_t,  MPI_INT64_T,  kDLInt,   "i64",  KPAR_SIGNED,   true,  "long",           "L",  "i8", 0) \
-  X(KPAR_U64,  uint64_t, MPI_UINT64_T, kDLUInt,  "u64",  KPAR_UNSIGNED, true,  "unsigned long",  "UL", "u8", 0) \
-  X(KPAR_F32,  float,    MPI_FLOAT,    kDLFloat, "f32",  KPAR_REAL,     true,  "float",          "f",  "f4", 7) \
-  X(KPAR_F64,  double,   MPI_DOUBLE,   kDLFloat, "f64",  KPAR_REAL,     true,  "double",         "",   "f8", 8) \
-  X(KPAR_BOOL, uint8_t,  MPI_UINT8_T,  kDLUInt,  "bool", KPAR_BOOLEAN,  false, NULL,             "",   "b1", 0)
+  X(KPAR_I8,   int8_t,   MPI_INT8_T,   kDLInt,   "i8",   KPAR_SIGNED,   "signed char",    "",   "i1", 0) \
+  X(KPAR_U8,   uint8_t,  MPI_UINT8_T,  kDLUInt,  "u8",   KPAR_UNSIGNED, "unsigned char",  "",   "u1", 0) \
+  X(KPAR_I16,  int16_t,  MPI_INT16_T,  kDLInt,   "i16",  KPAR_SIGNED,   "short",          "",   "i2", 0) \
+  X(KPAR_U16,  uint16_t, MPI_UINT16_T, kDLUInt,  "u16",  KPAR_UNSIGNED, "unsigned short", "",   "u2", 0) \
+  X(KPAR_I32,  int32_t,  MPI_INT32_T,  kDLInt,   "i32",  KPAR_SIGNED,   "int",            "",   "i4", 0) \
+  X(KPAR_U32,  uint32_t, MPI_UINT32_T, kDLUInt,  "u32",  KPAR_UNSIGNED, "unsigned",       "U",  "u4", 0) \
+  X(KPAR_I64,  int64_t,  MPI_INT64_T,  kDLInt,   "i64",  KPAR_SIGNED,   "long",           "L",  "i8", 0) \
+  X(KPAR_U64,  uint64_t, MPI_UINT64_T, kDLUInt,  "u64",  KPAR_UNSIGNED, "unsigned long",  "UL", "u8", 0) \
+  X(KPAR_F32,  float,    MPI_FLOAT,    kDLFloat, "f32",  KPAR_REAL,     "float",          "f",  "f4", 7) \
+  X(KPAR_F64,  double,   MPI_DOUBLE,   kDLFloat, "f64",  KPAR_REAL,     "double",         "",   "f8", 8) \
+  X(KPAR_BOOL, uint8_t,  MPI_C_BOOL,   6,        "bool", KPAR_BOOLEAN,  NULL,             "",   "b1", 0)
 // clang-format on
 
 #define KPAR_TYPE_CONSTANT(constant, ...) constant,
@@ -28,7 +29,6 @@ typedef enum { KPAR_TYPES(KPAR_TYPE_CONSTANT) KPAR_TYPE_COUNT } kpar_type;
 typedef struct {
   const char *name; // in Lua and in kernels
   enum { KPAR_SIGNED, KPAR_UNSIGNED, KPAR_REAL, KPAR_BOOLEAN } kind;
-  bool in_views;          // otherwise only scalars, variables and reducers have it
   const char *definition; // of the name in a kernel, or NULL if C has it
   const char *suffix;     // of a literal
   const char *npy;        // NumPy's code, without the byte order
@@ -38,9 +38,7 @@ typedef struct {
 
 extern const kpar_type_info kpar_types[KPAR_TYPE_COUNT];
 
-#define KPAR_FOR_EACH_VIEW_TYPE(type)                                                                                  \
-  for (kpar_type type = 0; (type) < KPAR_TYPE_COUNT; (type)++)                                                         \
-    if (kpar_types[type].in_views)
+#define KPAR_FOR_EACH_VIEW_TYPE(type) for (kpar_type type = 0; (type) < KPAR_TYPE_COUNT; (type)++)
 
 // One value of any type, which starts at the union's first byte. A type needs no member of its own.
 typedef union {
@@ -62,8 +60,8 @@ static inline bool kpar_type_is_integer(kpar_type type) {
 static inline size_t kpar_type_size(kpar_type type) { return kpar_types[type].size; }
 static inline const char *kpar_type_name(kpar_type type) { return kpar_types[type].name; }
 
-// The type of a view that takes values of this one.
-static inline kpar_type kpar_type_in_view(kpar_type type) { return kpar_types[type].in_views ? type : KPAR_U8; }
+// The type of a view that is loaded from an .npy file, or made for an array reducer: scripts count on u8 for bool.
+static inline kpar_type kpar_type_in_view(kpar_type type) { return type == KPAR_BOOL ? KPAR_U8 : type; }
 
 bool kpar_type_parse(const char *name, kpar_type *type);
 

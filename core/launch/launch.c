@@ -53,7 +53,7 @@ static const kpar_view *into_view(const kpar_launch *launch, int result) {
 static bool check_target(const kpar_launch *launch, int result, const kpar_symbol *variable, kpar_error *error) {
   const kpar_view *view = into_view(launch, result);
   const char *name = variable->name->text;
-  kpar_type type = kpar_type_in_view(variable->type);
+  kpar_type type = variable->type;
   int64_t length = variable->reduction->length;
   int64_t count = shares_one_view(launch) ? launch->variant->plan->result_count : kpar_max(length, 1);
   if (!view->buffer) return kpar_fail(error, "the 'into' view for '%s' has been freed", name);
@@ -61,7 +61,7 @@ static bool check_target(const kpar_launch *launch, int result, const kpar_symbo
   if (shares_one_view(launch) && length)
     return kpar_fail(error, "the array '%s' needs a view of its own: give 'into' a list with one for each result",
                      name);
-  if (view->type != type)
+  if (view->type != type && view->type != kpar_type_in_view(type))
     return kpar_fail(error, "the 'into' view for '%s' must have the type %s, not %s", name, kpar_type_name(type),
                      kpar_type_name(view->type));
   if (kpar_view_count(view) != count)

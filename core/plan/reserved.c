@@ -11,7 +11,7 @@ static bool is_listed(const char *names, const char *name) {
 bool kpar_view_type_parse(const char *name, kpar_type *type, int *rank) {
   if (strncmp(name, "view", 4) != 0 || name[4] < '1' || name[4] > '0' + KPAR_MAX_RANK || name[5] != '_') return false;
   *rank = name[4] - '0';
-  return kpar_type_parse(name + 6, type) && kpar_types[*type].in_views;
+  return kpar_type_parse(name + 6, type);
 }
 
 bool kpar_name_is_reserved(const char *name) {

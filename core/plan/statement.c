@@ -135,7 +135,6 @@ static void plan_storage(kpar_planner *planner, kpar_step *step, kpar_context wh
                     ? kpar_plan_size(planner, node->site, node->hi[d], "a private's length", KPAR_SIZE_USES_ARGUMENTS)
                     : kpar_plan_size(planner, node->site, node->hi[d], "the shape of scratch", 0);
   kpar_type type = kpar_resolve_type(planner, node->type, node->site);
-  if (type == KPAR_BOOL && !is_private) kpar_refuse(planner, node->site, "scratch cannot hold bool; use u8");
   kpar_symbol *symbol =
       kpar_declare(planner, is_private ? KPAR_SYMBOL_PRIVATE : KPAR_SYMBOL_SCRATCH, node->name, node, where.depth);
   symbol->type = type;

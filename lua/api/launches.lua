@@ -156,3 +156,8 @@ function kp.f32(value) end
 ---@param value number
 ---@return kpar.Scalar
 function kp.f64(value) end
+
+---An argument of type `bool`, as a plain boolean is.
+---@param value boolean
+---@return kpar.Scalar
+function kp.bool(value) end

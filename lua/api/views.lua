@@ -16,7 +16,7 @@
 local kp = {}
 
 ---An element type. A `u64` beyond Lua's integers wraps to a negative one, and back.
----@alias kpar.Type "i8"|"u8"|"i16"|"u16"|"i32"|"u32"|"i64"|"u64"|"f32"|"f64"
+---@alias kpar.Type "i8"|"u8"|"i16"|"u16"|"i32"|"u32"|"i64"|"u64"|"f32"|"f64"|"bool"
 
 ---`v[i]` reads and writes a view of rank 1, and `#v` counts the elements of any. `local v <close>` frees it at the end
 ---of its block.

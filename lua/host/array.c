@@ -20,7 +20,7 @@ static bool read_shape(kpar_view *view, const kpar_array *array, kpar_error *err
   kpar_type type;
   if (!array) return kpar_fail(error, "the array is NULL");
   const char *name = array->type ? array->type : "";
-  if (!kpar_type_parse(name, &type) || !kpar_types[type].in_views) return refuse_type(name, error);
+  if (!kpar_type_parse(name, &type)) return refuse_type(name, error);
   if (array->rank < 1 || array->rank > KPAR_MAX_RANK)
     return kpar_fail(error, "a view's rank is 1 to %d, not %d", KPAR_MAX_RANK, array->rank);
   if (!array->extent) return kpar_fail(error, "the array has no extents");

@@ -39,7 +39,8 @@ static int allreduce(lua_State *L) {
   MPI_Type_size(buffer.type, &bytes);
   MPI_Op operations[] = {bytes < 4 ? world->narrow_sum : MPI_SUM, MPI_PROD, is_real ? world->real_min : MPI_MIN,
                          is_real ? world->real_max : MPI_MAX};
-  MPI_Op join = operations[luaL_checkoption(L, 2, NULL, joins)];
+  MPI_Op logical[] = {MPI_LOR, MPI_LAND, MPI_LAND, MPI_LOR};
+  MPI_Op join = (buffer.type == MPI_C_BOOL ? logical : operations)[luaL_checkoption(L, 2, NULL, joins)];
   kpar_mpi_check(L, KPAR_MPI_ON(world->gpu, MPI_Allreduce(MPI_IN_PLACE, buffer.data, buffer.count, buffer.type, join,
                                                           world->comm)));
   return 0;

@@ -35,6 +35,8 @@ static void add_element(printer *out, int64_t position) {
   if (kpar_type_is_float(type)) {
     double value = kpar_element_float(type, element);
     out->width = snprintf(text, sizeof text, "%*.*g", out->width, kpar_types[type].digits, isnan(value) ? NAN : value);
+  } else if (type == KPAR_BOOL) {
+    out->width = snprintf(text, sizeof text, "%*s", out->width, kpar_element_integer(type, element) ? "true" : "false");
   } else {
     out->width = snprintf(text, sizeof text, kpar_type_is_signed(type) ? "%*" PRId64 : "%*" PRIu64, out->width,
                           kpar_element_integer(type, element));

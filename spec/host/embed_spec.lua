@@ -103,7 +103,7 @@ describe("wrapped memory", function()
     local address = memory(4)
     for cause, change in pairs {
       ["not 'double'"] = { type = "double" },
-      ["not 'bool'"] = { type = "bool" },
+      ["not 'f128'"] = { type = "f128" },
       ["rank is 1 to 8, not 0"] = { extent = {} },
       ["rank is 1 to 8, not 9"] = { extent = { 1, 1, 1, 1, 1, 1, 1, 1, 1 } },
       ["-4"] = { extent = { -4 } },

@@ -54,7 +54,8 @@ kpar_c_source *kpar_include(kpar_c_unit *unit, const kpar_c_token *at, const cha
 void kpar_plan_header(kpar_planner *planner) {
   kpar_plan *plan = planner->plan;
   const char *const *texts = plan->nest->header;
-  while (texts && texts[plan->header_count]) plan->header_count++;
+  if (!texts) return;
+  while (texts[plan->header_count]) plan->header_count++;
   plan->header = KPAR_NEW_ARRAY(planner, kpar_source *, plan->header_count);
   planner->at_file_scope = planner->in_header = true;
   for (int h = 0; h < plan->header_count; h++) {

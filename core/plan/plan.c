@@ -152,7 +152,7 @@ static void assign_slots(kpar_planner *planner) {
   int max = KPAR_MAX_SLOTS - KPAR_BACKEND_SLOTS - plan->result_count;
   if (plan->slot_count > max)
     kpar_refuse(planner, plan->nest->root.site,
-                "too many arguments: they take %d words, and the most is %d (a scalar takes 1, a view 1 + 2 * rank)",
+                "too many arguments: they take %d slots, and the most is %d (a scalar takes 1, a view 1 + 2 * rank)",
                 plan->slot_count, max);
 }
 
@@ -196,7 +196,7 @@ kpar_plan *kpar_plan_make(const kpar_space *space, const kpar_request *request, 
   plan->has_small_bounds = kpar_policy_is_small(policy);
   plan->rank = policy->kind == KPAR_POLICY_GRID ? 3 : policy->rank;
   plan->axes = request->nest->root.axes_within;
-  kpar_planner planner = {.unit = {&kpar_environment, &plan->arena},
+  kpar_planner planner = {.unit = {.host = &kpar_environment, .arena = &plan->arena},
                           .request = request,
                           .plan = plan,
                           .bindings = bindings,

@@ -44,7 +44,7 @@ end
 local function make_kernels(header)
   local start, move = "bins(d, t) = places(d, run);", "i64 at = bins(d, t)++; keys_out(at) = key;"
   return {
-    varying_bits = kp.kernel { name = "sort.survey", header = header, reduce = { kp.bor "some", kp.band "all" },
+    varying_bits = kp.kernel { name = "sort.varying_bits", header = header, reduce = { kp.bor "some", kp.band "all" },
       "u64 bits = ordered(keys(i)); some |= bits; all &= bits;" },
     count = kp.kernel { name = "sort.count", header = header,
       over_runs("bins(d, t) = 0;", "bins(d, t)++;", "places(d, run) = bins(d, t);") },

@@ -21,7 +21,8 @@ describe("random_uniform_f32", function()
 
   it("is hidden by a script's own use of the name", function()
     local call = "acc += random_uniform_f32(3);"
-    for _, header in ipairs { "static f32 random_uniform_f32(int k) { return k; }", "#define random_uniform_f32(k) k" } do
+    local headers = { "static f32 random_uniform_f32(int k) { return k; }", "#define random_uniform_f32(k) k" }
+    for _, header in ipairs(headers) do
       assert.equal(3, kp.parallel_reduce(1, {}, { header = header, call }))
     end
     assert.equal(3, kp.parallel_reduce(1, { random_uniform_f32 = kp.view("f32", 4):fill(3) }, call))

@@ -176,12 +176,12 @@ static bool has_pointers(const kpar_plan *plan) {
 
 static void name_array(kpar_emitter *out, const kpar_symbol *array, const char *data, const char *extents,
                        const char *strides) {
-  const char *name = array->name->text, *parameters = kpar_subscript_parameters(out, array);
+  const char *name = array->name->spelling, *parameters = kpar_subscript_parameters(out, array);
   bool is_constant = array->kind == KPAR_SYMBOL_VIEW && !array->is_written && !array->overlaps && !array->is_addressed;
   kpar_emit_name(out, array,
                  kpar_format(out, "#define %s(%s) %s(\"%s\", %s, kp_shape_%s, %d, %s)", name, parameters,
-                             is_constant ? "KP_VALUE_IN" : "KP_ELEMENT_IN", name, data, array->tag, array->rank,
-                             parameters));
+                             is_constant ? "KP_VALUE_IN" : "KP_ELEMENT_IN", array->name->text, data, array->tag,
+                             array->rank, parameters));
   kpar_emit_line(out, "const KP_SHAPE(%d) kp_shape_%s = {{%s}, {%s}};", array->rank, array->tag, extents, strides);
 }
 

@@ -9,7 +9,7 @@ static const char *target_of(kpar_emitter *out, const kpar_symbol *view) {
   for (int d = 0; d < view->rank; d++)
     indices = kpar_format(out, "%s%s%s", indices, d ? ", " : "",
                           d == view->unit ? "kp_from" : kpar_format(out, "kp_i0_%d", view->stored_at[d]));
-  return kpar_format(out, "&%s(%s)", view->name->text, indices);
+  return kpar_format(out, "&%s(%s)", view->name->spelling, indices);
 }
 
 const kpar_open_name *kpar_cpu_open_strip(kpar_emitter *out, const char *counter, const char *lo, const char *hi) {
@@ -32,7 +32,7 @@ const kpar_open_name *kpar_cpu_open_strip(kpar_emitter *out, const char *counter
   FOR_EACH_STREAMED(view, out)
     kpar_emit_macro(
         out, view->name,
-        kpar_format(out, "#define %s(...) kp_stage_%s[%s - kp_from]", view->name->text, view->tag, counter));
+        kpar_format(out, "#define %s(...) kp_stage_%s[%s - kp_from]", view->name->spelling, view->tag, counter));
   return scope;
 }
 

@@ -50,6 +50,18 @@ static kpar_c_reach **add_definitions(kpar_c_parser *p, kpar_c_name *name, kpar_
   return end;
 }
 
+// What a name means together with the fields after it. `*last` moves on to the last of those.
+static kpar_c_entity *follow_fields(kpar_c_unit *unit, kpar_c_entity *entity, kpar_c_token **last) {
+  for (kpar_c_token *at = *last; entity && entity->kind == KPAR_C_ENTITY_TABLE; *last = at += 2) {
+    bool has_key = at[1].mark == '.' && at[2].name && !at[2].parameter;
+    kpar_c_entity *field = has_key ? unit->host->resolve_field(unit, entity, at + 2) : NULL;
+    if (!field) break;
+    entity = field;
+    at[1].is_absorbed = at[2].is_absorbed = true;
+  }
+  return entity;
+}
+
 // Whatever the macro may stand for counts as named, wherever the compiler ends up putting it.
 static void reach_macros(kpar_c_parser *p, const kpar_c_token *use) {
   kpar_c_reach *first = NULL, **end = add_definitions(p, use->name, &first);
@@ -61,7 +73,8 @@ static void reach_macros(kpar_c_parser *p, const kpar_c_token *use) {
       end = add_definitions(p, token->name, end);
       if (token->name->keyword || token[-1].mark == '.' || token[-1].mark == KPAR_C_ARROW) continue;
       kpar_c_entity *global = token->name->entity && token->name->entity->is_global ? token->name->entity : NULL;
-      const kpar_c_entity *entity = p->unit->host->resolve(p->unit, token, global);
+      kpar_c_entity *entity = p->unit->host->resolve(p->unit, token, global);
+      if (token->name->entity == global) entity = follow_fields(p->unit, entity, &(kpar_c_token *){token});
       // The host may have noted something in a built-in's.
       if (!token->entity || token->entity->kind != KPAR_C_ENTITY_BUILTIN) token->entity = entity;
     }
@@ -91,12 +104,9 @@ kpar_c_entity *kpar_c_resolve(kpar_c_parser *p, kpar_c_token *token) {
 }
 
 kpar_c_entity *kpar_c_read_name(kpar_c_parser *p) {
-  kpar_c_token *first = p->at++;
-  kpar_c_entity *entity = kpar_c_resolve(p, first);
-  for (; entity->kind == KPAR_C_ENTITY_TABLE && p->at->mark == '.' && p->at[1].name; p->at += 2) {
-    entity = p->unit->host->resolve_field(p->unit, entity, p->at + 1);
-    p->at[0].is_absorbed = p->at[1].is_absorbed = true;
-  }
+  kpar_c_token *first = p->at, *last = first;
+  kpar_c_entity *entity = follow_fields(p->unit, kpar_c_resolve(p, first), &last);
+  p->at = last + 1;
   first->entity = entity;
   p->is_opaque |= entity->kind == KPAR_C_ENTITY_UNKNOWN || !kpar_c_is_known(entity->type);
   return entity;

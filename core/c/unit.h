@@ -181,7 +181,7 @@ typedef struct {
   kpar_c_definedness (*predefined)(kpar_c_unit *unit, const kpar_c_name *name, const char **text);
   // What a name that no block declares means, or NULL. `global` is its declaration at file scope, or NULL.
   kpar_c_entity *(*resolve)(kpar_c_unit *unit, const kpar_c_token *token, kpar_c_entity *global);
-  // What `table.field` means.
+  // What `table.field` means, or NULL if there is no such field.
   kpar_c_entity *(*resolve_field)(kpar_c_unit *unit, const kpar_c_entity *table, const kpar_c_token *field);
   // Gives a call of one of its built-ins a type, its arguments their targets, and perhaps a value.
   void (*type_call)(kpar_c_unit *unit, kpar_c_node *call);
@@ -233,6 +233,13 @@ static inline bool kpar_c_opens(const kpar_c_token *token) {
 
 static inline bool kpar_c_closes(const kpar_c_token *token) {
   return token->mark == ')' || token->mark == ']' || token->mark == '}';
+}
+
+// The token after a name and its fields.
+static inline const kpar_c_token *kpar_c_after_name(const kpar_c_token *name) {
+  do name++;
+  while (name->is_absorbed);
+  return name;
 }
 
 // The bracket that closes this one, or else the token after the last.

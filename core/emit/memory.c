@@ -55,7 +55,7 @@ const char *kpar_subscript_parameters(kpar_emitter *out, const kpar_symbol *arra
 }
 
 static void emit_array(kpar_emitter *out, const kpar_symbol *array, const char *data) {
-  const char *name = array->name->text, *type = kpar_type_name(array->type);
+  const char *name = array->name->spelling, *type = kpar_type_name(array->type);
   for (int d = 0; d < array->rank; d++)
     if (d != array->unit)
       kpar_emit_line(out, "const i64 %s = %s;", stride_of(out, array, d),
@@ -70,7 +70,7 @@ static void emit_array(kpar_emitter *out, const kpar_symbol *array, const char *
                                list_of(out, array, term, " + ")));
   if (array->is_bare)
     kpar_emit_line(out, "const view%d_%s %s = {(%s *)%s, {%s}, {%s}%s};", array->rank, type, name, type, data, extents,
-                   strides, out->dialect->views_have_names ? kpar_format(out, ", \"%s\"", name) : "");
+                   strides, out->dialect->views_have_names ? kpar_format(out, ", \"%s\"", array->name->text) : "");
 }
 
 static const char *data_of(kpar_emitter *out, const kpar_symbol *array) {

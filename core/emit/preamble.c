@@ -12,7 +12,7 @@ static const char *math_macro(kpar_emitter *out, const kpar_name *name) {
 
 static const char *constant_macro(kpar_emitter *out, const kpar_name *name, const kpar_c_type *type,
                                   kpar_c_value value) {
-  return kpar_format(out, "#define %s %s", name->text, kpar_format_value(out, type, value));
+  return kpar_format(out, "#define %s %s", name->spelling, kpar_format_value(out, type, value));
 }
 
 const char *kpar_macro_line(kpar_emitter *out, const kpar_name *name) {
@@ -38,7 +38,7 @@ static const kpar_name **list_macros(kpar_emitter *out) {
 void kpar_emit_macros(kpar_emitter *out, bool defined) {
   if (!out->macros) out->macros = list_macros(out);
   for (const kpar_name **name = out->macros; name && *name; name++)
-    kpar_emit_line(out, "#undef %s%s%s", (*name)->text, defined ? "\n" : "",
+    kpar_emit_line(out, "#undef %s%s%s", (*name)->spelling, defined ? "\n" : "",
                    defined ? kpar_macro_line(out, *name) : "");
 }
 
@@ -81,7 +81,7 @@ void kpar_emit_preamble(kpar_emitter *out) {
   define_view_types(out);
   for (const kpar_symbol *argument = plan->arguments; argument; argument = argument->next)
     if (argument->kind == KPAR_SYMBOL_TYPE)
-      kpar_emit_line(out, "typedef %s %s;", kpar_type_name(argument->type), argument->name->text);
+      kpar_emit_line(out, "typedef %s %s;", kpar_type_name(argument->type), argument->name->spelling);
   kpar_emit_macros(out, true);
   for (int h = 0; h < plan->header_count; h++) kpar_emit_source(out, "", plan->header[h], "");
   kpar_emit_reduction_definitions(out);

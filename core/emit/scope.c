@@ -18,7 +18,7 @@ const kpar_open_name *kpar_scope_open(kpar_emitter *out, const char *head) {
 void kpar_scope_close(kpar_emitter *out, const kpar_open_name *scope) {
   for (; out->names != scope; out->names = out->names->next) {
     const kpar_open_name *open = out->names;
-    if (open->macro) kpar_emit_line(out, "#undef %s", open->name->text);
+    if (open->macro) kpar_emit_line(out, "#undef %s", open->name->spelling);
     if (open->hidden) kpar_text_printf(out->text, "%s\n", open->hidden);
     if (open->has_brace) kpar_emit_line(out, "}");
   }
@@ -46,7 +46,7 @@ static void open_name(kpar_emitter *out, kpar_open_name fields) {
   *open = fields;
   out->names = open;
   if (open->has_brace) kpar_emit_line(out, "{");
-  if (open->hidden) kpar_emit_line(out, "#undef %s", open->name->text);
+  if (open->hidden) kpar_emit_line(out, "#undef %s", open->name->spelling);
   if (open->macro) kpar_emit_line(out, "%s", open->macro);
 }
 
@@ -62,7 +62,7 @@ void kpar_emit_macro(kpar_emitter *out, const kpar_name *name, const char *macro
 }
 
 void kpar_emit_symbol(kpar_emitter *out, const kpar_symbol *symbol, const char *type, const char *value) {
-  const char *name = symbol->name->text;
+  const char *name = symbol->name->spelling;
   if (out->dialect->name_array && symbol->rank > 0)
     out->dialect->name_array(
         out, symbol, name,

@@ -3,7 +3,7 @@
 
 #include "core/memory/view.h"
 
-enum { KPAR_MAX_ARGUMENTS = 1024 };
+enum { KPAR_MAX_ARGUMENTS = 1024, KPAR_MAX_TABLE_DEPTH = 8 };
 
 typedef enum {
   KPAR_ARGUMENT_ABSENT,
@@ -11,7 +11,8 @@ typedef enum {
   KPAR_ARGUMENT_SCALAR,
   KPAR_ARGUMENT_CONSTANT,
   KPAR_ARGUMENT_TYPE,
-  KPAR_ARGUMENT_OTHER // an error only if the body names it
+  KPAR_ARGUMENT_TABLE, // its fields are arguments
+  KPAR_ARGUMENT_OTHER  // an error only if the body names it
 } kpar_argument_kind;
 
 typedef struct {
@@ -23,14 +24,26 @@ typedef struct {
     kpar_value value;
     const kpar_view *view;
     const char *other; // what it is instead: "string"
+    bool has_metatable;
   };
   uintptr_t begin, end; // a view's kpar_view_span
 } kpar_argument;
 
+// The keys that lead to a field, from the name of its outermost table on.
 typedef struct {
-  const kpar_argument *items;
+  const char *keys[1 + KPAR_MAX_TABLE_DEPTH];
   int count;
-} kpar_arguments;
+} kpar_field_path;
+
+typedef struct kpar_arguments kpar_arguments;
+struct kpar_arguments {
+  kpar_argument *items; // there is room for KPAR_MAX_ARGUMENTS, and fields are put after the first `count`
+  int count;
+  int table; // with `owner`, for read_field
+  void *owner;
+  // Fills all of a field but its name. If `may_raise` it is quicker, but might not return when memory runs out.
+  void (*read_field)(const kpar_arguments *self, const kpar_field_path *path, bool may_raise, kpar_argument *field);
+};
 
 // All that compiled code knows of an argument. Two arguments with equal signatures can share it.
 typedef struct {

@@ -164,9 +164,9 @@ void kpar_note_mention(kpar_walk *walk, kpar_mention at) {
   }
   if (is_element) check_subscripts(walk, &at);
   if (symbol->kind == KPAR_SYMBOL_PARTIAL) bind_partial(walk, &at);
+  int after = kpar_c_after_name(at.token)->mark;
   bool is_own_name = at.token->entity == symbol->entity;
-  symbol->is_bare |= symbol->rank > 0 && is_own_name && !is_element &&
-                     (at.node || (at.token[1].mark != '(' && at.token[1].mark != '['));
+  symbol->is_bare |= symbol->rank > 0 && is_own_name && !is_element && (at.node || (after != '(' && after != '['));
   symbol->is_addressed |=
       (at.is_addressed && (is_element || !at.node || !symbol->rank)) || at.use & KPAR_USE_ATOMIC || walk->in_typeof;
   if (at.is_addressed && symbol->location >= 0 && walk->is_expression && at.use & KPAR_USE_RETURNED)

@@ -12,17 +12,37 @@ static const kpar_name *free_name(const kpar_plan *plan, const kpar_argument *ar
   return name && name->is_free ? name : NULL;
 }
 
+static inline bool suits(const kpar_name *name, const kpar_argument *argument) {
+  kpar_signature signature = kpar_argument_signature(argument);
+  return signature.form == name->signature.form && signature.constant == name->signature.constant;
+}
+
+// Returns how many are there, or -1 if one is not as planned.
+static int bind_fields(const kpar_plan *plan, const kpar_arguments *arguments, kpar_bindings *bindings) {
+  if (arguments->count + plan->field_count > KPAR_MAX_ARGUMENTS) return -1;
+  int found = 0;
+  kpar_argument *field = arguments->items + arguments->count;
+  for (const kpar_name *name = plan->fields; name; name = name->next_field, field++) {
+    arguments->read_field(arguments, name->path, true, field);
+    field->name = name->text;
+    if (!suits(name, field)) return -1;
+    if (!kpar_name_is_given(name)) continue;
+    bindings->given[name->binding] = field;
+    found++;
+  }
+  return found;
+}
+
 static bool bind_names(const kpar_plan *plan, const kpar_arguments *arguments, kpar_bindings *bindings) {
   int found = 0;
   for (const kpar_argument *each = arguments->items; each < arguments->items + arguments->count; each++) {
     const kpar_name *name = free_name(plan, each);
     if (!name) continue;
-    kpar_signature signature = kpar_argument_signature(each);
-    if (signature.form != name->signature.form || signature.constant != name->signature.constant) return false;
+    if (!suits(name, each)) return false;
     bindings->given[name->binding] = each;
     found++;
   }
-  return found == plan->given_count;
+  return found + (plan->fields ? bind_fields(plan, arguments, bindings) : 0) == plan->given_count;
 }
 
 static bool is_accessed_view(const kpar_symbol *symbol) {

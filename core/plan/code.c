@@ -75,11 +75,20 @@ static void note_own_name(kpar_planner *planner, const kpar_c_token *token) {
   kpar_name_for(planner, token->name->text)->is_local_anywhere |= !planner->at_file_scope;
 }
 
+// In opaque C a name after another may be one that is being declared, so there the compiler is the judge.
+static void check_not_table(kpar_planner *planner, const kpar_c_token *token, bool is_opaque) {
+  if (!token->name || !token->entity || token->entity->kind != KPAR_C_ENTITY_TABLE) return;
+  const kpar_c_token *next = kpar_c_after_name(token);
+  if (!is_opaque || !token[-1].name || next->mark == '.')
+    kpar_refuse_table(planner, token->entity->name->text, token, next);
+}
+
 void kpar_parse_source(kpar_planner *planner, kpar_source *source, kpar_c_grammar grammar,
                        kpar_c_entity *const *locals) {
   source->parsed = kpar_c_parse(&planner->unit, &source->c, grammar, locals);
   const kpar_c_tokens *tokens = &source->parsed.tokens;
   for (kpar_c_token *token = tokens->items; token < tokens->items + tokens->count; token++) {
+    check_not_table(planner, token, source->parsed.is_opaque);
     if (token->is_own && token->entity) note_own_name(planner, token);
     if (grammar == KPAR_C_ONE_EXPRESSION) check_no_side_effect(planner, token);
   }

@@ -106,11 +106,24 @@ static void check_not_misplaced(kpar_planner *planner, const kpar_c_token *token
       kpar_c_refuse(&planner->unit, token, "'%s' exists only in the strings of a kp.team launch", figures[f]);
 }
 
+// It has no symbol, and is known by its name.
+static kpar_c_entity *table_entity(kpar_planner *planner, const kpar_name *name) {
+  return new_entity(planner, name, (kpar_c_entity){.kind = KPAR_C_ENTITY_TABLE});
+}
+
+// At file scope a table hides nothing.
+static bool names_table(kpar_planner *planner, kpar_name *name, const kpar_c_token *token, bool is_global) {
+  if (planner->at_file_scope ? is_global || token[1].mark != '.' : name->symbol != NULL) return false;
+  const kpar_argument *given = kpar_given(planner, name);
+  return given && given->kind == KPAR_ARGUMENT_TABLE && !kpar_name_is_reserved(name->text);
+}
+
 // The header's own names come first in the header, and after the script's in a string.
 static kpar_c_entity *resolve(kpar_c_unit *unit, const kpar_c_token *token, kpar_c_entity *global) {
   kpar_planner *planner = planner_of(unit);
   if (global && planner->in_header) return global;
   kpar_name *name = kpar_name_for(planner, token->name->text);
+  if (names_table(planner, name, token, global != NULL)) return table_entity(planner, name);
   kpar_symbol *symbol = kpar_lookup(planner, name, planner->at_file_scope);
   name->in_header |= global != NULL;
   if (symbol) return kpar_entity_of(planner, symbol);
@@ -122,7 +135,20 @@ static kpar_c_entity *resolve(kpar_c_unit *unit, const kpar_c_token *token, kpar
 }
 
 static kpar_c_entity *resolve_field(kpar_c_unit *unit, const kpar_c_entity *table, const kpar_c_token *field) {
-  kpar_c_refuse(unit, field, "'%s' has no field '%s'", table->name->text, field->name->text);
+  kpar_planner *planner = planner_of(unit);
+  kpar_name *name = kpar_field_name(planner, table->name->text, field->name->text);
+  const kpar_argument *given = kpar_given(planner, name);
+  if (!given) return NULL;
+  if (given->kind == KPAR_ARGUMENT_TABLE) return table_entity(planner, name);
+  if (given->kind == KPAR_ARGUMENT_OTHER)
+    kpar_c_refuse(unit, field, "the argument '%s' is a %s; pass a view, a number, a boolean, kp.const or kp.type",
+                  name->text, given->other);
+  kpar_symbol *symbol = kpar_lookup(planner, name, planner->at_file_scope);
+  if (symbol) return kpar_entity_of(planner, symbol);
+  kpar_c_refuse(unit, field,
+                "a header's functions and a custom reducer see only the constants and types among the arguments, and "
+                "'%s' is neither",
+                name->text);
 }
 
 static bool hides_macro(kpar_c_unit *unit, const kpar_c_name *macro) {
@@ -130,7 +156,7 @@ static bool hides_macro(kpar_c_unit *unit, const kpar_c_name *macro) {
   if (planner->at_file_scope) return false;
   kpar_name *name = kpar_name_for(planner, macro->text);
   const kpar_argument *given = name->symbol ? NULL : kpar_given(planner, name);
-  return name->symbol || (given && given->kind != KPAR_ARGUMENT_CONSTANT && given->kind != KPAR_ARGUMENT_OTHER);
+  return name->symbol || (given && given->kind != KPAR_ARGUMENT_CONSTANT && given->kind < KPAR_ARGUMENT_TABLE);
 }
 
 static const char *integer_text(kpar_planner *planner, const kpar_c_entity *constant) {

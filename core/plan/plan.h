@@ -225,7 +225,9 @@ struct kpar_plan {
 
   kpar_name **buckets, *names;
   uint32_t bucket_mask; // a name is in the bucket `key & bucket_mask`
-  int given_count;      // of the free names
+  int given_count;      // of the free names and the fields
+  kpar_name *fields;    // that were looked for in tables
+  int field_count;
   kpar_source *sources, **header;
   int header_count;
   kpar_code *codes;

@@ -71,6 +71,13 @@ const kpar_argument *kpar_given(kpar_planner *planner, kpar_name *name); // NULL
 kpar_symbol *kpar_lookup(kpar_planner *planner, kpar_name *name, bool at_file_scope);
 kpar_type kpar_resolve_type(kpar_planner *planner, const char *type, kpar_site site);
 
+// table.c. The fields of tables, whose names are such as A.val.
+kpar_name *kpar_field_name(kpar_planner *planner, const char *table, const char *key);
+const kpar_argument *kpar_given_field(kpar_planner *planner, kpar_name *name); // NULL if absent
+// Refuses the name of a table, which stands at a token and is followed by `next`, and not by one of its fields.
+_Noreturn void kpar_refuse_table(kpar_planner *planner, const char *table, const kpar_c_token *at,
+                                 const kpar_c_token *next);
+
 // environment.c
 extern const kpar_c_host kpar_environment;
 kpar_c_entity *kpar_entity_of(kpar_planner *planner, kpar_symbol *symbol);

@@ -67,12 +67,25 @@ static const kpar_name *quoted_name(const kpar_plan *plan, const char *message) 
   return NULL;
 }
 
+// A compiler knows the fields of tables by their spellings, which are the longer.
+static void name_fields(const kpar_plan *plan, char *message) {
+  for (const kpar_name *field = plan->fields; field; field = field->next_field) {
+    size_t spelt = strlen(field->spelling), length = strlen(field->text);
+    for (char *at = strstr(message, field->spelling); at; at = strstr(at + length, field->spelling)) {
+      memmove(at + length, at + spelt, strlen(at + spelt) + 1);
+      memcpy(at, field->text, length);
+    }
+  }
+}
+
 static const char *hint(const kpar_plan *plan, const char *message) {
   if (strstr(message, "undeclared") || strstr(message, "is undefined") || strstr(message, "not declared") ||
       strstr(message, "implicit declaration")) {
     const kpar_name *name = quoted_name(plan, message);
     if (name && name->is_local_anywhere)
       return "; a name declared in one string ends with that string, so share it with kp.let or kp.var";
+    if (name && (uint8_t)name->signature.form == KPAR_ARGUMENT_TABLE)
+      return "; it is a table, so write one of its fields straight after it";
     if (name && kpar_name_is_given(name))
       return "; a header's functions and a custom reducer see only the constants and types among the arguments";
     return "; it is neither an argument nor declared in the nest";
@@ -108,6 +121,7 @@ void kpar_plan_report_log(const kpar_plan *plan, const char *log, kpar_error *er
   char *aside = strstr(message, " (first use in this function)");
   if (!aside) aside = strstr(message, " [-W");
   if (aside) *aside = '\0';
+  name_fields(plan, message);
   int shown = at.source->is_internal ? 0 : (int)kpar_min(line_end(line) - line, 200);
   kpar_error_set(error, "%s%s%s%.*s", message, hint(plan, message), shown ? "\n    " : "", shown, line);
   if (plan->nest->name) kpar_plan_name_kernel(plan, error);

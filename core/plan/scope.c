@@ -26,6 +26,7 @@ kpar_name *kpar_name_for(kpar_planner *planner, const char *text) {
   if (name) return name;
   name = KPAR_NEW(planner, kpar_name);
   *name = (kpar_name){.text = kpar_planner_format(planner, "%s", text), .key = kpar_name_key(text, strlen(text))};
+  name->spelling = name->text;
   add_to_bucket(planner->plan, name);
   KPAR_APPEND(planner->last_name, name);
   if (++planner->name_count > planner->plan->bucket_mask) kpar_names_rehash(planner, 4 * planner->name_count);
@@ -67,6 +68,7 @@ void kpar_close_scope(kpar_planner *planner, const kpar_symbol *scope) {
 }
 
 const kpar_argument *kpar_given(kpar_planner *planner, kpar_name *name) {
+  if (strchr(name->text, '.')) return kpar_given_field(planner, name);
   if (name->is_free) return kpar_name_is_given(name) ? kpar_bound(planner->bindings, name) : NULL;
   name->is_free = true;
   const kpar_arguments *arguments = &planner->request->arguments;
@@ -81,13 +83,14 @@ const kpar_argument *kpar_given(kpar_planner *planner, kpar_name *name) {
 
 static kpar_symbol_kind kind_of(kpar_planner *planner, const kpar_argument *given) {
   kpar_site site = planner->plan->nest->root.site;
-  if (kpar_name_is_reserved(given->name))
+  if (!strchr(given->name, '.') && kpar_name_is_reserved(given->name))
     kpar_refuse(planner, site, "the argument name '%s' is reserved; choose another", given->name);
   switch (given->kind) {
   case KPAR_ARGUMENT_VIEW: return KPAR_SYMBOL_VIEW;
   case KPAR_ARGUMENT_SCALAR: return KPAR_SYMBOL_SCALAR;
   case KPAR_ARGUMENT_CONSTANT: return KPAR_SYMBOL_CONSTANT;
   case KPAR_ARGUMENT_TYPE: return KPAR_SYMBOL_TYPE;
+  case KPAR_ARGUMENT_TABLE: kpar_refuse(planner, site, "the argument '%s' is a table; name a field of it", given->name);
   default:
     kpar_refuse(planner, site, "the argument '%s' is a %s; pass a view, a number, a boolean, kp.const or kp.type",
                 given->name, given->other);
@@ -99,7 +102,7 @@ static kpar_symbol *add_argument(kpar_planner *planner, kpar_name *name) {
   kpar_symbol *symbol = KPAR_NEW(planner, kpar_symbol);
   *symbol = (kpar_symbol){.kind = kind_of(planner, given),
                           .name = name,
-                          .tag = name->text,
+                          .tag = name->spelling,
                           .node = &planner->plan->nest->root,
                           .type = given->type,
                           .location = -1};

@@ -41,21 +41,33 @@ static const kpar_size *parse_number(parser *in) {
   return make(in, (kpar_size){'n', .number = value.integer});
 }
 
-static kpar_name *next_name(const parser *in) {
-  return in->token->name ? kpar_name_for(in->planner, in->token->name->text) : NULL;
-}
+typedef struct {
+  const kpar_argument *given; // NULL if there is none
+  kpar_name *name;
+  const kpar_c_token *end;
+} argument;
 
 // An argument that only sizes name is never passed to the kernel.
-static const kpar_argument *next_argument(const parser *in) {
-  kpar_name *name = next_name(in);
-  return name && !name->symbol ? kpar_given(in->planner, name) : NULL;
+static argument next_argument(const parser *in) {
+  argument next = {.name = in->token->name ? kpar_name_for(in->planner, in->token->name->text) : NULL, in->token + 1};
+  if (next.name && !next.name->symbol) next.given = kpar_given(in->planner, next.name);
+  for (; next.given && next.given->kind == KPAR_ARGUMENT_TABLE; next.end += 2) {
+    const char *table = next.name->text;
+    bool has_key = next.end->mark == '.' && next.end[1].name;
+    if (has_key) next.name = kpar_field_name(in->planner, table, next.end[1].name->text);
+    next.given = has_key ? kpar_given(in->planner, next.name) : NULL;
+    if (!next.given) kpar_refuse_table(in->planner, table, in->token, next.end);
+  }
+  return next;
 }
 
 static const kpar_size *parse_extent(parser *in) {
-  const kpar_argument *given = accept(in, '(') ? next_argument(in) : NULL;
+  if (!accept(in, '(')) return NULL;
+  const argument next = next_argument(in);
+  const kpar_argument *given = next.given;
   if (!given || given->kind != KPAR_ARGUMENT_VIEW) return NULL;
-  const kpar_name *name = next_name(in);
-  in->token++;
+  const kpar_name *name = next.name;
+  in->token = next.end;
   const kpar_c_token *comma = in->token;
   const kpar_size *dimension = accept(in, ',') ? parse_number(in) : NULL;
   if (dimension && dimension->number >= given->view->rank)
@@ -68,10 +80,11 @@ static const kpar_size *parse_extent(parser *in) {
 static int64_t integer_of(const kpar_argument *given) { return kpar_element_integer(given->type, &given->value); }
 
 static const kpar_size *parse_argument(parser *in) {
-  const kpar_argument *given = next_argument(in);
+  const argument next = next_argument(in);
+  const kpar_argument *given = next.given;
   if (!given || !kpar_argument_is_number(given) || !kpar_type_is_integer(given->type)) return NULL;
-  const kpar_name *name = next_name(in);
-  in->token++;
+  const kpar_name *name = next.name;
+  in->token = next.end;
   if (given->kind == KPAR_ARGUMENT_SCALAR) return make(in, (kpar_size){'a', KPAR_SIZE_USES_ARGUMENTS, .name = name});
   return make(in, (kpar_size){'n', .number = integer_of(given)});
 }
@@ -112,7 +125,7 @@ const kpar_size *kpar_plan_size(kpar_planner *planner, kpar_site site, const cha
   parser in = {planner, source, tokens.items};
   const kpar_size *size = tokens.count <= MAX_SIZE_TOKENS ? parse_sum(&in) : NULL;
   if (in.token->kind != KPAR_C_END) size = NULL;
-  const kpar_argument *stop = size ? NULL : next_argument(&in);
+  const kpar_argument *stop = size ? NULL : next_argument(&in).given;
   if (stop && kpar_argument_is_number(stop) && kpar_type_is_float(stop->type))
     kpar_refuse(planner, site, "%s must be a size, but '%s' is a float; in Lua, // divides integers", what, stop->name);
   if (!size)

@@ -12,7 +12,8 @@ typedef struct kpar_symbol kpar_symbol;
 
 // One for each distinct name that the nest declares, or that its C looks up.
 typedef struct kpar_name {
-  const char *text;
+  const char *text;     // as the script has it: x, or A.val
+  const char *spelling; // as generated code has it
   uint32_t key;
   struct kpar_name *next_in_bucket, *next; // `next` is in order of first appearance
   kpar_c_entity *entity;                   // what the language itself means by it, if some text relies on that
@@ -26,6 +27,8 @@ typedef struct kpar_name {
   bool is_free;             // the plan depends on what a launch gives under this name, or on its absence
   kpar_signature signature; // of a free name
   int binding;              // where a launch's kpar_bindings have it, unless it is absent
+  kpar_field_path *path;    // of a field, once it has been looked for. It has a signature too
+  struct kpar_name *next_field;
 } kpar_name;
 
 typedef struct kpar_source {

@@ -8,8 +8,7 @@ static void respell(const kpar_c_token *token, const char *text) {
 }
 
 static void use_parentheses(const kpar_c_token *array, const kpar_c_token *end) {
-  const kpar_c_token *open = array + 1;
-  while (open < end && open->is_absorbed) open++;
+  const kpar_c_token *open = kpar_c_after_name(array);
   const kpar_c_token *close = open < end && open->mark == '[' ? kpar_c_partner(open) : end;
   if (close >= end) return;
   respell(open, "(");
@@ -33,6 +32,8 @@ static void number_assertion(kpar_planner *planner, const kpar_c_token *token, c
 static void respell_run(kpar_planner *planner, const kpar_c_token *token, const kpar_c_token *end) {
   for (; token < end; token++) {
     if (!token->name || !token->entity) continue;
+    const kpar_symbol *symbol = kpar_symbol_of(token->entity);
+    if (symbol && symbol->name->path) respell(token, symbol->name->spelling);
     if (token->entity->kind == KPAR_C_ENTITY_ARRAY) use_parentheses(token, end);
     if (kpar_builtin_of(token->entity) && kpar_c_token_is(token, "assert")) number_assertion(planner, token, end);
   }

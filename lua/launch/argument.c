@@ -1,6 +1,8 @@
 // Arguments in Lua: typed scalars, constants and types, and the table that names them.
 #include "lua/launch/argument.h"
 
+#include <string.h>
+
 typedef struct {
   kpar_argument_kind kind;
   kpar_type type;
@@ -30,6 +32,12 @@ static void take_view(kpar_argument *argument, const kpar_view *view) {
   kpar_view_span(view, &argument->begin, &argument->end);
 }
 
+static void take_table(lua_State *L, int index, kpar_argument *argument) {
+  argument->kind = KPAR_ARGUMENT_TABLE;
+  argument->type = KPAR_F64;
+  argument->has_metatable = lua_getmetatable(L, index);
+}
+
 static void take_plain_value(lua_State *L, int index, kpar_argument *argument) {
   int type = lua_type(L, index);
   if (type == LUA_TNUMBER && lua_isinteger(L, index))
@@ -38,6 +46,8 @@ static void take_plain_value(lua_State *L, int index, kpar_argument *argument) {
     take_scalar(argument, (scalar){KPAR_ARGUMENT_SCALAR, KPAR_F64, {.f64 = lua_tonumber(L, index)}});
   else if (type == LUA_TBOOLEAN)
     take_scalar(argument, (scalar){KPAR_ARGUMENT_SCALAR, KPAR_BOOL, {.u64 = lua_toboolean(L, index) != 0}});
+  else if (type == LUA_TTABLE)
+    take_table(L, index, argument);
   else
     take_other(argument, lua_typename(L, type));
 }
@@ -54,6 +64,30 @@ static inline void take_value(lua_State *L, const kpar_state *state, int index, 
     take_plain_value(L, index, argument);
 }
 
+// Pushes a table's own field, and runs neither a metamethod nor the collector. So lua_rawget is of no use: pushing its
+// key may start a finaliser.
+static int push_field(lua_State *L, int table, const char *key, bool may_raise) {
+  if (may_raise && !lua_getmetatable(L, table)) return lua_getfield(L, table, key);
+  for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1))
+    if (lua_type(L, -2) == LUA_TSTRING && lua_rawlen(L, -2) == strlen(key) && strcmp(lua_tostring(L, -2), key) == 0)
+      return lua_type(L, -1);
+  lua_pushnil(L);
+  return LUA_TNIL;
+}
+
+static void read_field(const kpar_arguments *self, const kpar_field_path *path, bool may_raise, kpar_argument *field) {
+  lua_State *L = self->owner;
+  int value = lua_gettop(L) + 1, type = LUA_TTABLE, depth = 0;
+  for (; depth < path->count && type == LUA_TTABLE; depth++) {
+    type = push_field(L, depth ? value : self->table, path->keys[depth], may_raise);
+    lua_copy(L, -1, value);
+    lua_settop(L, value);
+  }
+  *field = (kpar_argument){.kind = KPAR_ARGUMENT_ABSENT};
+  if (depth == path->count && type != LUA_TNIL) take_value(L, kpar_lua_state(L), value, field);
+  lua_settop(L, value - 1);
+}
+
 // Calls into Lua are most of the cost of a small launch, so this makes as few as it can.
 kpar_arguments kpar_lua_arguments(lua_State *L, const kpar_state *state, int table, kpar_argument *items) {
   int count = 0, key = lua_gettop(L) + 1;
@@ -66,7 +100,7 @@ kpar_arguments kpar_lua_arguments(lua_State *L, const kpar_state *state, int tab
     argument->key = kpar_name_key(argument->name, length);
     take_value(L, state, key + 1, argument);
   }
-  return (kpar_arguments){items, count};
+  return (kpar_arguments){items, count, table, L, read_field};
 }
 
 static int push_scalar(lua_State *L, scalar value) {

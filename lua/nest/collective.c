@@ -1,6 +1,8 @@
 // The statements in which a whole team takes part: reductions, scans, tiles and asynchronous copies.
 #include "lua/nest/nest.h"
 
+#include <string.h>
+
 static void read_contribution(lua_State *L, kpar_node *node) {
   const kpar_reducer **reducers = (const kpar_reducer **)kpar_lua_push_pointers(L, 1);
   reducers[0] = kpar_lua_test(L, 1, KPAR_CLASS_REDUCER);
@@ -29,13 +31,21 @@ static int team_scan(lua_State *L) {
   return kpar_lua_finish(L, &node, base);
 }
 
+// It may be a table's field, such as A.val.
+static const char *read_view_name(lua_State *L, int index) {
+  static const char what[] = "the name of the view";
+  const char *name = kpar_lua_string(L, index, what);
+  size_t plain = strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789.");
+  return strchr(name, '.') && !name[plain] ? kpar_lua_text(L, index, what) : kpar_lua_name(L, index, what);
+}
+
 // A statement that moves elements between a tile and a view, and names their destination first.
 static int move(lua_State *L, kpar_node_kind kind, const char *what, const char *const *options) {
   kpar_node node;
   int base = kpar_lua_begin_node(L, &node, kind, what, 3);
   bool stores = kind == KPAR_NODE_TILE_STORE;
   node.name = kpar_lua_name(L, 1 + stores, "the name of the tile");
-  node.view = kpar_lua_name(L, 2 - stores, "the name of the view");
+  node.view = read_view_name(L, 2 - stores);
   if (kpar_lua_options(L, 3, lua_pushfstring(L, "the options of %s", what), options) && kpar_lua_field(L, 3, "order"))
     node.striped = kpar_lua_choice(L, -1, "order", (const char *[]){"blocked", "striped", NULL});
   node.offset = kpar_lua_read_option(L, 3, "offset", kpar_lua_whole_expression);

@@ -16,6 +16,7 @@ typedef struct {
     kpar_c_tokens expanded;
   } * arguments;
   kpar_c_tokens result;
+  bool owes_space; // that came before an operand with no tokens
 } use;
 
 // Returns the token after the list, or NULL if it is malformed.
@@ -54,11 +55,13 @@ kpar_c_macro *kpar_c_define(kpar_c_preprocessor *pp, kpar_c_token *name, const k
   *macro = (kpar_c_macro){name->name->macro, pp->text, .body = name + 1};
   if (name + 1 < end && name[1].mark == '(' && !name[1].has_space)
     macro->body = read_parameters(pp->unit, macro, name + 2, end, names);
-  macro->count = macro->body ? (int)(end - macro->body) : 0;
+  bool is_malformed = !macro->body;
+  if (is_malformed) macro->body = name + (end - name);
+  macro->count = (int)(end - macro->body);
   for (int t = 0; t < macro->count; t++)
     for (int p = 0; p < macro->parameter_count; p++)
       if (macro->body[t].name == names[p]) macro->body[t].parameter = (uint16_t)(p + 1);
-  macro->is_uncertain = !macro->body || !is_well_formed(macro);
+  macro->is_uncertain = is_malformed || !is_well_formed(macro);
   return name->name->macro = macro;
 }
 
@@ -82,6 +85,8 @@ static bool take(kpar_c_preprocessor *pp, kpar_c_input **in, kpar_c_tokens *out,
   if (!peek(pp, in)) return false;
   *token = *(*in)->at++;
   token->is_conditional |= pp->open_conditionals > 0;
+  token->has_space |= pp->owes_space;
+  pp->owes_space = false;
   kpar_c_macro *macro = token->name ? token->name->macro : NULL;
   if (macro && macro->is_active) token->is_painted = macro->is_recursive = true;
   return true;
@@ -171,9 +176,11 @@ static void paste(use *call, const kpar_c_token *right) {
 static bool append(use *call, const kpar_c_token *origin, kpar_c_tokens tokens, bool pastes) {
   kpar_c_count_tokens(call->pp->unit, call->name, tokens.count);
   if (pastes && tokens.count) paste(call, tokens.items);
+  bool has_space = call->owes_space || (origin->has_space && origin[-1].mark != KPAR_C_PASTE);
+  call->owes_space = has_space && !tokens.count;
   for (int t = pastes; t < tokens.count; t++) {
     kpar_c_token *token = kpar_c_add_token(call->pp->unit, &call->result, &tokens.items[t]);
-    if (t == 0) token->has_space = origin->has_space;
+    if (t == 0) token->has_space = has_space;
     token->is_from_macro = true;
     token->parameter = 0;
     if (origin->parameter) continue;
@@ -191,6 +198,7 @@ static bool substitute(use *call, kpar_c_token *token, const kpar_c_token *end, 
     const kpar_c_token *origin = token;
     kpar_c_tokens tokens = {token, 1, 0};
     if (macro->is_variadic && kpar_c_token_is(token, "__VA_OPT__")) {
+      call->owes_space |= token->has_space;
       token += kpar_c_partner(token + 1) - token;
       call->pp->is_in_doubt |= pastes || token[-1].mark == KPAR_C_PASTE;
       has_left = !call->pp->is_in_doubt && expanded(call, macro->parameter_count).count &&
@@ -203,9 +211,10 @@ static bool substitute(use *call, kpar_c_token *token, const kpar_c_token *end, 
       bool is_operand = pastes || (token + 1 < end && token[1].mark == KPAR_C_PASTE);
       tokens = is_operand ? written(call, token->parameter) : expanded(call, token->parameter);
     }
-    // In GNU's `, ## __VA_ARGS__` the comma goes if nothing follows it.
+    // In GNU's `, ## __VA_ARGS__` the comma goes if the argument is left out, and stays before an empty one.
     if (pastes && macro->is_variadic && origin->parameter == macro->parameter_count && origin[-2].mark == ',') {
-      if (!tokens.count) call->result.items[--call->result.count] = (kpar_c_token){0};
+      if (!tokens.count && (call->count == 1 || call->count < macro->parameter_count))
+        call->result.items[--call->result.count] = (kpar_c_token){0};
       pastes = false;
     }
     has_left = append(call, origin, tokens, pastes && has_left) || (pastes && has_left);
@@ -231,6 +240,7 @@ static void expand_macro(kpar_c_preprocessor *pp, kpar_c_input **in, const kpar_
     return;
   }
   substitute(&call, call.macro->body, call.macro->body + call.macro->count, false);
+  pp->owes_space = !call.result.count && name->has_space;
   if (!call.result.count) return;
   call.result.items->has_space = name->has_space;
   enter(pp, name);

@@ -13,6 +13,7 @@ typedef struct {
   int include_depth, macro_depth;
   int open_conditionals; // that are left to the compiler
   bool in_condition;     // of an #if, where `defined` is an operator
+  bool owes_space;       // that came before a macro which stood for nothing
   bool is_in_doubt;      // the expansion under way has pasted or quoted what may be one of the compiler's macros
 } kpar_c_preprocessor;
 

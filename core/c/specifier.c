@@ -25,9 +25,11 @@ static bool looks_like_type(const kpar_c_token *token) {
 // A field of one of the host's tables may be a type too.
 static kpar_c_entity_kind kind_at(kpar_c_parser *p, kpar_c_token *token) {
   kpar_c_token *at = p->at;
+  bool was_opaque = p->is_opaque; // an unknown name may be about to be declared
   p->at = token;
   kpar_c_entity_kind kind = kpar_c_read_name(p)->kind;
   p->at = at;
+  p->is_opaque = was_opaque;
   return kind;
 }
 

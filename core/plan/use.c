@@ -211,9 +211,7 @@ static void visit_call(kpar_walk *walk, const kpar_c_node *call, unsigned use) {
   }
   kpar_c_entity *const *parameter = callee && !callee->is_uncertain ? callee->parameters : NULL;
   if (!parameter) walk->traits |= FOREIGN;
-  // Any cycle of calls has one that does not go to an earlier definition.
-  if (parameter && walk->function && !kpar_summary_of(walk->planner, callee)->is_earlier)
-    walk->traits |= KPAR_TRAIT_RECURSES | KPAR_TRAIT_LOOPS;
+  walk->may_recurse |= parameter && !kpar_summary_of(walk->planner, callee)->is_acyclic;
   visit_value(walk, call->left, 0);
   for (const kpar_c_node *argument = kpar_c_arguments(call); argument; argument = argument->next)
     visit_value(walk, argument, parameter && *parameter ? use_of_argument(walk, *parameter++, use) : KPAR_USE_PASSED);
@@ -382,40 +380,60 @@ void kpar_walk_text(kpar_walk *walk, const kpar_c_text *text) {
   if (walk->traits & KPAR_TRAIT_WILD) kpar_note_wild_pointers(walk);
 }
 
+typedef struct {
+  const kpar_c_text *text;
+  const kpar_c_node *definition;
+} helper;
+
 // Returns whether anything more was learnt.
-static bool summarise(kpar_planner *planner, const kpar_c_text *text, const kpar_c_node *definition, bool gives_up) {
+static bool summarise(kpar_planner *planner, helper given, bool gives_up) {
+  const kpar_c_node *definition = given.definition;
   const kpar_c_entity *function = definition->entity;
   kpar_summary *summary = kpar_summary_of(planner, function);
-  kpar_walk walk = {planner, .traits = summary->traits, .gives_up = gives_up, .is_evaluated = true,
-                    .function = function};
+  kpar_walk walk = {planner, .traits = summary->traits, .gives_up = gives_up, .is_evaluated = true};
   visit(&walk, definition->body);
   if (definition->is_opaque) {
     walk.traits |= OPAQUE;
     doubt_tokens(&walk, definition->first, definition->last, false);
     // There may be many helpers, so each takes the traits of any assertion that a macro might hold.
-    if (text->reached) walk.traits |= KPAR_TRAIT_ASSERTS | KPAR_TRAIT_MATH;
+    if (given.text->reached) walk.traits |= KPAR_TRAIT_ASSERTS | KPAR_TRAIT_MATH;
   }
   for (kpar_c_entity **parameter = function->parameters; *parameter && (definition->is_opaque || gives_up); parameter++)
     add_use(&walk, *parameter, READ | KPAR_USE_DOUBTED | KPAR_USE_RETURNED);
   if (gives_up) walk.traits |= OPAQUE | KPAR_TRAIT_ASSERTS | KPAR_TRAIT_MATH;
-  walk.has_changed |= walk.traits != summary->traits;
+  bool is_acyclic = summary->is_acyclic || !walk.may_recurse;
+  walk.has_changed |= walk.traits != summary->traits || is_acyclic != summary->is_acyclic;
   summary->traits = walk.traits;
-  summary->is_earlier = true;
+  summary->is_acyclic = is_acyclic;
   return walk.has_changed;
 }
 
-#define FOR_EACH_HELPER(definition, plan)                                                                              \
-  for (int h = 0; h < (plan)->header_count; h++)                                                                       \
-    for (const kpar_c_node *(definition) = (plan)->header[h]->parsed.root->children; definition;                       \
-         (definition) = (definition)->next)                                                                            \
-      if ((definition)->kind == KPAR_C_FUNCTION_DEFINITION)
+static int list_helpers(const kpar_plan *plan, helper *helpers) {
+  int count = 0;
+  for (int h = 0; h < plan->header_count; h++) {
+    const kpar_c_text *text = &plan->header[h]->parsed;
+    for (const kpar_c_node *node = text->root->children; node; node = node->next) {
+      if (node->kind != KPAR_C_FUNCTION_DEFINITION) continue;
+      if (helpers) helpers[count] = (helper){text, node};
+      count++;
+    }
+  }
+  return count;
+}
 
+// The passes go up and down by turns, so that few are needed whether helpers come before their callers or after.
 void kpar_summarise_helpers(kpar_planner *planner) {
-  const kpar_plan *plan = planner->plan;
+  int count = list_helpers(planner->plan, NULL);
+  helper *helpers = KPAR_NEW_ARRAY(planner, helper, count);
+  list_helpers(planner->plan, helpers);
   bool has_changed = true;
   for (int pass = 0; has_changed && pass <= MAX_PASSES; pass++) {
     has_changed = false;
-    FOR_EACH_HELPER(definition, plan)
-    has_changed |= summarise(planner, &plan->header[h]->parsed, definition, pass == MAX_PASSES);
+    for (int h = 0; h < count; h++)
+      has_changed |= summarise(planner, helpers[pass % 2 ? count - 1 - h : h], pass == MAX_PASSES);
+  }
+  for (int h = 0; h < count; h++) {
+    kpar_summary *summary = kpar_summary_of(planner, helpers[h].definition->entity);
+    if (!summary->is_acyclic) summary->traits |= KPAR_TRAIT_RECURSES | KPAR_TRAIT_LOOPS;
   }
 }

@@ -23,7 +23,7 @@ enum {
 typedef struct {
   unsigned use;        // of a variable's pointers
   unsigned traits;     // of a function
-  bool is_earlier;     // a function that has been summarised once
+  bool is_acyclic;     // a function that is known to reach no cycle of calls
   kpar_affine *affine; // of an integer that keeps its first value
 } kpar_summary;
 
@@ -37,7 +37,7 @@ typedef struct {
   bool is_last_pass; // the uses of variables are settled, so mentions count
   bool has_changed, gives_up;
   bool is_evaluated, in_typeof, is_conditional, in_subscript;
-  const kpar_c_entity *function;
+  bool may_recurse; // it calls a helper that is not known to be acyclic
 } kpar_walk;
 
 // One appearance of a symbol.

@@ -68,31 +68,61 @@ static bool is_row(const kpar_printer *printer, const kpar_c_node *loop) {
   return depth >= 2 && total > MAX_UNROLLED;
 }
 
-static void print_rounded_update(kpar_printer *printer, const kpar_c_node *update) {
+// `a op= b` as `a = WRAPPER(a op (b))`, where `opening` is the wrapper up to its operand.
+static void print_update(kpar_printer *printer, const kpar_c_node *update, const char *opening) {
   kpar_c_printer *c = &printer->c;
   bool is_simple = !kpar_c_any(update->left, has_side_effect, NULL);
   kpar_c_place(c, update->first);
   c->brackets++;
   kpar_c_put(c, is_simple ? "" : "({ const kp_auto kp_at = &(");
   kpar_c_print(c, update->left);
-  kpar_c_put(c, is_simple ? " = KP_ROUNDED(" : "); *kp_at = KP_ROUNDED(*kp_at");
+  kpar_c_put(c, is_simple ? " = %s" : "); *kp_at = %s*kp_at", opening);
   if (is_simple) kpar_c_print(c, update->left);
-  kpar_c_put(c, " * (");
+  kpar_c_put(c, " %c (", update->operation);
   kpar_c_print(c, update->right);
   kpar_c_put(c, is_simple ? "))" : ")); })");
   c->brackets--;
 }
 
-bool kpar_cpu_print_node(kpar_printer *printer, const kpar_c_node *node) {
+static bool truncates(const kpar_printer *printer, const kpar_c_node *from, const kpar_c_type *to) {
+  return kpar_c_is_float(from->type) && to && kpar_c_is_integer(to) && to->kind != KPAR_C_BOOL &&
+         !kpar_must_be_constant(printer);
+}
+
+static const char *truncation_to(const kpar_printer *printer, const kpar_c_type *type) {
+  return kpar_format(printer->out, "KP_TRUNCATED(%s, ", kpar_c_basic_name(type));
+}
+
+static bool print_operation(kpar_printer *printer, const kpar_c_node *node) {
   bool rounds = node->operation == '*' && kpar_c_is_float(node->type) && !node->is_constant &&
                 !printer->out->plan->numerics.fuses && !kpar_must_be_constant(printer);
+  // A member may be a bit-field, which has no address.
+  bool is_update = node->kind == KPAR_C_ASSIGNMENT && node->operation &&
+                   (kpar_c_is_float(node->type) || kpar_c_bare(node->left)->kind != KPAR_C_MEMBER ||
+                    !kpar_c_any(node->left, has_side_effect, NULL));
   if (rounds && node->kind == KPAR_C_BINARY)
     kpar_print_within(printer, "KP_ROUNDED(", node, ")");
-  else if (rounds && node->kind == KPAR_C_ASSIGNMENT)
-    print_rounded_update(printer, node);
+  else if (rounds && is_update)
+    print_update(printer, node, "KP_ROUNDED(");
+  else if (is_update && truncates(printer, node->right, node->type))
+    print_update(printer, node, truncation_to(printer, node->type));
+  else if (node->kind == KPAR_C_CAST && !node->is_constant && truncates(printer, node->left, node->type))
+    kpar_print_within(printer, truncation_to(printer, node->type), node, ")");
   else if (node->kind == KPAR_C_FOR && !printer->out->dialect->name_array && is_row(printer, node))
     kpar_print_within(printer, "kp_row ", node, "");
   else
     return false;
+  return true;
+}
+
+bool kpar_cpu_print_node(kpar_printer *printer, const kpar_c_node *node) {
+  if (node->is_constant || !truncates(printer, node, node->target)) return print_operation(printer, node);
+  kpar_c_printer *c = &printer->c;
+  kpar_c_place(c, node->first);
+  kpar_c_put(c, "%s", truncation_to(printer, node->target));
+  c->brackets++;
+  if (!print_operation(printer, node)) kpar_c_print_plain(c, node);
+  c->brackets--;
+  kpar_c_put(c, ")");
   return true;
 }

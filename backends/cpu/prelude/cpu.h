@@ -56,6 +56,13 @@ KP_INLINE void *kp_polled_memset(void *to, int byte, __SIZE_TYPE__ bytes) {
 #define KP_ROUNDED(...) (__VA_ARGS__)
 #endif
 
+// An integer that was made from a float. gcc 12 turns `(f64)(i32)x` into trunc(x), which is -0 where C gives 0.
+#if __GNUC__ == 12 && !defined __clang__
+#define KP_TRUNCATED(T, ...) __builtin_assoc_barrier((T)(__VA_ARGS__))
+#else
+#define KP_TRUNCATED(T, ...) ((T)(__VA_ARGS__))
+#endif
+
 // clang-format off
 #define KP_WITH1(x, ...) ({ const kp_auto kp_x = (x); __VA_ARGS__; })
 #define KP_WITH2(x, y, ...) ({ const kp_auto kp_x = (x); const kp_auto kp_y = (y); __VA_ARGS__; })

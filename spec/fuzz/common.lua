@@ -33,9 +33,11 @@ common.arguments = {
   r = kp.readonly(kp.view("i64", 8)), n = 7, m = -3, h = 0.5, N = kp.const(4), T = kp.type "f32",
 }
 
--- Plans a body and generates its C, its CUDA and its checked C.
-function common.emit(policy, body)
-  for _, space in ipairs { "openmp", "cudasim", "serial" } do
+common.spaces = { "openmp", "cudasim", "serial" }
+
+-- Plans a body and generates its C, its CUDA and its checked C, or just that of one of those spaces.
+function common.emit(policy, body, only)
+  for _, space in ipairs(only and { only } or common.spaces) do
     kp.set_check(space == "serial")
     local placed = common.try(policy.with, policy, { space = space })
     if placed then common.try(kp.source, placed, common.arguments, body) end

@@ -191,8 +191,12 @@ static void emit_kernels(kpar_gpu_emitter *gpu) {
 }
 
 void kpar_gpu_emit(const kpar_gpu_target *target, const kpar_plan *plan, kpar_text *source) {
-  const kpar_dialect dialect = {
-      .preludes = target->preludes, .is_gpu = true, .step = kpar_gpu_emit_step, .evaluator = kpar_gpu_evaluator};
+  const kpar_dialect dialect = {.preludes = target->preludes,
+                                .is_gpu = true,
+                                .step = kpar_gpu_emit_step,
+                                .evaluator = kpar_gpu_evaluator,
+                                .print_node = kpar_gpu_print_node,
+                                .print_token = kpar_gpu_print_token};
   kpar_gpu_emitter gpu = {.out = {.dialect = &dialect, .plan = plan, .text = source}, .target = target};
   kpar_emitter *out = &gpu.out;
   kpar_emit_line(out, "#define KP_THREADS %d\n#define KP_LANES %d\n#define KP_EXCHANGE_BYTES %d",

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/gpu/target.h"
-#include "core/emit/emit.h"
+#include "backends/gpu/text.h"
 
 enum {
   KPAR_GPU_BLOCK = 256,         // work items, where no team decides it
@@ -42,6 +42,7 @@ typedef struct {
   kpar_emitter out;
   const kpar_gpu_target *target;
   kpar_gpu_group group;
+  kpar_gpu_text text;
 } kpar_gpu_emitter;
 
 // emit.c

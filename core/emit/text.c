@@ -38,6 +38,14 @@ static void print_include(kpar_printer *printer, const kpar_c_token *token) {
   printer->c.source = NULL;
 }
 
+// Compilers take a function with a name of the C library for the library's, so the header's get a prefix. Opaque text
+// may reach one unseen, by pasting or from a system's header, so beside it only those that hide a built-in do.
+static bool is_renamed(const kpar_plan *plan, const kpar_c_entity *function) {
+  kpar_builtin builtin;
+  return function && function->kind == KPAR_C_ENTITY_FUNCTION && function->definition && !function->is_uncertain &&
+         (!plan->has_opaque || kpar_builtin_find(function->name->text, &builtin));
+}
+
 static bool print_token(kpar_c_printer *c, const kpar_c_token *token) {
   kpar_printer *printer = (kpar_printer *)c;
   const kpar_dialect *dialect = printer->out->dialect;
@@ -46,6 +54,10 @@ static bool print_token(kpar_c_printer *c, const kpar_c_token *token) {
     bool includes = token->directive->kind == KPAR_C_INCLUDE || token->directive->kind == KPAR_C_STANDARD_INCLUDE;
     if (includes) print_include(printer, token);
     return includes;
+  }
+  if (token->name && is_renamed(printer->out->plan, token->entity)) {
+    kpar_c_put(c, KPAR_HELPER_PREFIX "%s", token->name->text);
+    return true;
   }
   // A private is a pointer in generated code, and an array to sizeof.
   const kpar_symbol *symbol = token->name ? kpar_symbol_of(token->entity) : NULL;

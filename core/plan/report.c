@@ -102,6 +102,11 @@ static const char *hint(const kpar_plan *plan, const char *message) {
   return "";
 }
 
+static void remove_all(char *text, const char *word) {
+  size_t length = strlen(word);
+  for (char *at = strstr(text, word); at; at = strstr(at, word)) memmove(at, at + length, strlen(at + length) + 1);
+}
+
 void kpar_plan_report_log(const kpar_plan *plan, const char *log, kpar_error *error) {
   const char *marker = strstr(log, "error: "), *start = marker;
   if (!marker) marker = start = strstr(log, "error #"); // NVRTC numbers some of its errors
@@ -118,6 +123,7 @@ void kpar_plan_report_log(const kpar_plan *plan, const char *log, kpar_error *er
   const char *text = marker + strcspn(marker, ":\n"), *line = settle(&at);
   text += strspn(text, ": ");
   snprintf(message, sizeof message, "%.*s", (int)(line_end(text) - text), text);
+  remove_all(message, KPAR_HELPER_PREFIX);
   char *aside = strstr(message, " (first use in this function)");
   if (!aside) aside = strstr(message, " [-W");
   if (aside) *aside = '\0';

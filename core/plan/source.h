@@ -44,6 +44,9 @@ typedef struct kpar_source {
 // plan.c
 void kpar_source_blame(const kpar_source *source, int line, kpar_error *error);
 
+// Generated code puts this before the name of a header's function.
+#define KPAR_HELPER_PREFIX "kp_helper_"
+
 // reserved.c
 bool kpar_name_is_reserved(const char *name);
 bool kpar_may_be_prelude_macro(const char *name);

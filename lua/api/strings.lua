@@ -2,8 +2,8 @@
 
 --- # C strings
 ---
---- Strings are written in what C11 and CUDA C++ have in common. The element types, `bool`, `size_t`, `int32_t` and its
---- kin, and `restrict` work on every space. `KPAR_CPU` or `KPAR_GPU` is defined, for code that wants intrinsics.
+--- Strings are C11, with gcc's `typeof`, `__auto_type` and `({ })`, and mean the same on every space. The element types,
+--- `bool`, `size_t`, and `int32_t` and its kin need no header. `KPAR_CPU` or `KPAR_GPU` is defined, for code that wants intrinsics.
 ---
 --- These names are reserved: the keywords of C and C++, the type names, those that start with `kp_` or `KPAR_`,
 --- `final`, `extent`, `league_rank`, `league_size`, `team_rank`, `team_size` and `vector_length`. Any other name of

@@ -102,6 +102,8 @@ void kpar_cpu_emit_in(const kpar_dialect *dialect, const kpar_plan *plan, const 
 // The source of a version other than the plain one, which has only kp_run.
 void kpar_cpu_emit_version(const kpar_plan *plan, const kpar_schedule *schedule, kpar_text *source);
 void kpar_cpu_emit(const kpar_plan *plan, kpar_text *source);
+// A line for each innermost parallel loop: where it is, and how it has lanes or why it has none.
+void kpar_cpu_explain_lanes(const kpar_plan *plan, const kpar_schedule *schedule, kpar_text *text);
 void kpar_cpu_emit_result_functions(kpar_emitter *out);
 size_t kpar_cpu_private_offset(const kpar_plan *plan, const kpar_symbol *symbol); // NULL gives the end
 

@@ -1,7 +1,7 @@
 // Generates C. A team is the sequential reading of its block: barriers vanish, and privates are arrays over team_rank.
 #include "backends/cpu/loop.h"
 
-extern const char kpar_prelude_cpu[], kpar_prelude_maths[], kpar_prelude_stream[];
+extern const char kpar_prelude_cpu[], kpar_prelude_maths[], kpar_prelude_lanes[], kpar_prelude_stream[];
 
 size_t kpar_cpu_private_offset(const kpar_plan *plan, const kpar_symbol *symbol) {
   int64_t offset = 0;
@@ -134,7 +134,8 @@ void kpar_cpu_emit_result_functions(kpar_emitter *out) {
   kpar_emit_line(out, "}");
 }
 
-static const char *const preludes[] = {kpar_prelude_cpu, kpar_prelude_maths, kpar_prelude_stream, NULL};
+static const char *const preludes[] = {kpar_prelude_cpu, kpar_prelude_maths, kpar_prelude_lanes, kpar_prelude_stream,
+                                       NULL};
 const kpar_dialect kpar_cpu_dialect = {.preludes = preludes, .step = emit_step, .print_node = kpar_cpu_print_node};
 
 static void emit_start(kpar_emitter *out) {
@@ -144,7 +145,7 @@ static void emit_start(kpar_emitter *out) {
 
 void kpar_cpu_emit_in(const kpar_dialect *dialect, const kpar_plan *plan, const kpar_schedule *schedule,
                       kpar_text *source) {
-  kpar_cpu_emitter cpu = {{.dialect = dialect, .plan = plan, .text = source}, schedule};
+  kpar_cpu_emitter cpu = {{.dialect = dialect, .plan = plan, .text = source}, .schedule = schedule};
   emit_start(&cpu.out);
   if (plan->root.reductions) kpar_cpu_emit_result_functions(&cpu.out);
   emit_function(&cpu.out, "kp_run", true);
@@ -158,8 +159,18 @@ void kpar_cpu_emit(const kpar_plan *plan, kpar_text *source) {
 }
 
 void kpar_cpu_emit_version(const kpar_plan *plan, const kpar_schedule *schedule, kpar_text *source) {
-  kpar_cpu_emitter cpu = {{.dialect = &kpar_cpu_dialect, .plan = plan, .text = source}, schedule};
+  kpar_cpu_emitter cpu = {{.dialect = &kpar_cpu_dialect, .plan = plan, .text = source}, .schedule = schedule};
   emit_start(&cpu.out);
   emit_function(&cpu.out, "kp_run", true);
   kpar_emit_end(&cpu.out);
+}
+
+void kpar_cpu_explain_lanes(const kpar_plan *plan, const kpar_schedule *schedule, kpar_text *text) {
+  kpar_text source = {0};
+  kpar_cpu_emitter cpu = {{.dialect = &kpar_cpu_dialect, .plan = plan, .text = &source}, schedule, text};
+  emit_start(&cpu.out);
+  emit_function(&cpu.out, "kp_run", true);
+  kpar_emit_end(&cpu.out);
+  text->failed |= source.failed;
+  kpar_text_free(&source);
 }

@@ -1,104 +1,164 @@
 // The innermost parallel loop goes to SIMD lanes, each with its own copy of the reducers.
-#include "backends/cpu/loop.h"
+#include "backends/cpu/vectoriser/vectoriser.h"
 
-// 0 if the iterations must run in order, and 1 if they update no reducer.
-static int lanes_for(const kpar_emitter *out, const kpar_cpu_axis *at) {
-  const kpar_step *loop = at->loop;
-  bool is_team = loop == &out->plan->root && out->plan->policy >= KPAR_POLICY_TEAM;
-  if (is_team || kpar_starts_team(out->plan, loop) || kpar_has_cooperation(loop)) return 0;
-  if (loop->effects.traits & (KPAR_TRAIT_ORDERED | KPAR_TRAIT_RANK)) return 0;
-  int lanes = 1;
+enum { SEARCH_LANES = 32 };
+
+typedef struct {
+  const kpar_cpu_axis *at;
+  const char *obstacle;        // why the iterations run one by one, or NULL
+  kpar_vectoriser *vectoriser; // NULL, or what it found
+  int count;                   // of the reducers' copies, or 0 if there are none
+  bool is_search;              // all that it changes is reducers that give a location
+} lanes;
+
+static const char *obstacle_in_traits(unsigned traits) {
+  if (traits & KPAR_TRAIT_OPAQUE) return "some of its C is opaque";
+  if (traits & KPAR_TRAIT_FOREIGN) return "it calls a function that the nest does not define";
+  if (traits & KPAR_TRAIT_ORDERED) return "it has an atomic, an assert, a printf or a static variable";
+  return traits & KPAR_TRAIT_RANK ? "it uses team_rank, a private or thread scratch" : NULL;
+}
+
+// Running an iteration twice must then do no harm.
+static bool is_search(const kpar_emitter *out, const kpar_step *loop) {
+  kpar_locations others = loop->effects.writes;
+  bool locates = false;
+  KPAR_FOR_EACH_UPDATED(each, out, loop) {
+    int location = each->reduction->location;
+    if (!kpar_reduction_locates(each->reduction) || each->reduction->scans || each->reduction->length) return false;
+    others.bits[location / 64] &= ~(UINT64_C(1) << location % 64);
+    locates = true;
+  }
+  for (int p = 0; p < out->plan->location_count; p++)
+    if (kpar_locations_have(&others, p) && out->plan->locations[p]->id < loop->id + (loop->id == 0)) return false;
+  return locates && !(loop->effects.traits & KPAR_TRAIT_WILD);
+}
+
+// The number of copies decides the rounding, so the schedule has no say in it.
+static const char *count_copies(const kpar_emitter *out, lanes *in) {
+  const kpar_step *loop = in->at->loop;
   KPAR_FOR_EACH_UPDATED(each, out, loop) {
     const kpar_reduction *reduction = each->reduction;
-    bool commutes = !reduction->scans || (!at->is_final && kpar_reduction_commutes(reduction));
-    if (reduction->length || kpar_reduction_locates(reduction) || !commutes || loop->has_loops) return 0;
-    lanes = (int)kpar_max(lanes, kpar_reduction_lanes(reduction->fields[0].type, loop->effects.traits));
+    if (reduction->scans && (in->at->is_final || !kpar_reduction_commutes(reduction))) return "it is a scan";
+    if (reduction->length) return "it updates an array reducer";
+    if (kpar_reduction_locates(reduction)) return "it finds a location, and changes something else too";
+    if (loop->has_loops) return "it has both a reducer and a loop statement; a loop of C would do";
+    in->count = (int)kpar_max(in->count, kpar_reduction_lanes(reduction->fields[0].type, loop->effects.traits));
   }
-  return lanes;
+  return NULL;
 }
 
-// Under `omp simd` clang would let the lanes share whatever an iteration keeps on the stack. With its own pragma it
-// looks for dependences first.
-static void mark_independent(kpar_emitter *out) {
-  kpar_emit_line(out, "#ifdef __clang__\n#pragma clang loop vectorize(enable)\n#else\n#pragma omp simd\n#endif");
+static bool has_inner_loop(const kpar_emitter *out, const kpar_step *loop) {
+  bool is_team = loop == &out->plan->root && out->plan->policy >= KPAR_POLICY_TEAM;
+  return is_team || kpar_starts_team(out->plan, loop) || kpar_has_cooperation(loop);
 }
 
-// Each of a reducer's variables has an array of lanes to itself: compilers do not vectorise an array of structs.
-static const char *lane_of(kpar_emitter *out, const kpar_reduction *reduction, const char *lane) {
-  const char *values = "";
-  for (int f = 0; f < reduction->field_count; f++)
-    values = kpar_format(out, "%s%skp_lanes%d_%d[%s]", values, f ? ", " : "", reduction->id, f, lane);
-  return reduction->field_count == 1 ? values : kpar_format(out, "(kp_reduction%d){%s}", reduction->id, values);
+static lanes choose_lanes(kpar_emitter *out, const kpar_cpu_axis *at) {
+  const kpar_schedule *schedule = kpar_cpu_schedule(out);
+  lanes in = {at, has_inner_loop(out, at->loop) ? "" : obstacle_in_traits(at->loop->effects.traits), .count = 0};
+  if (in.obstacle) return in;
+  in.is_search = schedule->lanes.width && is_search(out, at->loop);
+  in.count = in.is_search ? SEARCH_LANES : 0;
+  if (!in.is_search) in.obstacle = count_copies(out, &in);
+  if (!in.obstacle && schedule->lanes.width && !schedule->strip && at->index && !at->loop->symbol)
+    in.vectoriser = kpar_vectorise(out, at);
+  return in;
 }
 
-static void set_lane(kpar_emitter *out, const kpar_reduction *reduction, const char *lane, const char *value) {
-  for (int f = 0; f < reduction->field_count; f++)
-    kpar_emit_line(out, "kp_lanes%d_%d[%s] = %s%s;", reduction->id, f, lane, value, kpar_member(out, reduction, f));
+static bool is_taken_apart(const lanes *in) {
+  return in->vectoriser && in->vectoriser->is_useful && kpar_fits_width(in->vectoriser, in->count);
 }
 
-static void set_lanes(kpar_emitter *out, const kpar_reduction *reduction, int count, const char *value) {
-  kpar_emit_line(out, "KP_EACH(%d) {\nconst kp_reduction%d kp_value = %s;", count, reduction->id, value);
-  set_lane(out, reduction, "kp_each", "kp_value");
+static void mark_independent(kpar_emitter *out, const lanes *in) {
+  if (kpar_cpu_schedule(out)->simd && !(in->vectoriser && in->vectoriser->seems_slow))
+    kpar_emit_line(out, "KP_INDEPENDENT");
+}
+
+static void emit_round(kpar_emitter *out, const lanes *in) {
+  const kpar_cpu_axis *at = in->at;
+  if (is_taken_apart(in)) {
+    kpar_emit_round(in->vectoriser, kpar_format(out, "%d", in->count), in->count);
+    return;
+  }
+  mark_independent(out, in);
+  kpar_emit_line(out, "for (int kp_lane = 0; kp_lane < %d; kp_lane++) {", in->count);
+  kpar_emit_line(out, "const %s %s = kp_round + kp_lane;", at->type, at->counter);
+  KPAR_FOR_EACH_UPDATED(each, out, at->loop) kpar_cpu_load_lane(out, each->reduction);
+  const kpar_open_name *scope = kpar_scope_open(out, "");
+  kpar_cpu_emit_iteration(out, at);
+  kpar_scope_close(out, scope);
+  KPAR_FOR_EACH_UPDATED(each, out, at->loop) kpar_cpu_store_lane(out, each->reduction);
   kpar_emit_line(out, "}");
 }
 
-static void declare_lanes(kpar_emitter *out, const kpar_reduction *reduction, int lanes) {
-  for (int f = 0; f < reduction->field_count; f++)
-    kpar_emit_line(out, "%s kp_lanes%d_%d[%d];", kpar_type_name(reduction->fields[f].type), reduction->id, f, lanes);
-  set_lanes(out, reduction, lanes, kpar_format(out, "kp_start%d()", reduction->id));
+static void open_rounds(kpar_emitter *out, const lanes *in) {
+  int id = in->at->loop->id;
+  kpar_emit_line(out, "for (%s kp_round = kp_begin%d; kp_round < (%s)kp_rest%d; kp_round += %d) {", in->at->type, id,
+                 in->at->type, id, in->count);
 }
 
-static void emit_rounds(kpar_emitter *out, const kpar_cpu_axis *at, int lanes, const char *end) {
-  kpar_emit_line(out, "for (%s kp_round = %s; kp_round < (%s)%s; kp_round += %d) {", at->type, at->lo, at->type, end,
-                 lanes);
-  mark_independent(out);
-  kpar_emit_line(out, "for (int kp_lane = 0; kp_lane < %d; kp_lane++) {", lanes);
-  kpar_emit_line(out, "const %s %s = kp_round + kp_lane;", at->type, at->counter);
-  KPAR_FOR_EACH_UPDATED(each, out, at->loop)
-    kpar_emit_line(out, "kp_reduction%d kp_part%d = %s;", each->reduction->id, each->reduction->id,
-                   lane_of(out, each->reduction, "kp_lane"));
-  const kpar_open_name *scope = kpar_scope_open(out, "");
-  out->in_lanes = true;
-  kpar_cpu_emit_iteration(out, at);
+static void emit_rounds(kpar_emitter *out, const lanes *in) {
+  open_rounds(out, in);
+  out->in_lanes = !in->is_search;
+  emit_round(out, in);
   out->in_lanes = false;
-  kpar_scope_close(out, scope);
-  KPAR_FOR_EACH_UPDATED(each, out, at->loop)
-    set_lane(out, each->reduction, "kp_lane", kpar_part_of(out, each->reduction));
-  kpar_emit_line(out, "}\n}");
+  kpar_emit_line(out, "}");
 }
 
-static void fold_lanes(kpar_emitter *out, const kpar_reduction *reduction, int lanes) {
-  int id = reduction->id;
-  for (int half = lanes / 2; half > 0; half /= 2)
-    set_lanes(out, reduction, half,
-              kpar_format(out, "kp_join%d(%s, %s)", id, lane_of(out, reduction, "kp_each"),
-                          lane_of(out, reduction, kpar_format(out, "kp_each + %d", half))));
-  kpar_emit_line(out, "kp_part%d = kp_join%d(kp_part%d, %s);", id, id, id, lane_of(out, reduction, "0"));
-  if (kpar_reduction_sums_f32(reduction)) kpar_emit_end_of_block(out, reduction);
+// The lanes look only for the extreme, which takes one instruction. Those that have it then run again, for its
+// location.
+static void emit_search(kpar_emitter *out, const lanes *in) {
+  const kpar_cpu_axis *at = in->at;
+  KPAR_FOR_EACH_UPDATED(each, out, at->loop) {
+    const char *value = kpar_member(out, each->reduction, 0);
+    kpar_emit_line(out, "#define kp_join%d(a, b) (kp_reduction%d){(b)%s %c (a)%s ? (b)%s : (a)%s}", each->reduction->id,
+                   each->reduction->id, value, each->reduction->reducer->join == KPAR_JOIN_MINLOC ? '<' : '>', value,
+                   value, value);
+  }
+  emit_rounds(out, in);
+  kpar_emit_line(out, "u32 kp_found = 0;");
+  KPAR_FOR_EACH_UPDATED(each, out, at->loop) {
+    int id = each->reduction->id;
+    kpar_emit_line(out, "kp_reduction%d kp_best%d = kp_part%d;", id, id, id);
+    kpar_emit_line(out, "KP_EACH(%d) kp_best%d = kp_join%d(kp_best%d, (kp_reduction%d){kp_lanes%d_0[kp_each]});",
+                   in->count, id, id, id, id, id);
+    kpar_emit_line(out,
+                   "KP_EACH(%d) kp_found |= (u32)(kp_lanes%d_0[kp_each] == kp_best%d%s) << kp_each;\n#undef kp_join%d",
+                   in->count, id, id, kpar_member(out, each->reduction, 0), id);
+  }
+  open_rounds(out, in);
+  const kpar_open_name *scope = kpar_scope_open(out, "for (u32 kp_left = kp_found; kp_left; kp_left &= kp_left - 1)");
+  kpar_emit_line(out, "const %s %s = kp_round + __builtin_ctz(kp_left);", at->type, at->counter);
+  kpar_cpu_emit_iteration(out, at);
+  kpar_scope_close(out, scope);
+  kpar_emit_line(out, "}");
 }
 
 // The iterations that fill a block of a carried sum in every lane, or 0 if there is no such sum.
-static int block_of(const kpar_emitter *out, const kpar_step *loop, int lanes) {
+static int block_of(const kpar_emitter *out, const kpar_step *loop, int count) {
   const kpar_numerics *numerics = &out->plan->numerics;
   int rounds = numerics->terms_in_block / kpar_terms_of(numerics, loop->effects.traits);
   KPAR_FOR_EACH_UPDATED(each, out, loop)
-    if (kpar_reduction_sums_f32(each->reduction)) return rounds * lanes;
+    if (kpar_reduction_sums_f32(each->reduction)) return rounds * count;
   return 0;
 }
 
 // Whole rounds of lanes, and then the rest in order: a short loop pays for no lanes.
-static void emit_lanes(kpar_emitter *out, const kpar_cpu_axis *at, int lanes) {
-  int block = block_of(out, at->loop, lanes);
-  kpar_cpu_axis rounds = *at, rest = *at;
-  rounds.lo = kpar_format(out, "kp_begin%d", at->loop->id);
+static void emit_with_reducers(kpar_emitter *out, const lanes *in) {
+  const kpar_cpu_axis *at = in->at;
+  int block = block_of(out, at->loop, in->count);
+  kpar_cpu_axis rest = *at;
   rest.lo = kpar_format(out, "kp_rest%d", at->loop->id);
   const char *left = kpar_format(out, "(%s - %s)", at->hi, rest.lo);
-  kpar_emit_line(out, "i64 %s = %s;\n%s (%s >= %d) {", rest.lo, at->lo, block ? "while" : "if", left, 2 * lanes);
-  kpar_emit_line(out, "const i64 %s = %s;\n%s += %s & -%d;", rounds.lo, rest.lo, rest.lo,
-                 block ? kpar_format(out, "kp_min(%s, %d)", left, block) : left, lanes);
-  KPAR_FOR_EACH_UPDATED(each, out, at->loop) declare_lanes(out, each->reduction, lanes);
-  emit_rounds(out, &rounds, lanes, rest.lo);
-  KPAR_FOR_EACH_UPDATED(each, out, at->loop) fold_lanes(out, each->reduction, lanes);
+  kpar_emit_line(out, "i64 %s = %s;\n%s (%s >= %d) {", rest.lo, at->lo, block ? "while" : "if", left, 2 * in->count);
+  kpar_emit_line(out, "const i64 kp_begin%d = %s;\n%s += %s & -%d;", at->loop->id, rest.lo, rest.lo,
+                 block ? kpar_format(out, "kp_min(%s, %d)", left, block) : left, in->count);
+  KPAR_FOR_EACH_UPDATED(each, out, at->loop) kpar_cpu_declare_lanes(out, each->reduction, in->count);
+  if (in->is_search) {
+    emit_search(out, in);
+  } else {
+    emit_rounds(out, in);
+    KPAR_FOR_EACH_UPDATED(each, out, at->loop) kpar_cpu_fold_lanes(out, each->reduction, in->count);
+  }
   kpar_emit_line(out, "}");
   kpar_cpu_emit_plain(out, &rest);
 }
@@ -111,14 +171,45 @@ static bool is_light_scatter(const kpar_emitter *out, const kpar_step *loop) {
   return false;
 }
 
-void kpar_cpu_emit_innermost(kpar_emitter *out, const kpar_cpu_axis *at) {
-  int lanes = lanes_for(out, at);
-  const kpar_schedule *schedule = kpar_cpu_schedule(out);
-  if (lanes == 1 && schedule->simd) mark_independent(out);
-  if (lanes == 0 && schedule->scatter_unroll && is_light_scatter(out, at->loop))
-    kpar_emit_line(out, "#pragma GCC unroll %d", schedule->scatter_unroll);
-  if (lanes > 1)
-    emit_lanes(out, at, lanes);
+static const char *reason_for_none(const kpar_emitter *out, const lanes *in) {
+  bool has_loops = in->at->loop->effects.traits & KPAR_TRAIT_LOOPS;
+  if (in->obstacle || is_taken_apart(in)) return in->obstacle;
+  if (in->vectoriser && in->vectoriser->obstacle && (has_loops || in->vectoriser->seems_slow))
+    return in->vectoriser->obstacle;
+  if (!in->vectoriser && (has_loops || !kpar_cpu_schedule(out)->simd))
+    return "this schedule leaves them to the C compiler";
+  return has_loops ? "a loop in a helper, a switch or a string with a goto stays as it is written" : NULL;
+}
+
+static void report(kpar_emitter *out, const lanes *in, kpar_text *text) {
+  const kpar_vectoriser *v = in->vectoriser;
+  const char *reason = reason_for_none(out, in);
+  kpar_error line;
+  if (reason)
+    kpar_error_set(&line, "no lanes over '%s': %s", in->at->index ? in->at->index->name->text : "team_rank", reason);
   else
+    kpar_error_set(&line, "lanes over '%s'%s%s", in->at->index ? in->at->index->name->text : "team_rank",
+                   is_taken_apart(in) && v->has_loops ? ", inside the body's loops" : "",
+                   is_taken_apart(in) && v->split_list ? ", split at wraps and edges" : "");
+  if (reason && v && reason == v->obstacle && v->obstacle_at)
+    kpar_source_blame(kpar_source_of(v->obstacle_at->source), v->obstacle_at->line, &line);
+  else
+    kpar_site_blame(in->at->loop->node->site, &line);
+  kpar_text_printf(text, "%s\n", line.message);
+}
+
+void kpar_cpu_emit_innermost(kpar_emitter *out, const kpar_cpu_axis *at) {
+  const kpar_cpu_emitter *cpu = (const kpar_cpu_emitter *)out;
+  const lanes in = choose_lanes(out, at);
+  if (cpu->report && !has_inner_loop(out, at->loop)) report(out, &in, cpu->report);
+  if (!in.obstacle && in.count) {
+    emit_with_reducers(out, &in);
+  } else if (is_taken_apart(&in)) {
+    kpar_emit_vectorised(in.vectoriser);
+  } else {
+    if (!in.obstacle) mark_independent(out, &in);
+    if (in.obstacle && cpu->schedule->scatter_unroll && is_light_scatter(out, at->loop))
+      kpar_emit_line(out, "#pragma GCC unroll %d", cpu->schedule->scatter_unroll);
     kpar_cpu_emit_plain(out, at);
+  }
 }

@@ -34,7 +34,8 @@ static kpar_cpu_axis axis_of(kpar_emitter *out, const kpar_step *loop, int d, bo
                          kpar_type_name(is_root && !is_grid ? counter_type(plan) : KPAR_I64),
                          is_grid ? kpar_format(out, "kp_group%d", d) : kpar_format(out, "kp_i%d_%d", loop->id, d),
                          kpar_format(out, "kp_lo%d_%d", loop->id, d),
-                         kpar_format(out, "kp_hi%d_%d", loop->id, d)};
+                         kpar_format(out, "kp_hi%d_%d", loop->id, d),
+                         loop->index[d]};
 }
 
 // This group's part of a group or global loop.

@@ -6,6 +6,7 @@
 typedef struct {
   kpar_emitter out;
   const kpar_schedule *schedule;
+  kpar_text *report; // NULL, or gets a line on each innermost loop's lanes
 } kpar_cpu_emitter;
 
 static inline const kpar_schedule *kpar_cpu_schedule(const kpar_emitter *out) {
@@ -17,6 +18,7 @@ typedef struct {
   const kpar_step *loop;
   bool is_final;
   const char *type, *counter, *lo, *hi;
+  const kpar_symbol *index; // NULL if the script has no name for it
 } kpar_cpu_axis;
 
 // loop.c
@@ -24,6 +26,12 @@ void kpar_cpu_emit_plain(kpar_emitter *out, const kpar_cpu_axis *at);
 
 // lanes.c
 void kpar_cpu_emit_innermost(kpar_emitter *out, const kpar_cpu_axis *at);
+
+// lane_reducers.c. The two in the middle move kp_partN from and to the copy of kp_lane.
+void kpar_cpu_declare_lanes(kpar_emitter *out, const kpar_reduction *reduction, int lanes);
+void kpar_cpu_load_lane(kpar_emitter *out, const kpar_reduction *reduction);
+void kpar_cpu_store_lane(kpar_emitter *out, const kpar_reduction *reduction);
+void kpar_cpu_fold_lanes(kpar_emitter *out, const kpar_reduction *reduction, int lanes);
 
 // thread.c
 void kpar_cpu_emit_iteration(kpar_emitter *out, const kpar_cpu_axis *at);

@@ -34,6 +34,13 @@ static void make_single(kpar_tiling *tiling) {
   tiling->tiles = tiling->tiles_in_block = tiling->blocks = 1;
 }
 
+// Whole rounds of lanes, unless that would leave threads idle.
+static int64_t fill_lanes(const kpar_lanes *lanes, int64_t block, int64_t count) {
+  int64_t width = lanes->width;
+  while (width > 1 && width * lanes->min_blocks > count) width /= 2;
+  return kpar_round_up(block, width);
+}
+
 void kpar_tiling_make(kpar_tiling *tiling, const kpar_schedule *schedule, const kpar_job *job, size_t result_bytes) {
   const kpar_blocking *blocking = &schedule->blocking;
   const kpar_plan *plan = job->plan;
@@ -49,6 +56,7 @@ void kpar_tiling_make(kpar_tiling *tiling, const kpar_schedule *schedule, const 
   }
   if (!is_tiled && blocking->square_side) is_tiled = choose_square(tiling, plan, blocking->square_side);
   int64_t block = kpar_block_size(plan, blocking, job->count, result_bytes);
+  if (schedule->lanes.min_blocks) block = fill_lanes(&schedule->lanes, block, job->count);
   int64_t volume = kpar_tile_size(blocking, block, is_tiled);
   if (!is_tiled && job->count <= volume) {
     make_single(tiling);

@@ -12,6 +12,10 @@
 #endif
 
 enum {
+  USUAL_LANES = 32, // several registers' worth, to hide the latency of a recurrence
+  NARROW_LANES = 8,
+  WIDE_LANES = 256,
+  BLOCKS_A_CORE = 8,
   SCATTER_UNROLL = 8,
   MAX_COPIED_ONCE = 2048,
   MAX_COPIED_OFTEN = 128,
@@ -24,10 +28,23 @@ enum {
 };
 static const double FORK_SECONDS = 3e-6; // a fork takes a microsecond on an idle machine
 
+static kpar_lanes first_lanes(const kpar_plan *plan) {
+  if (plan->check != KPAR_CHECK_NONE) return (kpar_lanes){0};
+  bool may_grow =
+      plan->root.effects.traits & KPAR_TRAIT_LOOPS && plan->policy < KPAR_POLICY_TEAM && !plan->numerics.fixes_order;
+  return (kpar_lanes){.width = USUAL_LANES,
+                      .has_whole_rounds = true,
+                      .splits = true,
+                      .unrolls = true,
+                      .is_guess = true,
+                      .min_blocks = may_grow ? BLOCKS_A_CORE * omp_get_num_procs() : 0};
+}
+
 kpar_schedule kpar_schedule_plain(const kpar_plan *plan) {
   bool copies = plan->check == KPAR_CHECK_NONE;
   return (kpar_schedule){.column_major = plan->column_major,
                          .simd = true,
+                         .lanes = first_lanes(plan),
                          .scatter_unroll = SCATTER_UNROLL,
                          .max_copied_once = copies ? MAX_COPIED_ONCE : 0,
                          .max_copied_often = copies ? MAX_COPIED_OFTEN : 0,
@@ -85,9 +102,42 @@ static bool interchange(kpar_schedule *schedule, const kpar_plan *plan) {
   return plan->policy == KPAR_POLICY_MDRANGE && plan->rank > 1;
 }
 
+static bool force_lanes(kpar_schedule *schedule, const kpar_plan *plan) {
+  (void)plan;
+  schedule->lanes.is_guess = false;
+  return true;
+}
+
+// For elements that lie apart, and for lanes that soon part.
+static bool narrow(kpar_schedule *schedule, const kpar_plan *plan) {
+  schedule->lanes.width = NARROW_LANES;
+  return force_lanes(schedule, plan) && plan->root.effects.traits & KPAR_TRAIT_LOOPS;
+}
+
+// Each statement then runs along a row of memory.
+static bool widen(kpar_schedule *schedule, const kpar_plan *plan) {
+  schedule->lanes.width = WIDE_LANES;
+  schedule->lanes.has_whole_rounds = schedule->lanes.unrolls = false;
+  return force_lanes(schedule, plan) && plan->root.effects.traits & KPAR_TRAIT_LOOPS;
+}
+
+// The body as it is written, marked as independent.
+static bool keep_body(kpar_schedule *schedule, const kpar_plan *plan) {
+  (void)plan;
+  schedule->lanes = (kpar_lanes){0};
+  return true;
+}
+
+// The same, left to the compiler's own judgement: gathers are slow on some chips.
+static bool drop_mark(kpar_schedule *schedule, const kpar_plan *plan) {
+  schedule->simd = false;
+  return keep_body(schedule, plan);
+}
+
 // Without each optimisation that the numerics lets it drop: what the others are tested against.
 static bool simplify(kpar_schedule *schedule, const kpar_plan *plan) {
   schedule->simd = plan->numerics.fixes_lanes;
+  schedule->lanes = (kpar_lanes){0};
   schedule->scatter_unroll = 0;
   if (!plan->numerics.fixes_lanes) schedule->max_copied_once = schedule->max_copied_often = 0;
   if (!plan->numerics.fixes_order) schedule->blocking = (kpar_blocking){.min_block = 1};
@@ -97,7 +147,9 @@ static bool simplify(kpar_schedule *schedule, const kpar_plan *plan) {
 static const struct {
   const char *name;
   bool (*vary)(kpar_schedule *schedule, const kpar_plan *plan); // false if it does not apply
-} variations[] = {{"plain", NULL}, {"streamed", stream}, {"interchanged", interchange}, {"naive", simplify}};
+} variations[] = {{"plain", NULL},        {"streamed", stream},  {"interchanged", interchange},
+                  {"lanes", force_lanes}, {"narrow", narrow},    {"wide", widen},
+                  {"simd", keep_body},    {"scalar", drop_mark}, {"naive", simplify}};
 _Static_assert(KPAR_COUNT(variations) == KPAR_SCHEDULES, "a schedule for each variation");
 
 static bool keeps_numerics(const kpar_schedule *schedule, const kpar_plan *plan) {
@@ -119,8 +171,9 @@ const char *kpar_schedule_name(int number) { return variations[number].name; }
 
 void kpar_schedule_print(const kpar_schedule *schedule, kpar_text *text) {
   kpar_text_printf(text,
-                   "order=%s simd=%s strip=%d unroll=%d copies=%d,%d block=%" PRId64 " square=%" PRId64 " fork=%.0fns",
-                   schedule->column_major ? "left" : "right", schedule->simd ? "yes" : "no", schedule->strip,
-                   schedule->scatter_unroll, schedule->max_copied_once, schedule->max_copied_often,
+                   "order=%s simd=%s lanes=%d strip=%d unroll=%d copies=%d,%d block=%" PRId64 " square=%" PRId64
+                   " fork=%.0fns",
+                   schedule->column_major ? "left" : "right", schedule->simd ? "yes" : "no", schedule->lanes.width,
+                   schedule->strip, schedule->scatter_unroll, schedule->max_copied_once, schedule->max_copied_often,
                    schedule->blocking.min_block, schedule->blocking.square_side, schedule->fork_seconds * 1e9);
 }

@@ -4,12 +4,23 @@
 
 #include "core/plan/plan.h"
 
-enum { KPAR_PLAIN_SCHEDULE, KPAR_SCHEDULES = 4 };
+enum { KPAR_PLAIN_SCHEDULE, KPAR_SCHEDULES = 9 };
+
+// How the vectoriser takes a body apart.
+typedef struct {
+  int width;             // the iterations that run in step, or 0 to leave the body as it is
+  bool has_whole_rounds; // which get code of their own, with the width compiled in
+  bool splits;           // ranges at wraps and edges
+  bool unrolls;          // short loops with known bounds, inside the lanes
+  bool is_guess;         // it holds back where lanes seem likely to lose
+  int min_blocks;        // a launch's blocks grow to whole rounds while there are this many; 0 if they may not
+} kpar_lanes;
 
 typedef struct {
   // What the generator reads.
-  bool column_major;  // an mdrange's first index runs fastest
-  bool simd;          // an innermost loop without reducers is marked as independent
+  bool column_major; // an mdrange's first index runs fastest
+  bool simd;         // an innermost loop without reducers is marked as independent
+  kpar_lanes lanes;
   int strip;          // the iterations that are computed and then streamed to memory together, or 0
   int scatter_unroll; // of a light loop that updates an array reducer, or 0
   // The largest privates to keep in registers: when a thread has one iteration, and when it may have many.

@@ -19,6 +19,7 @@ static kpar_space *open_cpu(kpar_runtime *runtime, int device, kpar_error *error
 
 static void close_cpu(kpar_space *space) {
   free(((kpar_cpu *)space)->memory);
+  kpar_copy_memory_free(&((kpar_cpu *)space)->copy_memory);
   free(space);
 }
 
@@ -144,6 +145,8 @@ kpar_cpu_program *kpar_cpu_load_program(kpar_runtime *runtime, const kpar_plan *
   kpar_cpu_find(module, "kp_start", (void *)&program->start);
   kpar_cpu_find(module, "kp_join", (void *)&program->join);
   kpar_cpu_find(module, "kp_store", (void *)&program->store);
+  program->owned = kpar_module_symbol(module, "kp_owned");
+  if (program->owned) program->scatters = kpar_find_scatters(plan, &program->arena);
   return program;
 }
 
@@ -159,6 +162,7 @@ static kpar_program *compile(kpar_space *space, const kpar_plan *plan, const cha
 void kpar_cpu_unload(kpar_space *space, kpar_program *compiled) {
   kpar_cpu_program *program = (kpar_cpu_program *)compiled;
   kpar_cpu_close_versions(space->runtime, program);
+  kpar_arena_free(&program->arena);
   free(program);
 }
 

@@ -1,6 +1,7 @@
 // The spaces `serial` and `openmp`. Threads belong to the runtime: a compiled kernel runs one box of iterations.
 #pragma once
 
+#include "backends/cpu/copies.h"
 #include "backends/cpu/fork_policy.h"
 #include "core/device/guard.h"
 #include "core/emit/emit.h"
@@ -50,12 +51,18 @@ typedef struct {
   kpar_text_segment code; // of the version that ran last
   size_t result_bytes, private_bytes;
   double seconds_for_one; // as last measured, or negative
+  // NULL unless its atomics may be plain.
+  const kpar_scatters *scatters;
+  unsigned *owned; // the plain version's kp_owned
+  kpar_copy_trial copy_trial;
+  kpar_arena arena;
 } kpar_cpu_program;
 
 typedef struct {
   kpar_space space;
   char *memory; // kept from one launch to the next
   size_t memory_bytes;
+  kpar_copy_memory copy_memory;
   kpar_fork_policy fork_policy;
   int cores, allowed_cores; // 0 until the default number of threads is first needed
 } kpar_cpu;

@@ -1,7 +1,8 @@
 // Generates C. A team is the sequential reading of its block: barriers vanish, and privates are arrays over team_rank.
 #include "backends/cpu/loop.h"
 
-extern const char kpar_prelude_cpu[], kpar_prelude_maths[], kpar_prelude_lanes[], kpar_prelude_stream[];
+extern const char kpar_prelude_cpu[], kpar_prelude_maths[], kpar_prelude_lanes[], kpar_prelude_stream[],
+    kpar_prelude_owned[], kpar_prelude_random[];
 
 size_t kpar_cpu_private_offset(const kpar_plan *plan, const kpar_symbol *symbol) {
   int64_t offset = 0;
@@ -134,11 +135,32 @@ void kpar_cpu_emit_result_functions(kpar_emitter *out) {
   kpar_emit_line(out, "}");
 }
 
-static const char *const preludes[] = {kpar_prelude_cpu, kpar_prelude_maths, kpar_prelude_lanes, kpar_prelude_stream,
+static bool print_node(kpar_printer *printer, const kpar_c_node *node) {
+  const kpar_emitter *out = printer->out;
+  if (!out->scatters || !out->scatters->is_closed || !kpar_scatter_kind_of(node))
+    return kpar_cpu_print_node(printer, node);
+  kpar_c_place(&printer->c, node->first);
+  kpar_c_put(&printer->c, "kp_owned_%s(%uU, ", kpar_c_callee(node)->name->text,
+             kpar_scatter_group(out->scatters, out->plan, node));
+  printer->c.brackets++;
+  kpar_c_print_part(&printer->c, node, kpar_c_arguments(node)->first, node->last + 1);
+  return true;
+}
+
+static const char *const preludes[] = {kpar_prelude_cpu,
+                                       kpar_prelude_maths,
+                                       kpar_prelude_lanes,
+                                       kpar_prelude_stream,
+                                       kpar_prelude_owned,
+                                       kpar_prelude_random,
                                        NULL};
-const kpar_dialect kpar_cpu_dialect = {.preludes = preludes, .step = emit_step, .print_node = kpar_cpu_print_node};
+const kpar_dialect kpar_cpu_dialect = {.preludes = preludes, .step = emit_step, .print_node = print_node};
 
 static void emit_start(kpar_emitter *out) {
+  if (kpar_cpu_schedule(out)->plain_atomics) {
+    out->scatters = kpar_find_scatters(out->plan, &out->arena);
+    out->text->failed |= !out->scatters;
+  }
   kpar_emit_preamble(out);
   kpar_reductions_open(out, &out->plan->root);
 }

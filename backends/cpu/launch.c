@@ -26,7 +26,9 @@ typedef struct {
   bool is_brief; // the calling thread needs no landing
   kpar_tiling tiling;
   kpar_cpu_timing *timings;
-  char *results, *threads; // one partial result for the total, then one for each block; each thread's regions
+  const kpar_value **slots; // each thread's, or NULL while all have the job's
+  unsigned *owned;          // the version's kp_owned, or NULL
+  char *results, *threads;  // one partial result for the total, then one for each block; each thread's regions
   size_t partial_bytes, thread_bytes, region_offset[KPAR_CPU_REGIONS];
   atomic_int failure;                // an assertion's number, INTERRUPTED or OVERFLOWED
   _Alignas(LINE) atomic_llong taken; // blocks, under a dynamic schedule
@@ -107,11 +109,12 @@ static void run_tiles(launch *l, kpar_cpu_run *run, int64_t block, void *results
   char *regions[KPAR_CPU_REGIONS];
   for (int r = 0; r < KPAR_CPU_REGIONS; r++)
     regions[r] = l->threads + (size_t)thread * l->thread_bytes + l->region_offset[r];
+  const kpar_value *slots = l->slots ? l->slots[thread] : l->job->slots;
   int64_t first = block * l->tiling.tiles_in_block, end = kpar_min(first + l->tiling.tiles_in_block, l->tiling.tiles);
   for (int64_t tile = first; tile < end && goes_on(l); tile++) {
     kpar_box box;
     kpar_tiling_box(&l->tiling, tile, &box);
-    call(l->caller, run, l->job->slots, &box, results, regions);
+    call(l->caller, run, slots, &box, results, regions);
   }
 }
 
@@ -166,9 +169,14 @@ static double fork_threshold(const kpar_cpu *cpu, const launch *l) {
   return kpar_fork_policy_threshold(&cpu->fork_policy, l->version->schedule.fork_seconds);
 }
 
+static bool forces_copies(const kpar_cpu *cpu, const launch *l) {
+  const char *version = cpu->space.runtime->settings[KPAR_SETTING_TEST_VERSION];
+  return l->owned && version && strcmp(version, "auto") != 0;
+}
+
 static bool looks_short(const kpar_cpu *cpu, const launch *l) {
   double seconds = l->program->seconds_for_one * (double)l->job->count;
-  return seconds >= 0 && seconds < fork_threshold(cpu, l);
+  return seconds >= 0 && seconds < fork_threshold(cpu, l) && !forces_copies(cpu, l);
 }
 
 static int64_t reduce_while_short(kpar_cpu *cpu, launch *l) {
@@ -196,6 +204,34 @@ static int64_t run_while_short(kpar_cpu *cpu, launch *l) {
   return done;
 }
 
+// Until a launch forks, its one thread has all to itself that the host cannot see.
+static void own_alone(unsigned *owned, const kpar_job *job) {
+  if (owned) *owned = kpar_job_is_unseen(job) ? ~0U : 0;
+}
+
+static void open_copies(kpar_cpu *cpu, launch *l, kpar_copies *copies, int threads) {
+  kpar_cpu_program *program = l->program;
+  *copies = (kpar_copies){l->job, program->scatters, .memory = &cpu->copy_memory};
+  if (!l->owned) return;
+  if (program->scatters)
+    kpar_copies_open(copies, forces_copies(cpu, l) ? NULL : &program->copy_trial, program->seconds_for_one, threads);
+  *l->owned = copies->groups;
+  if (copies->groups) l->slots = (const kpar_value **)(l->timings + threads);
+}
+
+// The copies are joined after a failure too, so the views hold what the iterations that ran have done.
+static void run_share_on_copies(launch *l, const kpar_copies *copies, int64_t first, int thread, int threads) {
+  double began = kpar_now();
+  if (copies->groups) l->slots[thread] = kpar_copies_start(copies, thread);
+  run_share(l, first, thread, threads);
+  l->timings[thread].seconds = kpar_now() - began;
+  if (!copies->groups) return;
+#pragma omp barrier
+  began = kpar_now();
+  kpar_copies_join(copies, thread, threads);
+  l->timings[thread].seconds += kpar_now() - began;
+}
+
 static void run_forked(kpar_cpu *cpu, launch *l, int64_t first, int threads) {
   kpar_traps traps;
   kpar_traps_restore(&l->job->traps); // a new thread inherits them, and may serve the host later
@@ -205,20 +241,21 @@ static void run_forked(kpar_cpu *cpu, launch *l, int64_t first, int threads) {
     run_blocks(l, first, l->tiling.blocks, 0);
     return;
   }
+  kpar_copies copies;
+  open_copies(cpu, l, &copies, granted);
   double start = kpar_now();
 #pragma omp parallel num_threads(granted) private(traps)
   {
     kpar_traps_mask(&traps);
     int thread = omp_get_thread_num();
-    double began = kpar_now();
-    run_share(l, first, thread, omp_get_num_threads());
-    l->timings[thread].seconds = kpar_now() - began;
+    run_share_on_copies(l, &copies, first, thread, omp_get_num_threads());
     if (thread == 0) granted = omp_get_num_threads();
     kpar_traps_restore(&traps);
   }
   kpar_traps_mask(&traps);
-  note_time(l, kpar_fork_policy_note_fork(&cpu->fork_policy, kpar_now() - start, l->timings, granted),
-            l->tiling.blocks - first);
+  double seconds = kpar_now() - start;
+  note_time(l, kpar_fork_policy_note_fork(&cpu->fork_policy, seconds, l->timings, granted), l->tiling.blocks - first);
+  kpar_copies_close(&copies, seconds, l->job->count);
 }
 
 static void reduce(kpar_cpu *cpu, launch *l, int threads) {
@@ -263,6 +300,7 @@ static void scan(kpar_cpu *cpu, launch *l, int threads) {
     scan_share(l, 0, 1, stop);
     return;
   }
+  if (l->owned) *l->owned = 0;
   kpar_traps_restore(&l->job->traps); // as in run_forked
   kpar_traps traps;
 #pragma omp parallel num_threads(kpar_cpu_secure_threads(cpu->space.runtime, threads)) private(traps)
@@ -286,7 +324,7 @@ static bool find_memory(kpar_cpu *cpu, launch *l, int threads, kpar_error *error
   l->thread_bytes = rounded(bytes, PAGE);
   l->partial_bytes = rounded(l->program->result_bytes, l->job->plan->kind == KPAR_LAUNCH_SCAN ? LINE : 8);
   int64_t partial_count = 1 + (l->job->plan->kind == KPAR_LAUNCH_SCAN ? 4 * (int64_t)threads : l->tiling.blocks);
-  size_t timing_bytes = (size_t)threads * sizeof *l->timings;
+  size_t timing_bytes = (size_t)threads * sizeof *l->timings + rounded((size_t)threads * sizeof *l->slots, LINE);
   size_t result_bytes = rounded(timing_bytes + (size_t)partial_count * l->partial_bytes, PAGE);
   bytes = result_bytes + (size_t)threads * l->thread_bytes;
   if (bytes > cpu->memory_bytes) {
@@ -331,6 +369,7 @@ static void run_small(const kpar_cpu_program *program, const kpar_job *job, kpar
   kpar_box box;
   box.lo[0] = job->slots[KPAR_SLOT_LO].i64;
   box.hi[0] = job->slots[KPAR_SLOT_HI].i64;
+  own_alone(program->owned, job);
   if (program->start) program->start(results);
   call(caller, kpar_cpu_plain(program)->run, job->slots, &box, results, NULL);
   if (program->store) program->store(results, job->results);
@@ -362,10 +401,16 @@ static void open_launch(launch *l, kpar_cpu *cpu, kpar_cpu_program *program, con
   l->job = job;
   l->program = program;
   l->caller = caller;
+  l->slots = NULL;
   l->interrupted = &cpu->space.runtime->interrupted;
   l->tiling.blocks = 0; // which an empty launch keeps
   atomic_init(&l->failure, 0);
   atomic_init(&l->taken, 0);
+}
+
+static unsigned *owned_of(const kpar_cpu_program *program, const kpar_cpu_version *version) {
+  if (version == kpar_cpu_plain(program)) return program->owned;
+  return program->owned ? kpar_module_symbol(version->module, "kp_owned") : NULL;
 }
 
 bool kpar_cpu_launch(kpar_cpu *cpu, kpar_cpu_program *program, kpar_job *job, kpar_cpu_caller *caller,
@@ -380,6 +425,8 @@ bool kpar_cpu_launch(kpar_cpu *cpu, kpar_cpu_program *program, kpar_job *job, kp
   l.version = kpar_cpu_choose_version(cpu->space.runtime, program, job, &l.tiling, error);
   if (!l.version) return false;
   l.code = code_of(program, caller, l.version->run);
+  l.owned = owned_of(program, l.version);
+  own_alone(l.owned, job);
   l.is_brief = job->count <= BRIEF_COUNT && l.version == kpar_cpu_plain(program) && !may_run_long(job->plan) &&
                !job->plan->assertions;
   int threads = l.tiling.blocks > 1 ? kpar_cpu_count_threads(&cpu->space) : 1;

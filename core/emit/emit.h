@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/c/print.h"
-#include "core/plan/plan.h"
+#include "core/plan/scatter.h"
 
 typedef struct kpar_emitter kpar_emitter;
 typedef struct kpar_printer kpar_printer;
@@ -43,7 +43,8 @@ struct kpar_emitter {
   const kpar_open_name *names;
   const kpar_name **macros; // of constants and built-ins, ending with NULL; listed when first needed
   const kpar_open_reduction *reductions;
-  bool in_lanes; // kp_partN is one SIMD lane's copy
+  const kpar_scatters *scatters; // NULL unless atomics may be plain
+  bool in_lanes;                 // kp_partN is one SIMD lane's copy
 };
 
 // line.c

@@ -48,6 +48,7 @@ kpar_schedule kpar_schedule_plain(const kpar_plan *plan) {
                          .scatter_unroll = SCATTER_UNROLL,
                          .max_copied_once = copies ? MAX_COPIED_ONCE : 0,
                          .max_copied_often = copies ? MAX_COPIED_OFTEN : 0,
+                         .plain_atomics = plan->check == KPAR_CHECK_NONE,
                          .blocking = plan->numerics.blocking,
                          .fork_seconds = FORK_SECONDS};
 }
@@ -139,6 +140,7 @@ static bool simplify(kpar_schedule *schedule, const kpar_plan *plan) {
   schedule->simd = plan->numerics.fixes_lanes;
   schedule->lanes = (kpar_lanes){0};
   schedule->scatter_unroll = 0;
+  schedule->plain_atomics = false;
   if (!plan->numerics.fixes_lanes) schedule->max_copied_once = schedule->max_copied_often = 0;
   if (!plan->numerics.fixes_order) schedule->blocking = (kpar_blocking){.min_block = 1};
   return true;

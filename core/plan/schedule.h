@@ -25,6 +25,7 @@ typedef struct {
   int scatter_unroll; // of a light loop that updates an array reducer, or 0
   // The largest privates to keep in registers: when a thread has one iteration, and when it may have many.
   int max_copied_once, max_copied_often;
+  bool plain_atomics; // where a launch gives a thread memory to itself, as with a copy of a scatter
 
   // What the launcher reads.
   kpar_blocking blocking;

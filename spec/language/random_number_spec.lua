@@ -8,6 +8,20 @@ describe("random_normal", function()
   end)
 end)
 
+describe("random_uniform", function()
+  it("has Philox's bits in SIMD lanes and out of them, for any seed and counter", function()
+    local args = { u = kp.view("f64", 1003), f = kp.view("f32", 1003) }
+    local inputs = "u64 seed = i * 0x9E3779B97F4A7C15, n = ~seed * 0xD1342543DE82EF95;"
+    kp.parallel_for(1003, args, inputs .. "u(i) = random_uniform(seed, n); f(i) = random_uniform_f32(seed, n);")
+    assert.equal(0, kp.parallel_reduce(1003, args, inputs .. [[
+      u32 out[4], counter[4] = { (u32)n, (u32)(n >> 32), 0, 0 }, key[2] = { (u32)seed, (u32)(seed >> 32) };
+      philox4x32(out, counter, key);
+      u64 bits = (u64)out[1] << 32 | out[0];
+      assert(random_uniform(seed, n) == u(i));
+      acc += u(i) != (bits >> 11) * 0x1p-53 || f(i) != (bits >> 40) * 0x1p-24;]]))
+  end)
+end)
+
 describe("random_uniform_f32", function()
   it("is the top 24 bits of random_uniform, even where that would round to 1", function()
     local wrong, rounded_up = kp.parallel_reduce(1000, {}, { reduce = { kp.sum "wrong", kp.sum "up" }, [[

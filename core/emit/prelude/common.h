@@ -140,12 +140,16 @@ KP_INLINE void kp_philox4x32(u32 out[4], const u32 counter[4], const u32 key[2])
   for (int w = 0; w < 4; w++) out[w] = (u32)((w < 2 ? bits.kp_low : bits.kp_high) >> w % 2 * 32);
 }
 
+#ifndef KP_PHILOX_LOW
+#define KP_PHILOX_LOW(counter, key) kp_philox(counter, 0, key).kp_low
+#endif
+
 // In two halves, which AVX2 can convert.
 KP_INLINE f64 kp_fraction(u64 bits) { return (i32)(bits >> 38) * 0x1p-26 + (i32)(bits >> 11 & 0x7ffffff) * 0x1p-53; }
-KP_INLINE f64 kp_random_uniform(u64 seed, u64 counter) { return kp_fraction(kp_philox(counter, 0, seed).kp_low); }
+KP_INLINE f64 kp_random_uniform(u64 seed, u64 counter) { return kp_fraction(KP_PHILOX_LOW(counter, seed)); }
 
 KP_INLINE f32 kp_random_uniform_f32(u64 seed, u64 counter) {
-  return (i32)(kp_philox(counter, 0, seed).kp_low >> 40) * 0x1p-24f;
+  return (i32)(KP_PHILOX_LOW(counter, seed) >> 40) * 0x1p-24f;
 }
 
 // The 1 keeps its bits apart from those of every uniform number.

@@ -34,6 +34,11 @@ typedef struct {
   struct kpar_shadow **pages; // NULL until it is touched
 } kpar_region;
 
+// The uses of a region that a string's access records allow, as bits.
+typedef struct {
+  uint8_t anywhere, by_subscript;
+} kpar_permit;
+
 // A parallel loop that is running, or that nothing has waited for.
 typedef struct {
   const kpar_step *step;
@@ -90,6 +95,16 @@ typedef struct {
     const kp_site *site;
     uint64_t statement;
   } notes[KPAR_NOTES];
+  // The last element of each subscript, by its site's place in the module: the notes may have lost it to another.
+  const void **subscripted;
+  size_t first_site, site_count;
+
+  struct kpar_checked_code {
+    const kpar_code *code;
+    const kpar_permit *permits; // by region; NULL until it first runs
+  } * codes;                    // by the number of their source
+  const kpar_permit *permits;   // of the one that is running
+  uintptr_t last_store;         // 0 unless its last access was one
 
   int upsweep_depth;
   bool in_dry_run;
@@ -121,6 +136,9 @@ bool kpar_regions_open(kpar_checker *checker, size_t result_bytes);
 void kpar_regions_close(kpar_checker *checker);
 char *kpar_symbol_data(const kpar_checker *checker, const kpar_symbol *symbol);
 
+// record.c
+bool kpar_records_open(kpar_checker *checker);
+
 // order.c
 bool kpar_order_open(kpar_checker *checker);
 void kpar_order_close(kpar_checker *checker);
@@ -149,6 +167,7 @@ _Noreturn void kpar_report_race(const kpar_checked_access *touch, kp_use earlier
                                 kpar_iteration earlier);
 _Noreturn void kpar_report_copy(const kpar_checked_access *touch, kp_use copy_use, const kp_site *copy_site);
 _Noreturn void kpar_report_stored_partial(const kp_site *at);
+_Noreturn void kpar_report_unforeseen(const kpar_checked_access *touch);
 _Noreturn void kpar_report_unset(const kpar_checked_access *touch);
 _Noreturn void kpar_report_outside(const kpar_checked_access *touch);
 _Noreturn void kpar_report_unguarded(const kpar_checked_access *touch); // without a region, it is a printf

@@ -74,8 +74,15 @@ static void emit_string(kpar_check_emitter *checked, const kpar_step *string) {
   // Beside group loops it is one more thing that nobody waits for.
   bool is_among_groups = string->level == KPAR_AT_GRID || string->idle_groups;
   if (is_among_groups) kpar_emit_line(&checked->out, "kp_enter(%d, (const i64[]){0, 1});\nkp_next();", string->id);
+  kpar_emit_code_start(&checked->out, string->code);
   kpar_emit_tested_string(checked, string);
   if (is_among_groups) kpar_emit_line(&checked->out, "kp_leave();");
+}
+
+// An expression needs no call around it.
+static const char *start_expression(kpar_emitter *out, const kpar_code *code) {
+  kpar_emit_code_start(out, code);
+  return NULL;
 }
 
 // As in core/plan/barrier.c, a barrier follows whatever one work item runs for its team.
@@ -177,7 +184,7 @@ static bool has_pointers(const kpar_plan *plan) {
 static void name_array(kpar_emitter *out, const kpar_symbol *array, const char *data, const char *extents,
                        const char *strides) {
   const char *name = array->name->spelling, *parameters = kpar_subscript_parameters(out, array);
-  bool is_constant = array->kind == KPAR_SYMBOL_VIEW && !array->is_written && !array->overlaps && !array->is_addressed;
+  bool is_constant = kpar_is_constant_view(array);
   kpar_emit_name(out, array,
                  kpar_format(out, "#define %s(%s) %s(\"%s\", %s, kp_shape_%s, %d, %s)", name, parameters,
                              is_constant ? "KP_VALUE_IN" : "KP_ELEMENT_IN", array->name->text, data, array->tag,
@@ -209,6 +216,7 @@ void kpar_check_emit(const kpar_plan *plan, kpar_text *source) {
   if (plan->check == KPAR_CHECK_ALL) {
     dialect.overrides = kpar_format(out, "%s\n%s", dialect.overrides, kpar_prelude_accesses);
     dialect.step = emit_step;
+    dialect.evaluator = start_expression;
     emit_full_check(&checked);
     kpar_emit_end(out);
   } else {

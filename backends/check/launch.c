@@ -74,7 +74,8 @@ static bool check_all(kpar_cpu *cpu, kpar_job *job, checked_launch *launch) {
   checker->plan = job->plan;
   checker->interrupted = &cpu->space.runtime->interrupted;
   checker->rank = -1;
-  bool is_open = kpar_regions_open(checker, status->program->result_bytes) && kpar_order_open(checker);
+  bool is_open = kpar_regions_open(checker, status->program->result_bytes) && kpar_order_open(checker) &&
+                 kpar_records_open(checker);
   if (is_open) run_whole_in_frame(checker, launch);
   kpar_regions_close(checker);
   kpar_order_close(checker);

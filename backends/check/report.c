@@ -244,6 +244,27 @@ void kpar_report_copy(const kpar_checked_access *touch, kp_use copy_use, const k
        position_of(copy_site).text);
 }
 
+#define ANALYSIS_FAULT "a fault in kparlua's analysis"
+
+void kpar_report_unforeseen(const kpar_checked_access *touch) {
+  fail(touch->site, true,
+       "this %s %s, which no access record allows: " ANALYSIS_FAULT
+       ", unless a pointer has left its array or writes what is read-only here",
+       touch->use >= KP_COPY_FROM ? "copies" : verbs[touch->use], element_of(touch, touch->site).text);
+}
+
+void kpar_on_unrecorded(const kp_site *at, int location) {
+  fail(at, true, "this reads '%s', which no access record allows: " ANALYSIS_FAULT,
+       kpar_checking->plan->locations[location]->name->text);
+}
+
+void kpar_on_misrecorded(const kp_site *at, int location, long index, long recorded) {
+  fail(at, true,
+       "an index of '%s' is %ld, and its access record says %ld: " ANALYSIS_FAULT
+       ", unless a signed integer has overflowed",
+       kpar_checking->plan->locations[location]->name->text, index, recorded);
+}
+
 void kpar_report_unset(const kpar_checked_access *touch) {
   fail(touch->site, true, "this %s %s, which is uninitialised: %s", verbs[touch->use],
        element_of(touch, touch->site).text,

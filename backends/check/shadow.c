@@ -39,9 +39,28 @@ static struct kpar_note *note_for(kpar_checker *checker, const volatile void *el
   return &checker->notes[((uintptr_t)element * UINT64_C(0x9E3779B97F4A7C15) >> 56) % KPAR_NOTES];
 }
 
+static void *allocated(void *memory) {
+  if (!memory) kpar_abandon_with("out of memory");
+  return memory;
+}
+
+// With room to spare on both sides, so that it is seldom called.
+__attribute__((noinline)) static void make_room_for_site(kpar_checker *checker, size_t site) {
+  size_t first = checker->site_count ? checker->first_site : site, count = checker->site_count;
+  size_t margin = (site < first ? first - site : site - first) + count + 1, below = margin < first ? margin : first;
+  const void **wider = (const void **)allocated(kpar_arena_alloc(&checker->arena, (below + margin) * sizeof *wider));
+  for (size_t s = 0; s < count; s++) wider[below + s] = checker->subscripted[s];
+  checker->subscripted = wider;
+  checker->first_site = first - below;
+  checker->site_count = below + margin;
+}
+
 // A subscript is evaluated some time before its element is loaded or stored.
 void kpar_on_note(const void *element, const kp_site *at) {
   kpar_checker *checker = kpar_checking;
+  size_t site = ((uintptr_t)at - checker->module) / 16; // no two sites lie closer
+  if (site - checker->first_site >= checker->site_count) make_room_for_site(checker, site);
+  checker->subscripted[site - checker->first_site] = element;
   *note_for(checker, element) = (struct kpar_note){element, at, checker->statement_count};
   checker->latest = at;
 }
@@ -52,9 +71,20 @@ static const kp_site *site_for(kpar_checker *checker, const volatile void *addre
   return checker->statement ? checker->statement : checker->latest;
 }
 
-static void *allocated(void *memory) {
-  if (!memory) kpar_abandon_with("out of memory");
-  return memory;
+static bool was_subscripted(kpar_checker *checker, const volatile void *address) {
+  bool is_found = note_for(checker, address)->element == address;
+  for (size_t s = 0; s < checker->site_count && !is_found; s++) is_found = checker->subscripted[s] == address;
+  return is_found;
+}
+
+static inline bool is_recorded(kpar_checker *checker, const kpar_checked_access *touch) {
+  if (!checker->permits) return true;
+  const kpar_permit *permit = &checker->permits[touch->region - checker->regions];
+  // The value of an assignment may be loaded back.
+  bool is_reload = touch->use == KP_READ && touch->address == checker->last_store;
+  checker->last_store = touch->use == KP_WRITE ? touch->address : 0;
+  return permit->anywhere >> touch->use & 1 || is_reload ||
+         (permit->by_subscript >> touch->use & 1 && was_subscripted(checker, (const void *)touch->address));
 }
 
 static kpar_stamp *new_stamps(kpar_checker *checker, unsigned grain) {
@@ -177,6 +207,10 @@ void kpar_on_touch(const volatile void *address, unsigned long bytes, kp_use use
     if (!touch.region) check_stray(checker, touch);
     if (touch.region && !is_inside) kpar_report_outside(&touch);
     if (touch.region && checker->upsweep_depth && is_store(use)) kpar_report_unguarded(&touch);
+  }
+  if (is_inside && !is_recorded(checker, &touch)) {
+    touch.site = site_for(checker, address);
+    kpar_report_unforeseen(&touch);
   }
   if (checker->in_dry_run && is_store(use)) kpar_on_keep((void *)address, bytes);
   if (!is_inside || !touch.region->is_tracked) return;

@@ -61,7 +61,9 @@ static bool print_term(kpar_printer *printer, const kpar_c_node *update) {
   kpar_c_print_part(&printer->c, update, update->first, update->right->first);
   kpar_c_put(&printer->c, " ({ const kp_auto kp_term = +(");
   printer->c.brackets++;
-  kpar_c_print(&printer->c, update->right);
+  kpar_c_node term = *update->right;
+  term.target = NULL; // it is tested before it is converted
+  kpar_c_print(&printer->c, &term);
   printer->c.brackets--;
   kpar_c_put(&printer->c, "); KP_WHOLE(%s); kp_term; })", sum->name->text);
   return true;
@@ -75,6 +77,7 @@ static void mark_line(kpar_printer *printer, const kpar_c_node *statement) {
   if (statement->kind >= KPAR_C_DIRECTIVE || statement->kind == KPAR_C_LABEL || first[-1].line == first->line ||
       !(first[-1].mark == ';' || first[-1].mark == '{' || first[-1].mark == '}'))
     return;
+  if (kpar_c_token_is(first, "__label__")) return; // which must start its block
   while (at->outer) at = at->outer;
   for (int h = 0; h < printer->out->plan->header_count; h++)
     if (at->node == printer->out->plan->header[h]->parsed.root) return;
@@ -84,5 +87,5 @@ static void mark_line(kpar_printer *printer, const kpar_c_node *statement) {
 
 bool kpar_check_print_node(kpar_printer *printer, const kpar_c_node *node) {
   mark_line(printer, node);
-  return print_term(printer, node) || kpar_bounds_print_node(printer, node);
+  return kpar_print_record_test(printer, node) || print_term(printer, node) || kpar_bounds_print_node(printer, node);
 }

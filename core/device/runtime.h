@@ -19,6 +19,7 @@ typedef enum {
   KPAR_SETTING_PACK_INTO,    // no variable: a folder that receives every kernel used
   KPAR_SETTING_DEBUG_INFO,   // KPAR_DEBUG_INFO: unless it is 0, kernels carry the script's lines for debuggers
   KPAR_SETTING_TEST_VERSION, // KPAR_TEST_VERSION: for the specs, the version of its kernel that each launch must take
+  KPAR_SETTING_TEST_RECORDS, // KPAR_TEST_RECORDS: for the specs, how to falsify a checked launch's access records
   KPAR_SETTING_COUNT
 } kpar_setting;
 

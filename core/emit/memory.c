@@ -3,8 +3,10 @@
 
 #include <inttypes.h>
 
+// To the script's C, only a read-only view's elements are const, however little it does with a pointer to one.
 const char *kpar_pointer_type(kpar_emitter *out, const kpar_symbol *array) {
-  return kpar_format(out, "%s%s *", array->is_written ? "" : "const ", kpar_type_name(array->type));
+  bool is_const = !array->is_written && (array->readonly || !array->is_addressed);
+  return kpar_format(out, "%s%s *", is_const ? "const " : "", kpar_type_name(array->type));
 }
 
 const char *kpar_address(kpar_emitter *out, const kpar_symbol *array) {

@@ -16,6 +16,7 @@ static const char *const variables[KPAR_SETTING_COUNT] = {
     [KPAR_SETTING_PACK] = "KPAR_PACK",
     [KPAR_SETTING_DEBUG_INFO] = "KPAR_DEBUG_INFO",
     [KPAR_SETTING_TEST_VERSION] = "KPAR_TEST_VERSION",
+    [KPAR_SETTING_TEST_RECORDS] = "KPAR_TEST_RECORDS",
 };
 
 kpar_runtime *kpar_runtime_open(const kpar_backend *const *backends, const kpar_backend *checker, kpar_error *error) {

@@ -119,12 +119,24 @@ static void add_alias(kpar_planner *planner, struct kpar_alias **list, kpar_symb
   *list = alias;
 }
 
+static bool is_visible(const kpar_symbol *symbol) {
+  return !symbol || !symbol->name || symbol->name->symbol == symbol || (!symbol->id && !symbol->name->symbol);
+}
+
+// A let may be made of names that have since been hidden.
+static kpar_affine visible_form(kpar_affine form) {
+  for (int t = 0; t < form.count; t++)
+    if (!is_visible(form.terms[t].symbol) || !is_visible(form.terms[t].scale))
+      return (kpar_affine){.depends = form.depends};
+  return form;
+}
+
 static const kpar_affine *indices_of(const kpar_walk *walk, const kpar_mention *at) {
   if (!at->node || at->node->kind != KPAR_C_ELEMENT || at->is_addressed || walk->code->source->parsed.is_opaque)
     return NULL;
   kpar_affine *indices = KPAR_NEW_ARRAY(walk->planner, kpar_affine, at->symbol->rank), *form = indices;
   for (const kpar_c_node *index = kpar_c_arguments(at->node); index; index = index->next)
-    *form++ = kpar_affine_of(walk->planner->plan, index);
+    *form++ = visible_form(kpar_affine_of(walk->planner->plan, index));
   return indices;
 }
 
@@ -150,7 +162,7 @@ static void record(const kpar_walk *walk, const kpar_mention *at, bool writes) {
                                  writes,
                                  (at->use & ~(unsigned)(KPAR_USE_READ | WRITE)) == KPAR_USE_ATOMIC && !at->is_addressed,
                                  walk->is_conditional,
-                                 indices_of(walk, at)};
+                                 .indices = indices_of(walk, at)};
   code->accesses = access;
   symbol->access_count++;
 }
@@ -171,22 +183,53 @@ void kpar_note_mention(kpar_walk *walk, kpar_mention at) {
       (at.is_addressed && (is_element || !at.node || !symbol->rank)) || at.use & KPAR_USE_ATOMIC || walk->in_typeof;
   if (at.is_addressed && symbol->location >= 0 && walk->is_expression && at.use & KPAR_USE_RETURNED)
     add_alias(walk->planner, &walk->code->aliases, symbol);
-  bool is_shared =
-      symbol->kind == KPAR_SYMBOL_VIEW || symbol->kind == KPAR_SYMBOL_SCRATCH || symbol->kind == KPAR_SYMBOL_RAW;
-  bool escapes = at.use & KPAR_USE_STORED || (at.use & KPAR_USE_ESCAPES && at.node);
-  if (escapes && (is_shared || (symbol->kind == KPAR_SYMBOL_PRIVATE && symbol->rank)))
+  if (at.use & KPAR_USE_ESCAPES && at.is_addressed && symbol->location >= 0 && symbol->kind != KPAR_SYMBOL_PARTIAL)
     add_alias(walk->planner, &walk->planner->escaped, symbol);
   record(walk, &at, may_write(walk, &at));
+}
+
+// All the work items of a team reach it at one address, whatever has become of its name.
+static bool is_shared(const kpar_symbol *symbol) {
+  return symbol->kind != KPAR_SYMBOL_VARIABLE && !kpar_symbol_is_per_thread(symbol);
+}
+
+static void note_wild_pointer(kpar_walk *walk, kpar_symbol *symbol) {
+  const kpar_mention at = {symbol, walk->code->source->parsed.tokens.items, NULL, KPAR_USE_READ, true};
+  record(walk, &at, !symbol->readonly && !walk->is_expression && !write_ban(walk, symbol));
+  walk->code->accesses->is_wild = true;
 }
 
 // A pointer that was found in memory may be any that has escaped.
 void kpar_note_wild_pointers(kpar_walk *walk) {
   for (const struct kpar_alias *alias = walk->planner->escaped; alias; alias = alias->next) {
     kpar_symbol *symbol = alias->symbol;
-    if (symbol->id && symbol->name && symbol->name->symbol != symbol) continue; // out of scope
+    if (!is_shared(symbol) && !is_visible(symbol)) continue;
     if (kpar_symbol_is_per_thread(symbol) && !walk->where.sees_thread) continue;
     if (kpar_symbol_is_per_thread(symbol)) walk->traits |= KPAR_TRAIT_RANK;
-    const kpar_mention at = {symbol, walk->code->source->parsed.tokens.items, NULL, KPAR_USE_READ, true};
-    record(walk, &at, !symbol->readonly && !walk->is_expression && !write_ban(walk, symbol));
+    note_wild_pointer(walk, symbol);
   }
+}
+
+static void note_later_escapes(kpar_planner *planner, kpar_step *step, kpar_code *code) {
+  if (!code || !(code->effects.traits & KPAR_TRAIT_WILD)) return;
+  kpar_walk walk = {planner, code, .is_expression = step->kind != KPAR_STEP_CODE};
+  for (const struct kpar_alias *alias = planner->escaped; alias; alias = alias->next)
+    if (is_shared(alias->symbol) && alias->symbol->id < step->id) note_wild_pointer(&walk, alias->symbol);
+  kpar_effects_join(&step->effects, &code->effects);
+}
+
+void kpar_note_escapes_in_loops(kpar_planner *planner, kpar_step *step, bool repeats) {
+  if (repeats || step->kind == KPAR_STEP_WHILE) note_later_escapes(planner, step, step->code);
+  if (repeats) note_later_escapes(planner, step, step->stride);
+  for (int d = 0; d < step->rank && repeats; d++) {
+    note_later_escapes(planner, step, step->lo[d]);
+    note_later_escapes(planner, step, step->hi[d]);
+  }
+  repeats |= step->kind == KPAR_STEP_SEQ || step->kind == KPAR_STEP_WHILE;
+  kpar_step *const blocks[] = {step->body, step->otherwise};
+  for (int b = 0; b < KPAR_COUNT(blocks); b++)
+    for (kpar_step *inner = blocks[b]; inner; inner = inner->next) {
+      kpar_note_escapes_in_loops(planner, inner, repeats);
+      kpar_effects_join(&step->effects, &inner->effects);
+    }
 }

@@ -8,7 +8,8 @@ typedef struct kpar_symbol kpar_symbol;
 
 enum { KPAR_MAX_TERMS = 4 };
 
-// An integer as a constant plus multiples of the nest's indices and of values that a string cannot change.
+// An integer as a constant plus multiples of the nest's indices and of values that a string cannot change. In a
+// record, their names are in scope where the string starts.
 typedef struct {
   bool is_known;
   unsigned depends; // the launch's own indices that go into it, as bits, whether or not it is known
@@ -27,7 +28,8 @@ typedef struct kpar_access_record {
   const kpar_c_token *token;
   const kpar_c_node *node; // its name or its element, or NULL where it is reached in some other way
   bool reads, writes, is_atomic;
-  bool is_conditional;        // a run of the string may do it any number of times, or not at all
+  bool is_conditional;        // it is under a branch or in a loop. A jump may skip any access: see kpar_code
+  bool is_wild;               // the string does not name it, but follows a pointer that might lead there
   const kpar_affine *indices; // one for each dimension, or NULL if any element may be touched
 } kpar_access_record;
 

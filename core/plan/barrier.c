@@ -71,7 +71,7 @@ static void order_expression(const analysis *in, kpar_step *step, kpar_code *cod
   kpar_locations written = in_memory(in, code->effects.writes); // by a helper
   kpar_locations_join(&reads->writes, &written);
   const kpar_access_record *access = step->among_groups ? code->accesses : NULL;
-  while (access && !is_surely_changing(in, access->symbol)) access = access->next;
+  while (access && (access->is_wild || !is_surely_changing(in, access->symbol))) access = access->next;
   if (!access) return;
   kpar_refuse(in->planner, step->node->site,
               "this %s reads '%s', which the launch may write, and groups cannot wait for each other; move it inside "

@@ -1,5 +1,5 @@
 // Makes a plan: the launch's own names, then the header and the statements, then what needs the whole nest.
-#include "core/plan/planner.h"
+#include "core/plan/use.h"
 
 #include <fenv.h>
 #include <stdio.h>
@@ -162,6 +162,7 @@ static void make(kpar_planner *planner) {
   check_launch_kind(planner);
   kpar_plan_header(planner);
   plan_body(planner);
+  if (planner->escaped) kpar_note_escapes_in_loops(planner, &plan->root, false);
   kpar_protect_own_names(planner);
   plan->has_opaque = planner->unit.has_opaque;
   plan->entity_count = planner->unit.entity_count;
@@ -173,9 +174,10 @@ static void make(kpar_planner *planner) {
   assign_slots(planner);
 }
 
-static bool try_make(kpar_planner *planner) {
+static bool try_make(kpar_planner *planner, const char *falsification) {
   if (setjmp(planner->escape)) return false;
   make(planner);
+  if (falsification && planner->plan->check == KPAR_CHECK_ALL) kpar_falsify_records(planner, falsification);
   return true;
 }
 
@@ -208,7 +210,7 @@ kpar_plan *kpar_plan_make(const kpar_space *space, const kpar_request *request, 
   fenv_t hosts; // folding constants must neither trap nor round the host's way
   fegetenv(&hosts);
   fesetenv(FE_DFL_ENV);
-  bool is_made = try_make(&planner);
+  bool is_made = try_make(&planner, space->runtime->settings[KPAR_SETTING_TEST_RECORDS]);
   fesetenv(&hosts);
   if (is_made) return plan;
   kpar_plan_free(plan);

@@ -5,9 +5,8 @@ enum {
   HERE = (1 << LEVEL) - 1,
   READ = KPAR_USE_READ,
   WRITE = KPAR_USE_WRITE,
-  OPAQUE = KPAR_TRAIT_OPAQUE | KPAR_TRAIT_ORDERED | KPAR_TRAIT_LIBRARY | KPAR_TRAIT_LOOPS | KPAR_TRAIT_FOREIGN |
-           KPAR_TRAIT_WILD,
-  FOREIGN = KPAR_TRAIT_ORDERED | KPAR_TRAIT_LIBRARY | KPAR_TRAIT_LOOPS | KPAR_TRAIT_FOREIGN,
+  FOREIGN = KPAR_TRAIT_ORDERED | KPAR_TRAIT_LIBRARY | KPAR_TRAIT_LOOPS | KPAR_TRAIT_FOREIGN | KPAR_TRAIT_WILD,
+  OPAQUE = FOREIGN | KPAR_TRAIT_OPAQUE,
   MAX_PASSES = 16 // then every pointer is taken to escape, which keeps the time linear
 };
 
@@ -71,11 +70,28 @@ static void visit_initialiser(kpar_walk *walk, const kpar_c_node *node, unsigned
       visit_initialiser(walk, item, use);
 }
 
-static bool is_union(const kpar_c_type *type) { return type->kind == KPAR_C_RECORD && type->record->is_union; }
+// Whether the record is a union, or has a nameless one. Another member may then read a pointer as an integer, or set
+// it.
+static bool overlays(const kpar_c_type *type) {
+  if (type->kind != KPAR_C_RECORD) return false;
+  bool is_found = type->record->is_union;
+  for (int m = 0; m < type->record->count && !is_found; m++)
+    is_found = !type->record->members[m].name && overlays(type->record->members[m].type);
+  return is_found;
+}
+
+static unsigned use_of_overlay(kpar_walk *walk, const kpar_c_node *member, unsigned use) {
+  const kpar_c_type *whole = kpar_c_points(member->left->type) ? member->left->type->base : member->left->type;
+  if (!kpar_c_holds_pointers(whole) || !overlays(whole)) return 0;
+  if (use >> LEVEL) walk->traits |= KPAR_TRAIT_WILD;
+  return KPAR_USE_STORED << LEVEL;
+}
 
 static void visit_own_variable(kpar_walk *walk, const kpar_c_entity *variable, unsigned use) {
-  if (variable->is_static && use & (WRITE | KPAR_USE_STORED | KPAR_USE_PASSED) && !kpar_c_is_const(variable->type))
-    walk->traits |= KPAR_TRAIT_STATE | KPAR_TRAIT_ORDERED;
+  // Whoever is given its address may change it, and what it points to may be another static.
+  unsigned changing = kpar_c_is_const(variable->type) ? 0 : use & (WRITE | KPAR_USE_ESCAPES | KPAR_USE_RETURNED);
+  bool reaches_state = kpar_c_holds_pointers(variable->type) && anywhere(use >> LEVEL) & ~(unsigned)READ;
+  if (variable->is_static && (changing || reaches_state)) walk->traits |= KPAR_TRAIT_STATE | KPAR_TRAIT_ORDERED;
   if (!kpar_c_holds_pointers(variable->type)) return;
   if (variable->is_static && use >> LEVEL) walk->traits |= KPAR_TRAIT_WILD;
   add_use(walk, variable, use >> LEVEL);
@@ -91,7 +107,7 @@ static void visit_name(kpar_walk *walk, const kpar_c_node *node, unsigned use, b
   bool is_handle = entity->type->kind == KPAR_C_HANDLE;
   mention(walk, (kpar_mention){symbol, node->first, node, is_handle ? use >> LEVEL : use, is_addressed || is_handle});
   for (const struct kpar_alias *alias = symbol->aliases; alias; alias = alias->next)
-    mention(walk, (kpar_mention){alias->symbol, node->first, NULL, use >> LEVEL, true});
+    mention(walk, (kpar_mention){alias->symbol, node->first, NULL, anywhere(use >> LEVEL), true});
 }
 
 static void visit_through(kpar_walk *walk, const kpar_c_node *pointer, unsigned use) {
@@ -113,6 +129,8 @@ static bool is_object(const kpar_c_node *node) {
 static void visit_object(kpar_walk *walk, const kpar_c_node *node, unsigned use, bool is_addressed) {
   node = kpar_c_bare(node);
   if (node->type->qualifiers & KPAR_C_VOLATILE) walk->traits |= KPAR_TRAIT_STATE | KPAR_TRAIT_ORDERED;
+  if (node->kind == KPAR_C_MEMBER && use & WRITE) use |= READ; // a store to a bit-field loads its neighbours
+  if (node->kind == KPAR_C_MEMBER) use |= use_of_overlay(walk, node, use);
   if (!is_object(node)) {
     visit_value(walk, node, use >> LEVEL);
   } else if (node->kind == KPAR_C_NAME) {
@@ -127,8 +145,7 @@ static void visit_object(kpar_walk *walk, const kpar_c_node *node, unsigned use,
     visit(walk, node->children);
     visit_initialiser(walk, node->right, use >> LEVEL);
   } else if (node->operation == '.' || node->left->type->kind == KPAR_C_ARRAY) {
-    // Another member of a union may read a pointer as an integer.
-    visit_object(walk, node->left, use | (is_union(node->left->type) ? KPAR_USE_STORED << LEVEL : 0), is_addressed);
+    visit_object(walk, node->left, use, is_addressed);
   } else {
     visit_through(walk, node->left, use);
   }
@@ -146,7 +163,11 @@ static unsigned use_before_conversion(kpar_walk *walk, const kpar_c_type *from, 
   if (kpar_c_is_integer(to))
     return walk->planner->writes_through_integers ? KPAR_USE_STORED | KPAR_USE_CAST : KPAR_USE_DOUBTED;
   if (to->kind != KPAR_C_POINTER) return use;
-  if (kpar_c_holds_pointers(from->base) && !kpar_c_same_type(from->base, to->base)) use |= KPAR_USE_STORED << LEVEL;
+  // Pointers that are seen as something else may be taken away, or replaced by any.
+  if (kpar_c_holds_pointers(from->base) && !kpar_c_same_type(from->base, to->base)) {
+    use |= KPAR_USE_STORED << LEVEL;
+    walk->traits |= KPAR_TRAIT_WILD;
+  }
   bool is_guarded = kpar_c_is_const(to->base) && use & KPAR_USE_ESCAPES && !(use & KPAR_USE_CAST);
   return is_guarded ? (use & ~(unsigned)KPAR_USE_ESCAPES) | KPAR_USE_DOUBTED : use;
 }
@@ -171,6 +192,9 @@ static void visit_assignment(kpar_walk *walk, const kpar_c_node *node, unsigned 
 
 static void visit_builtin_argument(kpar_walk *walk, const kpar_c_node *argument, char letter, unsigned use) {
   const kpar_c_node *bare = kpar_c_bare(argument);
+  bool sets_pointers =
+      strchr("WAO", letter) && kpar_c_points(argument->type) && kpar_c_holds_pointers(argument->type->base);
+  if (sets_pointers) walk->traits |= KPAR_TRAIT_WILD;
   if (letter == '=') {
     visit_object(walk, argument, WRITE, false);
   } else if (letter == 'A' || letter == 'O') {
@@ -182,6 +206,7 @@ static void visit_builtin_argument(kpar_walk *walk, const kpar_c_node *argument,
     visit_value(walk, argument,
                 letter == 'W'   ? WRITE | use
                 : letter == 'R' ? READ | KPAR_USE_STORED << LEVEL
+                : letter == 't' ? KPAR_USE_STORED
                 : letter == '.' ? READ
                                 : 0);
   }
@@ -217,7 +242,17 @@ static void visit_call(kpar_walk *walk, const kpar_c_node *call, unsigned use) {
     visit_value(walk, argument, parameter && *parameter ? use_of_argument(walk, *parameter++, use) : KPAR_USE_PASSED);
 }
 
+// C evaluates such an operand of sizeof or typeof.
+static bool has_variable_length(const kpar_c_node *operand) {
+  return operand && kpar_c_is_expression(operand) && kpar_c_bare(operand)->kind != KPAR_C_NAME &&
+         operand->type->kind == KPAR_C_ARRAY && kpar_c_size_of(operand->type) < 0;
+}
+
 static void visit_unevaluated(kpar_walk *walk, const kpar_c_node *node) {
+  if (has_variable_length(node->left)) {
+    visit_conditionally(walk, node->left, 0);
+    return;
+  }
   const kpar_walk before = *walk;
   walk->is_evaluated = false;
   walk->in_typeof |= node->kind == KPAR_C_TYPEOF;
@@ -257,7 +292,7 @@ static void visit_operation(kpar_walk *walk, const kpar_c_node *node, unsigned u
   case KPAR_C_SIZEOF: visit_unevaluated(walk, node); break;
   case KPAR_C_BLOCK_VALUE: visit_block_value(walk, node, use); break;
   case KPAR_C_CHOICE:
-    visit_value(walk, node->condition, 0);
+    visit_value(walk, node->condition, node->left ? 0 : use);
     visit_conditionally(walk, node->left, use);
     visit_conditionally(walk, node->right, use);
     break;
@@ -357,7 +392,7 @@ static void doubt_tokens(kpar_walk *walk, const kpar_c_token *token, const kpar_
 
 static void visit_text(kpar_walk *walk, const kpar_c_node *root) {
   if (kpar_c_is_expression(root))
-    visit_value(walk, root, KPAR_USE_RETURNED);
+    visit_value(walk, root, KPAR_USE_RETURNED | KPAR_USE_RETURNED << LEVEL);
   else
     visit(walk, root);
 }

@@ -55,10 +55,15 @@ void kpar_summarise_helpers(kpar_planner *planner);
 void kpar_walk_text(kpar_walk *walk, const kpar_c_text *text);
 
 // access.c. Records what a mention does to its symbol, or refuses it.
-void kpar_note_mention(kpar_walk *walk, kpar_mention mention);
+void kpar_note_mention(kpar_walk *walk, kpar_mention at);
 void kpar_note_wild_pointers(kpar_walk *walk);
+// In a loop, a string may find a pointer that a later one let go of. This needs the whole nest.
+void kpar_note_escapes_in_loops(kpar_planner *planner, kpar_step *step, bool repeats);
 void kpar_check_dimension(const kpar_walk *walk, const kpar_c_node *call); // of extent or stride
 void kpar_check_sizeof(const kpar_walk *walk, const kpar_c_node *node);
+
+// falsify.c
+void kpar_falsify_records(kpar_planner *planner, const char *how);
 
 // affine.c
 void kpar_note_initial_value(kpar_planner *planner, const kpar_c_node *declarator);

@@ -86,6 +86,13 @@ KP_TYPES(KP_PEEK)
 #define KP_HERE_IN(file, line) if (KP_HAS_POINTERS) KP_MARK(file, line, kp_here(&kp_this_site))
 #define KP_HERE(line) KP_HERE_IN(__FILE__, line)
 
+// A subscript that has an affine form. One that is out of bounds, as after an overflow, is reported as that.
+#define KP_RECORDED(location, extent, recorded, ...) ({ const kp_auto kp_real = +(__VA_ARGS__); \
+  if ((i64)kp_real != recorded && (u64)kp_real < (u64)extent) \
+    KP_MARK(__FILE__, __LINE__, kp_misrecorded(&kp_this_site, location, kp_real, recorded)); \
+  kp_real; })
+#define KP_UNRECORDED(location, ...) (KP_MARK(__FILE__, __LINE__, kp_unrecorded(&kp_this_site, location)), __VA_ARGS__)
+
 // kp_term is about to go into an integer sum, unless a macro uses the name for another too.
 #define KP_WHOLE(sum) \
   if (_Generic(sum, f32: 0, f64: 0, f32 *: 0, f64 *: 0, default: 1) && __builtin_fabs((f64)kp_term) < 0x1p52 && \

@@ -21,8 +21,11 @@ typedef enum { KP_UNLIKE_JOIN, KP_UNLIKE_UPSWEEP, KP_NOT_COMMUTING, KP_NOT_STRIC
   X(bad_index, (const kp_site *at, const char *array_type, long index), (at, array_type, index)) \
   X(bad_division, (const kp_site *at), (at)) \
   X(bad_term, (const kp_site *at, const char *sum, double term), (at, sum, term)) \
+  X(unrecorded, (const kp_site *at, int location), (at, location)) \
+  X(misrecorded, (const kp_site *at, int location, long index, long recorded), (at, location, index, recorded)) \
   X(disagree, (const kp_site *at, int reduction, kp_disagreement how), (at, reduction, how))
 #define KP_EVENTS(X) \
+  X(begin, (int source), (source)) \
   X(here, (const kp_site *at), (at)) \
   X(note, (const void *element, const kp_site *at), (element, at)) \
   X(touch, (const volatile void *address, unsigned long bytes, kp_use use), (address, bytes, use)) \

@@ -207,7 +207,7 @@ static bool substitute(use *call, kpar_c_token *token, const kpar_c_token *end, 
     }
     if (token->mark == '#' && macro->has_parameters) {
       tokens = quoted(call, written(call, (++token)->parameter));
-    } else if (token->parameter) {
+    } else if (token->parameter && macro->has_parameters) {
       bool is_operand = pastes || (token + 1 < end && token[1].mark == KPAR_C_PASTE);
       tokens = is_operand ? written(call, token->parameter) : expanded(call, token->parameter);
     }

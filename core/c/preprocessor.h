@@ -34,7 +34,7 @@ kpar_c_definedness kpar_c_is_defined(kpar_c_preprocessor *pp, const kpar_c_name 
 
 // macro.c
 kpar_c_macro *kpar_c_define(kpar_c_preprocessor *pp, kpar_c_token *name, const kpar_c_token *end);
-void kpar_c_expand(kpar_c_preprocessor *pp, kpar_c_input *in, kpar_c_tokens *out);
+void kpar_c_expand(kpar_c_preprocessor *pp, kpar_c_input *file, kpar_c_tokens *out);
 kpar_c_tokens kpar_c_expanded(kpar_c_preprocessor *pp, const kpar_c_token *first, const kpar_c_token *end);
 
 static inline bool kpar_c_starts_directive(const kpar_c_token *token) {

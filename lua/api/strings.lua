@@ -51,3 +51,9 @@
 ---   header = "static f64 diagonal(view2_f64 m, i64 k) { return element(m, k, k); }" })
 --- assert(trace == 5)
 --- ```
+---
+--- kparlua parses this C, and follows macros, pointers and helpers, to find what each string reads and writes. A string
+--- or helper is *opaque* if it uses what only the compiler knows: a system header's names, intrinsics, `asm`,
+--- `_Complex`, or an `#if` on a macro such as `__AVX2__`. Opaque C is compiled as it is written, so on a GPU it must be
+--- C++ too. It counts as reading and writing all that it names, which may cost barriers and moves of data, and on a CPU
+--- it runs without SIMD lanes. A comment in `kp.source` says when a kernel has any.

@@ -164,7 +164,7 @@ static void emit_function(kpar_check_emitter *checked) {
   kpar_emit_arguments(out);
   declare_results(out);
   kpar_emit_test_counters(out, plan->root.body);
-  kpar_emit_line(out, "const i64 kp_group0 = 0, kp_group1 = 0, kp_group2 = 0;");
+  kpar_emit_line(out, "const i64 kp_group0 = 0, kp_group1 = 0, kp_group2 = 0;\nint kp_running = -1;");
   for (int d = 0; d < kpar_loop_rank(&plan->root); d++)
     kpar_emit_line(out, "const i64 kp_lo0_%d = kp_box[%d], kp_hi0_%d = kp_box[%d];", d, d, d, KPAR_MAX_INDICES + d);
   emit_loop(checked, &plan->root);

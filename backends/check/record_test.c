@@ -26,7 +26,7 @@ void kpar_emit_code_start(kpar_emitter *out, const kpar_code *code) {
   checked->records = (const kpar_access_record **)kpar_emitter_alloc(out, tokens * sizeof(void *));
   checked->code = checked->records ? code : NULL;
   if (code->source->parsed.root->is_constant || !checked->code) return;
-  kpar_emit_line(out, "kp_begin(%d);", code->source->id);
+  kpar_emit_line(out, "if (kp_running != %d) kp_begin(kp_running = %d);", code->source->id, code->source->id);
   for (const kpar_access_record *access = code->accesses; access; access = access->next) {
     if (!access->node || access->node->kind != KPAR_C_ELEMENT) continue;
     const kpar_access_record **entry = &checked->records[position_of(code, access->token)];

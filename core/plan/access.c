@@ -226,9 +226,8 @@ void kpar_note_escapes_in_loops(kpar_planner *planner, kpar_step *step, bool rep
     note_later_escapes(planner, step, step->hi[d]);
   }
   repeats |= step->kind == KPAR_STEP_SEQ || step->kind == KPAR_STEP_WHILE;
-  kpar_step *const blocks[] = {step->body, step->otherwise};
-  for (int b = 0; b < KPAR_COUNT(blocks); b++)
-    for (kpar_step *inner = blocks[b]; inner; inner = inner->next) {
+  for (int b = 0; b < 2; b++)
+    for (kpar_step *inner = b ? step->otherwise : step->body; inner; inner = inner->next) {
       kpar_note_escapes_in_loops(planner, inner, repeats);
       kpar_effects_join(&step->effects, &inner->effects);
     }

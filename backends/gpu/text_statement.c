@@ -119,7 +119,9 @@ static bool print_by_kind(kpar_printer *printer, const kpar_c_node *node) {
   case KPAR_C_SWITCH: return print_simple(printer, node, node->condition);
   case KPAR_C_FOR:
   case KPAR_C_WHILE:
-  case KPAR_C_DO: return print_loop(printer, node);
+  case KPAR_C_DO:
+    if (!print_loop(printer, node)) kpar_c_print_plain(&printer->c, node); // here, while `last_label` is the loop's
+    return true;
   case KPAR_C_LABEL:
     if (!print_case(printer, node)) kpar_c_print_plain(&printer->c, node);
     if (!node->body) kpar_c_put(&printer->c, ";");

@@ -46,5 +46,5 @@ if is_dry then
   os.clock = kp.time -- luacheck: ignore
 end
 
-arg[0] = table.remove(arg, 1)
+arg[0] = table.remove(arg, 1) -- luacheck: ignore
 assert(loadfile(arg[0]))(table.unpack(arg))

@@ -6,7 +6,7 @@ local support = require "spec.support"
 
 -- In a process of its own, since a touched guard page is a crash. Its report names the kernel, and so the seed.
 local function agree(words)
-  local fields, env = {}, { KPAR_TUNE = "0" }
+  local fields, env = {}, {}
   for word in words:gmatch "%a[%w=]*" do fields[#fields + 1] = word:find "=" and word or word .. " = true" end
   if words:find "quick" then
     table.insert(fields, 1, "pooled = true, length = 1")

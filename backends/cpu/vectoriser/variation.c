@@ -204,6 +204,7 @@ static void visit_declaration(kpar_vectoriser *v, const kpar_c_node *declaration
   for (const kpar_c_node *declarator = specifiers->next; declarator; declarator = declarator->next) {
     const kpar_c_entity *entity = declarator->entity;
     visit_within(v, declarator, at, false);
+    if (!entity) continue; // a struct's member
     if (at.is_lowered && entity->kind != KPAR_C_ENTITY_VARIABLE)
       kpar_note_obstacle(v, declarator->first, "a type is declared beside its loops; move that to the header");
     if (at.is_lowered && entity->type->kind == KPAR_C_ARRAY && kpar_c_size_of(entity->type) < 0)

@@ -86,7 +86,7 @@ static pointer_class *visit_address(search *in, const kpar_c_node *address) {
 }
 
 static void visit_initial_value(search *in, const kpar_c_entity *variable, const kpar_c_node *value) {
-  if (!class_of(in, variable)) {
+  if (!variable || !class_of(in, variable)) {
     visit(in, value, false);
     return;
   }

@@ -62,7 +62,8 @@ describe("a scatter", function()
         local whole = kp.view("f64", { 12, 14 }, { layout = round % 2 == 0 and "left" or "right" }):fill(-0.0)
         local args = { a = whole:sub({ math.random(0, 5), 11 }, { math.random(0, 6), 13 }), total = kp.view("i64", 1),
           b = kp.view("f64", { 3, 5 }), low = kp.view("f64", { 9, 2 }):fill(5):sub(kp.all, 1) }
-        kp.parallel_for(kp.team { math.random(8, 40), schedule = round % 3 == 0 and "dynamic" or "static" }, args, kernel)
+        local schedule = round % 3 == 0 and "dynamic" or "static"
+        kp.parallel_for(kp.team { math.random(8, 40), schedule = schedule }, args, kernel)
         for r = 0, 11 do show(whole:sub(r, kp.all):clone()) end
         show(args.b) show(args.total) show(args.low:clone())
       end]]
@@ -102,6 +103,19 @@ describe("a scatter", function()
           "{ atomic_add(&h(0), 1); seen(atomic_add(&next(0), 1)) = 1; }")
         assert(kp.parallel_reduce(#args.seen, args, "acc += seen(i);") == 400000 and args.h[0] == 400000)
       end]])
+  end)
+
+  it("reaches the host's memory at any stride, and the fields of a table", function()
+    run("plain", ("package.cpath = %q"):format(support.build .. "/?.so") .. [[
+      local host = require "embed_api"
+      local address, keeper = host.allocate(9)
+      local backwards = host.wrap { data = address + 64, type = "f64", extent = { 5 }, stride = { -2 } }
+      local grid = { h = kp.view("f32", 1):fill(1 << 24) }
+      kp.parallel_for(5000, { b = backwards, grid = grid }, "atomic_add(&b(i % 5), i % 5); atomic_add(&grid.h(0), 1);")
+      for e = 0, 8 do assert(host.peek(address, e) == e + (e % 2 == 0 and (8 - e) * 500 or 0)) end
+      assert(grid.h[0] == (1 << 24) + 5000 and keeper)
+      kp.parallel_for(5000, { grid = grid }, "atomic_add(&grid.h(0), 1); if (grid.h(0) < 0) return;")
+      assert(grid.h[0] == (1 << 24) + 5000)]])
   end)
 
   it("holds what the iterations did before an assertion failed", function()

@@ -77,7 +77,6 @@ static void mark_line(kpar_printer *printer, const kpar_c_node *statement) {
   if (statement->kind >= KPAR_C_DIRECTIVE || statement->kind == KPAR_C_LABEL || first[-1].line == first->line ||
       !(first[-1].mark == ';' || first[-1].mark == '{' || first[-1].mark == '}'))
     return;
-  if (kpar_c_token_is(first, "__label__")) return; // which must start its block
   if (kpar_c_token_is(first, "__label__")) return; // nothing may come before it in its block
   while (at->outer) at = at->outer;
   for (int h = 0; h < printer->out->plan->header_count; h++)

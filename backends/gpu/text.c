@@ -50,25 +50,48 @@ static bool print_literal(kpar_printer *printer, const kpar_c_node *literal) {
   return true;
 }
 
+// Of a type such as f64[n][m], whose lengths are all written there.
+static bool print_array_size(kpar_printer *printer, const kpar_c_node *name) {
+  const kpar_c_type *element = name->type;
+  for (const kpar_c_node *bound = name->children->next; bound; bound = bound->next, element = element->base)
+    if (bound->kind != KPAR_C_BOUND || !bound->left || element->kind != KPAR_C_ARRAY) return false;
+  if (!kpar_gpu_can_spell(element)) return false;
+  print_text(printer, name, kpar_format(printer->out, "(sizeof(%s)", kpar_gpu_spell(printer, element, "")));
+  for (const kpar_c_node *bound = name->children->next; bound; bound = bound->next)
+    kpar_gpu_print_between(printer, " * (size_t)(", bound->left, ")");
+  kpar_c_put(&printer->c, ")");
+  return true;
+}
+
 // C++ gives other types to characters, truth values and choices, so the front end's types are measured.
 static bool print_sizeof(kpar_printer *printer, const kpar_c_node *node) {
   const kpar_c_node *operand = kpar_c_bare(node->left);
   const char *word = node->operation == KPAR_C_KEY_SIZEOF ? "sizeof" : "alignof";
-  if (kpar_gpu_can_spell(operand->type))
+  if (kpar_gpu_can_spell(operand->type) && !operand->type->is_incomplete)
     return print_text(printer, node,
                       kpar_format(printer->out, "%s(%s)", word, kpar_gpu_spell(printer, operand->type, "")));
   if (kpar_gpu_points_to_rows(operand->type))
     return print_text(printer, node, kpar_format(printer->out, "%s(void *)", word));
+  if (operand->kind == KPAR_C_TYPE_NAME)
+    return node->operation == KPAR_C_KEY_SIZEOF && print_array_size(printer, operand);
   bool is_row = (operand->kind == KPAR_C_SUBSCRIPT || operand->kind == KPAR_C_DEREFERENCE) &&
                 kpar_gpu_is_variable_array(operand->type) && node->operation == KPAR_C_KEY_SIZEOF;
   if (is_row) kpar_gpu_print_between(printer, "kp_row_bytes(", operand->left, ")");
   return is_row;
 }
 
+// C++ has no ++ or -- for a bool. The first gives true, and the second the opposite.
 static bool print_step_of_bool(kpar_printer *printer, const kpar_c_node *node) {
-  const char *rest =
-      kpar_format(printer->out, ", %c1, %s)", node->operation, node->first == node->left->first ? "true" : "false");
-  kpar_gpu_print_between(printer, "kp_step_bool(", node->left, rest);
+  const kpar_c_token *after = node->last + 1; // where `;})` would make it the value of a block
+  bool is_statement = printer->ancestors->outer && printer->ancestors->outer->node->kind == KPAR_C_EXPRESSION &&
+                      !(after[1].mark == '}' && after[2].mark == ')');
+  bool gives_old = node->first == node->left->first;
+  if (node->operation == '-')
+    kpar_gpu_print_between(printer, gives_old ? "!(" : "(", node->left, " -= 1)");
+  else if (gives_old && !is_statement) // a bit-field cannot be passed so
+    kpar_gpu_print_between(printer, "kp_raise(", node->left, ")");
+  else
+    kpar_gpu_print_between(printer, "(", node->left, " = true)");
   return true;
 }
 
@@ -80,6 +103,12 @@ static bool print_expression(kpar_printer *printer, const kpar_c_node *node) {
   case KPAR_C_SIZEOF: return print_sizeof(printer, node);
   case KPAR_C_MEMBER: return kpar_gpu_print_member(printer, node);
   case KPAR_C_INCREMENT: return node->type->kind == KPAR_C_BOOL && print_step_of_bool(printer, node);
+  case KPAR_C_BINARY:
+    if (node->operation != '-' || !kpar_gpu_points_to_rows(node->left->type) || !kpar_c_points(node->right->type))
+      return false;
+    kpar_gpu_print_between(printer, "kp_rows_apart(", node->left, ", ");
+    kpar_gpu_print_between(printer, "", node->right, ")");
+    return true;
   case KPAR_C_CAST: return kpar_gpu_print_rows(printer, node->children, node->left, NULL);
   case KPAR_C_GENERIC:
     if (node->left) kpar_gpu_print_between(printer, "(", node->left, ")");
@@ -96,6 +125,8 @@ static bool is_void_pointer(const kpar_c_type *type) {
 static bool needs_cast(const kpar_c_node *value, const kpar_c_type *to) {
   const kpar_c_type *from = value->type;
   if (to->kind != KPAR_C_POINTER || !kpar_gpu_can_spell(to)) return false;
+  if (from->kind == KPAR_C_FUNCTION || (kpar_c_points(from) && from->base->kind == KPAR_C_FUNCTION))
+    return is_void_pointer(to);
   if (!kpar_c_points(from)) return value->is_constant && kpar_c_is_integer(from) && value->value.integer == 0;
   if (is_void_pointer(from)) return !is_void_pointer(to) || from->base->qualifiers & ~to->base->qualifiers;
   if (from->base->kind == KPAR_C_CHAR && !kpar_c_is_const(to->base))
@@ -114,6 +145,9 @@ static const char *conversion_of(kpar_printer *printer, const kpar_c_node *node)
   if (is_operand && parent->kind == KPAR_C_BINARY && (parent->operation == '+' || parent->operation == '-') &&
       is_void_pointer(node->type))
     return "char *";
+  if (is_operand && parent->kind == KPAR_C_BINARY && kpar_c_compares(parent->operation) &&
+      (kpar_gpu_points_to_rows(parent->left->type) || kpar_gpu_points_to_rows(parent->right->type)))
+    return "const void *";
   return target && needs_cast(node, target) ? kpar_gpu_spell_mutable(printer, target, "") : NULL;
 }
 
@@ -171,6 +205,12 @@ bool kpar_gpu_print_node(kpar_printer *printer, const kpar_c_node *node) {
 }
 
 bool kpar_gpu_print_token(kpar_printer *printer, const kpar_c_token *token) {
+  const kpar_c_entity *entity = token->name ? token->entity : NULL;
+  if (entity && entity->kind == KPAR_C_ENTITY_TYPE && !entity->is_hosts && !entity->is_uncertain &&
+      kpar_name_is_reserved(token->name->text)) { // a typedef may have the name of a keyword of C++
+    kpar_c_put(&printer->c, "kp_type_%s", token->name->text);
+    return true;
+  }
   // In opaque text `auto` may be C++'s.
   bool is_storage = kpar_c_token_is(token, "auto") &&
                     (kpar_c_keyword_at(token + 1) >= KPAR_C_KEY_VOID || !printer->out->plan->has_opaque);

@@ -72,7 +72,7 @@ describe("one dialect", function()
   end)
 
   it("has C's conversions and types", function()
-    gives({ 4, 2, 3, 1, 0, 1, 4, 4, 4, 4, 4, 300, 98, 2, 1, 1, 0.5, 4, 16, 1 }, [[
+    gives({ 4, 2, 3, 1, 0, 1, 1, 0, 1, 4, 4, 4, 4, 4, 300, 98, 2, 1, 1, 0.5, 4, 16, 1 }, [[
       enum colour { RED, GREEN, BLUE };
       static enum colour next(enum colour c) { return c + 1; }
       static f64 *cast(void *p) { return p; }
@@ -83,7 +83,8 @@ describe("one dialect", function()
       f64 *p = raw, *q; q = one ? raw : (void *)0;
       OUT(*p);
       enum colour c = 0; c++; c += one; OUT(c); OUT(next(c));
-      _Bool flag = 0; flag++; OUT(flag++); OUT(--flag); OUT(--flag);
+      _Bool flag = 0; flag++; OUT(flag++); OUT(--flag); OUT(--flag); OUT(flag--); OUT(flag++);
+      struct { bool on : 1; } bits = { 0 }; bits.on++; OUT(bits.on);
       char x = 1, y = 2;
       OUT(sizeof 'a'); OUT(sizeof(x < y)); OUT(sizeof(one ? x : y)); OUT(sizeof !x); OUT(sizeof RED);
       typeof(x < y) wide = 300; __auto_type letter = 'a'; __typeof__(store) twin = { 1, 2 };
@@ -101,7 +102,7 @@ describe("one dialect", function()
       struct outer { struct inner { int v; } in; enum { LOW = 2 } level; const int id; };
       typedef struct node *node;
       struct node { node next; int new; };
-      typedef f64 real; struct named { real real; };
+      typedef f64 real, class; struct named { real real; class this; };
       struct packet { int count; f64 data[]; };
       static int twice; static int twice;
       extern const int late[]; static int early(void) { return late[1]; } const int late[] = { 3, 4 };
@@ -138,7 +139,7 @@ describe("one dialect", function()
   end)
 
   it("has C's array parameters", function()
-    gives({ 3, 6, 24, 11, 5, 4, 21 }, [[
+    gives({ 3, 6, 24, 11, 5, 4, 21, 1, 1, 4, 48 }, [[
       static f64 first(int n, const f64 v[static 2], f64 w[restrict const n]) { return v[1] + w[0]; }
       static f64 corner(int n, int m, f64 a[n][m]);
       static f64 corner(int n, int m, f64 a[n][m]) { return a[n - 1][m - 1]; }
@@ -149,7 +150,9 @@ describe("one dialect", function()
       int b[2][2][2][2] = { [1][0][1][1] = 11 }, m = 2 + one;
       OUT(first(3, a[0], a[0] + 0)); OUT(corner(2, m, a)); OUT(row_bytes(m, a)); OUT(deep(2, 2, b));
       f64 (*rows)[m] = (f64 (*)[m])&a[0][0];
-      OUT(rows[1][1]); OUT(**(rows + 1)); OUT(walk(m, rows));]])
+      OUT(rows[1][1]); OUT(**(rows + 1)); OUT(walk(m, rows));
+      f64 (*last)[m]; last = a + 1;
+      OUT(last - rows); OUT(last && last != NULL && last > rows); OUT(**last); OUT(sizeof(f64[2][m]));]])
   end)
 
   it("has ({ }), with jumps out of it", function()
@@ -169,9 +172,12 @@ describe("one dialect", function()
   end)
 
   it("rewrites what it understands beside opaque text", function()
-    gives({ 2, 3, 5 }, "struct s { union { int a; f32 b; }; enum e { A = 5 } e; }; typedef struct { int x, y; } p;", [[
+    gives({ 2, 3, 5, 8 }, [[
+      struct s { union { int a; f32 b; }; enum e { A = 5 } e; };
+      typedef struct { int x, y; } p;]], [[
       struct s v = { .a = 2, .e = 5 };
-      OUT(v.a * (sizeof __func__ > 0)); OUT((p){ .y = 3 }.y); OUT(v.e);]], true)
+      OUT(v.a * (sizeof __func__ > 0)); OUT((p){ .y = 3 }.y); OUT(v.e);
+      int open[] = { __func__[0], 1 }; OUT(sizeof open);]], true)
   end)
 
   it("means the header's function by a name of the C library", function()

@@ -20,11 +20,14 @@ template <class T> KP_INLINE T *kp_after(const volatile void *end) {
   return (T *)((char *)end + -(size_t)end % alignof(T));
 }
 
-template <class T> KP_INLINE bool kp_step_bool(T &value, int step, bool gives_old) {
-  const bool old = value, now = old + step;
-  value = now;
-  return gives_old ? old : now;
+template <class T> KP_INLINE bool kp_raise(T &flag) {
+  const bool old = flag;
+  flag = true;
+  return old;
 }
+
+template <class T> KP_INLINE void kp_point(T *&pointer, const void *to) { pointer = (T *)to; }
+template <class Rows> KP_INLINE void kp_point(Rows &rows, const void *to) { rows = to; }
 
 // A pointer to arrays whose length is a variable. `Row` is what one of them decays to.
 template <class Row> struct kp_rows {
@@ -40,6 +43,8 @@ template <class Row> struct kp_rows {
   KP_INLINE kp_rows &operator--() { return *this -= 1; }
   KP_INLINE kp_rows operator++(int) { return ++*this - 1; }
   KP_INLINE kp_rows operator--(int) { return --*this + 1; }
+  KP_INLINE kp_rows &operator=(const void *to) { return kp_point(kp_first, to), *this; }
+  KP_INLINE explicit operator bool() const { return (const void *)kp_first; }
   template <class T> KP_INLINE operator T *() const { return (T *)kp_first; }
 };
 template <class T> KP_INLINE T *kp_rows_of(T *first) { return first; }
@@ -48,3 +53,6 @@ template <class T, class... More> KP_INLINE auto kp_rows_of(T *first, i64 length
 }
 template <class T> KP_INLINE size_t kp_row_bytes(T *) { return sizeof(T); }
 template <class Row> KP_INLINE size_t kp_row_bytes(kp_rows<Row> rows) { return rows.kp_length * kp_row_bytes(*rows); }
+template <class Row> KP_INLINE i64 kp_rows_apart(kp_rows<Row> a, const void *b) {
+  return ((const char *)(const void *)a - (const char *)b) / (i64)kp_row_bytes(a);
+}

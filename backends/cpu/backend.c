@@ -100,9 +100,10 @@ kpar_module *kpar_cpu_load(kpar_runtime *runtime, const kpar_plan *plan, const k
                          "-fno-finite-math-only", "-Werror=implicit-function-declaration", "-Werror=implicit-int",
                          "-Werror=int-conversion", "-Werror=incompatible-pointer-types",
                          numerics->math == KPAR_MATH_SLEEF_AND_LIBMVEC ? "-DKP_HAS_LIBMVEC" : NULL),
-      // Jamming two rounds of a reduction's lanes leaves the lanes in memory. Opaque C has no KP_ROUNDED, so gcc must
-      // not look for vectors in it.
+      // The vectoriser loads early on purpose. // Jamming two rounds of a reduction's lanes leaves the lanes in memory.
+      // Opaque C has no KP_ROUNDED, so gcc must not look for vectors in it.
       .gcc_flags = ARGUMENTS("-Werror=discarded-qualifiers", "-ftrack-macro-expansion=0", "-fsimd-cost-model=dynamic",
+                             strstr(own->source, "kp_load") ? "-fno-tree-sink" : "-ftree-sink",
                              plan->has_opaque && !numerics->fuses ? "-fno-tree-vectorize" : "-fno-loop-unroll-and-jam",
                              may_have_f32(own->source) ? "-fno-tree-slp-vectorize" : NULL),
       // The prelude gives the names of that library's functions to SLEEF's.

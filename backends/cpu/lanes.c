@@ -76,7 +76,7 @@ static void mark_independent(kpar_emitter *out, const lanes *in) {
 static void emit_round(kpar_emitter *out, const lanes *in) {
   const kpar_cpu_axis *at = in->at;
   if (is_taken_apart(in)) {
-    kpar_emit_round(in->vectoriser, kpar_format(out, "%d", in->count), in->count);
+    kpar_emit_round(in->vectoriser, NULL, in->count);
     return;
   }
   mark_independent(out, in);

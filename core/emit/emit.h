@@ -115,6 +115,8 @@ bool kpar_symbol_hides(const kpar_symbol *symbol);
 const char *kpar_pointer_type(kpar_emitter *out, const kpar_symbol *array);
 const char *kpar_address(kpar_emitter *out, const kpar_symbol *array);              // over kp_scratch0 and kp_scratch1
 const char *kpar_subscript_parameters(kpar_emitter *out, const kpar_symbol *array); // of its macro
+const char *kpar_extent_of(kpar_emitter *out, const kpar_symbol *array, int d);
+const char *kpar_stride_of(kpar_emitter *out, const kpar_symbol *array, int d);
 // Declares the arguments and the team's figures. The pointers are in scope.
 void kpar_emit_arguments(kpar_emitter *out);
 // Team scratch, and a private's length.

@@ -19,19 +19,20 @@ const char *kpar_address(kpar_emitter *out, const kpar_symbol *array) {
 
 static const char *slot(kpar_emitter *out, int number) { return kpar_format(out, "KP_SLOT(%d).kp_i64", number); }
 
-static const char *extent_of(kpar_emitter *out, const kpar_symbol *array, int d) {
+const char *kpar_extent_of(kpar_emitter *out, const kpar_symbol *array, int d) {
   if (array->kind == KPAR_SYMBOL_SCRATCH && array->fixed[d] >= 0) return kpar_format(out, "%" PRId64, array->fixed[d]);
   return slot(out, array->slot + 1 + d);
 }
 
 // The elements of scratch in the dimensions from `first` on.
 static const char *volume_of(kpar_emitter *out, const kpar_symbol *array, int first) {
-  const char *volume = kpar_format(out, "(i64)%s", extent_of(out, array, first));
-  for (int d = first + 1; d < array->rank; d++) volume = kpar_format(out, "%s * %s", volume, extent_of(out, array, d));
+  const char *volume = kpar_format(out, "(i64)%s", kpar_extent_of(out, array, first));
+  for (int d = first + 1; d < array->rank; d++)
+    volume = kpar_format(out, "%s * %s", volume, kpar_extent_of(out, array, d));
   return volume;
 }
 
-static const char *stride_of(kpar_emitter *out, const kpar_symbol *array, int d) {
+const char *kpar_stride_of(kpar_emitter *out, const kpar_symbol *array, int d) {
   return d == array->unit ? "1" : kpar_format(out, "kp_stride%d_%s", d, array->tag);
 }
 
@@ -49,7 +50,7 @@ static const char *parameter(kpar_emitter *out, const kpar_symbol *array, int d)
 
 static const char *term(kpar_emitter *out, const kpar_symbol *array, int d) {
   if (d == array->unit) return kpar_format(out, "(kp_%d)", d);
-  return kpar_format(out, "(kp_%d) * %s", d, stride_of(out, array, d));
+  return kpar_format(out, "(kp_%d) * %s", d, kpar_stride_of(out, array, d));
 }
 
 const char *kpar_subscript_parameters(kpar_emitter *out, const kpar_symbol *array) {
@@ -60,10 +61,10 @@ static void emit_array(kpar_emitter *out, const kpar_symbol *array, const char *
   const char *name = array->name->spelling, *type = kpar_type_name(array->type);
   for (int d = 0; d < array->rank; d++)
     if (d != array->unit)
-      kpar_emit_line(out, "const i64 %s = %s;", stride_of(out, array, d),
+      kpar_emit_line(out, "const i64 %s = %s;", kpar_stride_of(out, array, d),
                      array->kind == KPAR_SYMBOL_VIEW ? slot(out, array->slot + 1 + array->rank + d)
                                                      : volume_of(out, array, d + 1));
-  const char *extents = list_of(out, array, extent_of, ", "), *strides = list_of(out, array, stride_of, ", ");
+  const char *extents = list_of(out, array, kpar_extent_of, ", "), *strides = list_of(out, array, kpar_stride_of, ", ");
   if (out->dialect->name_array)
     out->dialect->name_array(out, array, data, extents, strides);
   else

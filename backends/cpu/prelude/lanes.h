@@ -9,6 +9,7 @@
 #define KP_INDEPENDENT _Pragma("omp simd")
 #define KP_INDEPENDENT_BUT_ANY _Pragma("omp simd reduction(|: kp_any)")
 #endif
+#define KP_ONE_BY_ONE __asm__(""); // in a loop that is not worth the time that vectorising takes
 #define KP_UNROLL_IN_LANES _Pragma("GCC unroll 32")
 
 // Each of these takes the operands of a split in the first of `length` lanes, and shortens that run to the lanes for
@@ -28,6 +29,20 @@ KP_INLINE bool kp_masks(i64 a, i64 mask, int *first, int *length) {
   if (mask < 7 || mask > __INT_MAX__ || mask & (mask + 1)) return false;
   *first = a & mask;
   return kp_shorten(length, mask + 1 - *first), true;
+}
+
+// The quotient stays as it is.
+KP_INLINE bool kp_divides(i64 a, i64 divisor, i64 *first, int *length) {
+  *first = 0;
+  if (divisor < 8) return false;
+  if (a < 0) return kp_shorten(length, -(u64)a), false;
+  *first = a / divisor;
+  return kp_shorten(length, divisor - a % divisor), true;
+}
+
+KP_INLINE bool kp_is_inside(i64 index, i64 extent, bool moves, int *length) {
+  if (moves && index < extent) kp_shorten(length, index < 0 ? -(u64)index : (u64)(extent - index));
+  return (u64)index < (u64)extent;
 }
 
 KP_INLINE bool kp_narrows(i64 a, int *first, int *length) {

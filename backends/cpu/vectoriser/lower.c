@@ -11,7 +11,8 @@ typedef struct {
   kpar_lane_item **pending; // the link to the first item of the lane loop that is still open
   kpar_lane_item *last;     // of that loop, or NULL if it is empty
   kpar_lane_item lost;      // stands in for one that memory ran out for
-  int depth;
+  int depth, c_loops;       // lowered loops round the statement in hand, and those of C among them
+
   bool is_masked;   // some lanes may be off
   bool may_be_idle; // all may be, and then nothing may run outside the lane loops
   struct region {
@@ -90,7 +91,7 @@ static void leave_if_idle(lowering *in, const char *jump) {
 static void make_sure_of_a_lane(lowering *in) {
   if (!in->may_be_idle) return;
   if (!in->region->label) in->region->label = ++in->v->runs;
-  leave_if_idle(in, kpar_format(in->v->out, "goto KP_LABEL(%d)", in->region->label));
+  leave_if_idle(in, kpar_format(in->v->out, "goto KP_RESUME(%d)", in->region->label));
 }
 
 // The open lane loop does nothing if no lane is on, so the label can stand before it.
@@ -103,7 +104,7 @@ static void lower_region(lowering *in, const kpar_c_node *statement, bool is_ope
   in->region = outer;
   if (!region.label) return;
   add_ahead(in, (kpar_lane_item){.kind = KPAR_ITEM_TEXT,
-                                 .before = kpar_format(in->v->out, "KP_LABEL(%d):;", region.label),
+                                 .before = kpar_format(in->v->out, "KP_RESUME(%d):;", region.label),
                                  .after = ""});
   in->may_be_idle = true;
 }
@@ -118,6 +119,25 @@ static void lower_expression(lowering *in, const kpar_c_node *expression) {
   add_text(in, "", expression, ";");
 }
 
+static void lower_step(lowering *in, const kpar_c_node *step) {
+  const kpar_lane_variable *counter = kpar_derived_counter(in->v, step);
+  if (in->may_be_idle && (counter || kpar_is_uniform_update(in->v, step))) leave_if_idle(in, "break");
+  if (!counter) {
+    lower_expression(in, step);
+    return;
+  }
+  const char *update = kpar_format(in->v->out, "kp_offset%d %c= ", counter->entity->id, step->operation);
+  if (step->kind == KPAR_C_INCREMENT)
+    add_text(in, kpar_format(in->v->out, "%s1;", update), NULL, "");
+  else
+    add_text(in, update, step->right, ";");
+}
+
+static void declare_offset(lowering *in, const kpar_c_entity *counter) {
+  const char *text = kpar_format(in->v->out, "%s kp_offset%d = 0;", kpar_c_basic_name(counter->type), counter->id);
+  add_ahead(in, (kpar_lane_item){.kind = KPAR_ITEM_TEXT, .before = text, .after = ""});
+}
+
 static void lower_declaration(lowering *in, const kpar_c_node *declaration) {
   for (const kpar_c_node *declarator = declaration->children->next; declarator; declarator = declarator->next) {
     kpar_lane_item item = {
@@ -130,6 +150,7 @@ static void lower_declaration(lowering *in, const kpar_c_node *declaration) {
       else
         add_ahead(in, item);
     } else {
+      if (kpar_is_derived_counter(variable)) declare_offset(in, variable->entity);
       item.kind = KPAR_ITEM_DECLARATOR;
       add_inside(in, item);
       variable->declared = in->last;
@@ -185,17 +206,16 @@ static void lower_loop(lowering *in, const kpar_c_node *loop) {
   if (loop->start) lower(in, loop->start);
   make_sure_of_a_lane(in);
   add_text(in, "for (;;) {", NULL, "");
-  in->depth++;
+  in->depth++, in->c_loops++;
   in->is_masked = stays_masked || ends_apart;
   if (loop->kind != KPAR_C_DO) lower_condition(in, loop);
   lower_region(in, loop->body, loop->body->kind == KPAR_C_BLOCK);
   if (kpar_has_jump(loop, KPAR_C_CONTINUE, loop)) resume(in, middle_of(loop), stays_masked || ends_apart);
   in->may_be_idle &= has_exit || ends_apart;
-  if (in->may_be_idle && loop->step && kpar_is_uniform_update(in->v, loop->step)) leave_if_idle(in, "break");
-  lower_expression(in, loop->step);
+  if (loop->step) lower_step(in, loop->step);
   if (loop->kind == KPAR_C_DO) lower_condition(in, loop);
   if (in->may_be_idle) leave_if_idle(in, "break");
-  in->depth--;
+  in->depth--, in->c_loops--;
   add_text(in, "}", NULL, "");
   in->is_masked = stays_masked || ends_apart;
   if (ends_apart) resume(in, end_of(loop), stays_masked);
@@ -208,7 +228,7 @@ static void lower(lowering *in, const kpar_c_node *node) {
     lower_declaration(in, node);
   else if (node->kind == KPAR_C_EXPRESSION)
     lower_expression(in, node->left);
-  else if (!kpar_is_lowered(in->v, node))
+  else if (!(in->c_loops ? kpar_is_lowered_in_loop : kpar_is_lowered)(in->v, node))
     add_inside(in, (kpar_lane_item){.kind = KPAR_ITEM_STATEMENT, .node = node});
   else if (kpar_is_c_loop(node))
     lower_loop(in, node);
@@ -237,7 +257,7 @@ static void lower_steps(lowering *in, const kpar_step *step) {
   for (; step; step = step->next) {
     in->step = step;
     if (in->v->splits && (step->kind == KPAR_STEP_CODE || step->kind == KPAR_STEP_LET))
-      kpar_find_splits(in->v, step->code->source->parsed.root, NULL);
+      kpar_find_splits(in->v, step->code->source->parsed.root, (kpar_context){.is_repeated = in->depth > 0});
     if (is_uniform_let(in->v, step)) {
       add_outside(in, (kpar_lane_item){.kind = KPAR_ITEM_UNIFORM_STEP});
     } else if (!kpar_is_lowered_step(in->v, step)) {

@@ -5,6 +5,7 @@
 typedef struct {
   kpar_vectoriser *v;
   const kpar_lane_item *first, *last;
+  int mark; // of the splits that it needs
 } segment;
 
 #define FOR_EACH_ITEM(item, in)                                                                                        \
@@ -104,6 +105,7 @@ static void emit_declarator(kpar_vectoriser *v, const kpar_lane_item *item) {
   const char *name = name_of(out, entity), *type = variable->is_kept ? type_of(out, entity->type) : NULL;
   if (!variable->is_kept) {
     emit_trees(v, "", item->specifiers, item->node, ";");
+    if (kpar_is_derived_counter(variable)) kpar_emit_line(out, "%s += kp_offset%d;", name, entity->id);
   } else if (item->node->right && is_array(variable)) {
     int length = (int)(kpar_c_size_of(entity->type) / kpar_c_alignment_of(entity->type));
     emit_trees(v, "", item->specifiers, item->node, ";");
@@ -154,7 +156,7 @@ static void derive(const segment *in, bool of_nest) {
 static const kpar_lane_item *emit_run(const segment *whole, const kpar_lane_item *first) {
   kpar_vectoriser *v = whole->v;
   kpar_emitter *out = v->out;
-  segment run = {v, first, first};
+  segment run = {v, first, first, 0};
   while (run.last != whole->last && run.last->next->run == first->run) run.last = run.last->next;
   const kpar_open_name *scope = kpar_scope_open(out, "");
   kpar_emit_copy_in(out, first->step);
@@ -229,13 +231,32 @@ static void declare_index(kpar_vectoriser *v, const kpar_symbol *index, const ch
   kpar_emit_symbol(v->out, index, kpar_format(v->out, "const %s", kpar_type_name(type)), counter);
 }
 
+#define FOR_EACH_SPLIT(split, in)                                                                                      \
+  for (const kpar_split *(split) = (in)->v->split_list; split; (split) = (split)->next)                                \
+    if ((split)->seen == (in)->mark)
+
+// The lanes that are not usual are few, unless a comparison's usual side has been guessed wrongly.
+static bool is_rare(const segment *in) {
+  bool has_splits = false;
+  FOR_EACH_SPLIT(split, in) {
+    if (split->kind == KPAR_SPLIT_COMPARISON && !in->v->is_guess) return false;
+    has_splits = true;
+  }
+  return has_splits && in->v->mode == KPAR_AS_WRITTEN;
+}
+
 static void emit_lane_loop(const segment *in, const char *from, const char *to) {
   kpar_vectoriser *v = in->v;
   kpar_emitter *out = v->out;
   bool has_mask = uses_mask(in);
   const kpar_open_name *scope =
       kpar_scope_open(out, kpar_format(out, "%s for (int kp_lane = %s; kp_lane < %s; kp_lane++)",
-                                       in->last->finds_any ? "KP_INDEPENDENT_BUT_ANY" : "KP_INDEPENDENT", from, to));
+                                       is_rare(in)           ? ""
+                                       : in->last->finds_any ? "KP_INDEPENDENT_BUT_ANY"
+                                                             : "KP_INDEPENDENT",
+                                       from, to));
+  if (is_rare(in)) kpar_emit_line(out, "KP_ONE_BY_ONE");
+  FOR_EACH_SPLIT(split, in) if (kpar_is_load(split) && v->mode != KPAR_AS_WRITTEN) kpar_emit_lane_load(v, split);
   kpar_emit_line(out, "const %s %s = kp_round + kp_lane;", v->at->type, v->at->counter);
   declare_index(v, v->index, v->at->counter);
   derive(in, true);
@@ -252,29 +273,42 @@ static void emit_lane_loop(const segment *in, const char *from, const char *to) 
   kpar_scope_close(out, scope);
 }
 
+static void emit_both_ways(const segment *in, const char *test, const char *from, const char *to) {
+  kpar_vectoriser *v = in->v;
+  kpar_emit_line(v->out, "if (%s) {", test);
+  v->mode = KPAR_AWAY_FROM_EDGES;
+  emit_lane_loop(in, from, to);
+  v->mode = KPAR_AS_WRITTEN;
+  kpar_emit_line(v->out, "} else {");
+  emit_lane_loop(in, from, to);
+  kpar_emit_line(v->out, "}");
+}
+
+// A whole round is usual or not as one, so that the compiler still knows its length. Any other is cut into runs.
 static void emit_segment(const segment *in, const char *count) {
   kpar_vectoriser *v = in->v;
   kpar_emitter *out = v->out;
-  int number = ++out->labels, splits = 0;
-  mark(in, number);
-  for (const kpar_split *split = v->split_list; split; split = split->next) splits += split->seen == number;
+  bool has_splits = false, has_runs = false;
+  mark(in, in->mark);
+  FOR_EACH_SPLIT(split, in) has_splits = true, has_runs |= split->slope && !v->is_whole;
   if (in->last->finds_any) kpar_emit_line(out, "kp_any = 0;");
-  if (!splits) {
+  if (!has_splits) {
     emit_lane_loop(in, "0", count);
     return;
   }
-  kpar_emit_line(out, "for (int kp_lane_from = 0, kp_lane_to; kp_lane_from < %s; kp_lane_from = kp_lane_to) {", count);
+  kpar_emit_line(out, has_runs ? "for (int kp_lane_from = 0; kp_lane_from < %s;) {" : "{\nconst int kp_lane_from = 0;",
+                 count);
   kpar_emit_line(out, "int kp_run_length = %s - kp_lane_from;\nbool kp_is_usual = true;", count);
   v->item = in->first;
-  for (const kpar_split *split = v->split_list; split; split = split->next)
-    if (split->seen == number) kpar_emit_split(v, split);
-  kpar_emit_line(out, "kp_lane_to = kp_lane_from + kp_run_length;\nif (kp_is_usual) {");
-  v->mode = KPAR_AWAY_FROM_EDGES;
-  emit_lane_loop(in, "kp_lane_from", "kp_lane_to");
-  v->mode = KPAR_AS_WRITTEN;
-  kpar_emit_line(out, "} else {");
-  emit_lane_loop(in, "kp_lane_from", "kp_lane_to");
-  kpar_emit_line(out, "}\n}");
+  FOR_EACH_SPLIT(split, in)(kpar_is_load(split) ? kpar_emit_load_test : kpar_emit_split)(v, split);
+  if (has_runs) {
+    kpar_emit_line(out, "const int kp_lane_to = kp_lane_from + kp_run_length;");
+    emit_both_ways(in, "kp_is_usual", "kp_lane_from", "kp_lane_to");
+    kpar_emit_line(out, "kp_lane_from = kp_lane_to;");
+  } else {
+    emit_both_ways(in, kpar_format(out, "kp_is_usual && kp_run_length == %s", count), "0", count);
+  }
+  kpar_emit_line(out, "}");
 }
 
 static const kpar_lane_item *emit_block(kpar_vectoriser *v, const kpar_lane_item *item, const char *count, int width);
@@ -296,7 +330,7 @@ static const kpar_lane_item *emit_seq(kpar_vectoriser *v, const kpar_lane_item *
 // Returns the item that closes it, if any.
 static const kpar_lane_item *emit_block(kpar_vectoriser *v, const kpar_lane_item *item, const char *count, int width) {
   for (; item && item->kind != KPAR_ITEM_CLOSE_SEQ; item = item->next) {
-    segment lanes = {v, item, item};
+    segment lanes = {v, item, item, ++v->out->labels};
     v->item = item;
     if (item->kind == KPAR_ITEM_TEXT && item->node) kpar_emit_tree(v, item->before, item->node, item->after);
     if (item->kind == KPAR_ITEM_TEXT && !item->node) kpar_emit_line(v->out, "%s", item->before);
@@ -320,6 +354,8 @@ static void declare_array(kpar_emitter *out, const kpar_c_entity *entity) {
 
 void kpar_emit_round(kpar_vectoriser *v, const char *count, int width) {
   kpar_emitter *out = v->out;
+  v->is_whole = !count;
+  if (!count) count = kpar_format(out, "%d", width);
   v->scalar = out->dialect;
   v->dialect = *out->dialect;
   v->dialect.print_node = print_node;
@@ -331,11 +367,12 @@ void kpar_emit_round(kpar_vectoriser *v, const char *count, int width) {
     if (loop->index[d] != v->index) declare_index(v, loop->index[d], kpar_format(out, "kp_i%d_%d", loop->id, d));
   if (v->has_masks || v->lane_bytes) kpar_emit_line(out, "enum { kp_width = %d };", width);
   if (v->has_masks)
-    kpar_emit_line(out, "int kp_any, kp_offs[kp_width] = {0};\n#define KP_LABEL(n) kp_resume%d_##n", ++out->labels);
+    kpar_emit_line(out, "int kp_any, kp_offs[kp_width] = {0};\n#define KP_RESUME(n) kp_resume%d_##n", ++out->labels);
   FOR_EACH_VARIABLE(variable, v)
   if (variable->is_kept) declare_array(out, variable->entity);
+  kpar_emit_round_loads(v, count);
   emit_block(v, v->items, count, width);
-  if (v->has_masks) kpar_emit_line(out, "#undef KP_LABEL");
+  if (v->has_masks) kpar_emit_line(out, "#undef KP_RESUME");
   kpar_scope_close(out, scope);
   out->dialect = v->scalar;
 }

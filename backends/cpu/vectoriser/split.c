@@ -3,7 +3,6 @@
 #include "backends/cpu/vectoriser/vectoriser.h"
 
 enum {
-  NOT_LINEAR = 2,
   MAX_SPLITS = 48,
   MAX_NODES = 64, // in an operand, with the values of its variables
   MIN_PERIOD = 16,
@@ -29,15 +28,15 @@ kpar_split *kpar_split_at(const kpar_vectoriser *v, const kpar_c_node *node, boo
 static bool is_clamp(const kpar_c_node *node) {
   return kpar_calls_builtin(node, "min") || kpar_calls_builtin(node, "max");
 }
-static bool is_index_type(const kpar_c_type *type) { return kpar_c_is_signed(type) && kpar_c_size_of(type) >= 4; }
 
 bool kpar_may_split(const kpar_c_node *node, const void *unused) {
   (void)unused;
   if (node->is_constant || !kpar_c_is_expression(node)) return false;
-  if (node->kind != KPAR_C_BINARY) return is_clamp(node) && is_index_type(node->type);
-  if (!is_index_type(kpar_c_common(node->left->type, node->right->type))) return false;
+  if (node->kind != KPAR_C_BINARY) return is_clamp(node) && kpar_is_index_type(node->type);
+  if (!kpar_is_index_type(kpar_c_common(node->left->type, node->right->type))) return false;
   bool is_short = node->right->is_constant && node->right->value.integer < MIN_PERIOD;
-  return kpar_c_compares(node->operation) || ((node->operation == '%' || node->operation == '&') && !is_short);
+  return kpar_c_compares(node->operation) ||
+         (node->operation < KPAR_C_ARROW && strchr("%&/", node->operation) && !is_short);
 }
 
 // A conversion that could change the value must be a split itself.
@@ -45,12 +44,15 @@ static int slope_as(reading *in, const kpar_c_node *node, const kpar_c_type *typ
   int slope = slope_of(in, node);
   const kpar_split *split = kpar_split_at(in->v, node, true);
   bool fits = kpar_c_size_of(type) >= kpar_c_size_of(node->type) || (split && split->kind <= KPAR_SPLIT_NARROWING);
-  return !kpar_c_is_integer(type) || (slope && !(fits && is_index_type(type))) ? NOT_LINEAR : slope;
+  return !kpar_c_is_integer(type) || (slope && !(fits && kpar_is_index_type(type))) ? KPAR_NOT_LINEAR : slope;
 }
 
 static bool has_first_value(const reading *in, const kpar_lane_variable *variable, const kpar_c_token *use) {
   if (!variable->value || variable->entity->is_addressed || !kpar_is_stable(in->v, variable->value)) return false;
-  return !variable->first_assignment || (use < variable->first_assignment && in->loop == variable->loop);
+  if (!variable->first_assignment || kpar_is_derived_counter(variable)) return true;
+  // A `for` declares its own just once.
+  if (variable->loop && variable->value->first < variable->loop->body->first) return false;
+  return (use < variable->first_assignment && in->loop == variable->loop);
 }
 
 static int slope_of_name(reading *in, const kpar_c_node *name) {
@@ -58,11 +60,11 @@ static int slope_of_name(reading *in, const kpar_c_node *name) {
   const kpar_lane_variable *variable = kpar_variable_of(in->v, name->entity);
   in->names_index |= symbol && symbol->kind == KPAR_SYMBOL_VALUE && symbol->node->rank > 0;
   if (!variable)
-    return symbol && symbol == in->v->index ? (is_index_type(name->type) ? 1 : NOT_LINEAR)
-           : kpar_variation_of(in->v, name) ? NOT_LINEAR
+    return symbol && symbol == in->v->index ? (kpar_is_index_type(name->type) ? 1 : KPAR_NOT_LINEAR)
+           : kpar_variation_of(in->v, name) ? KPAR_NOT_LINEAR
                                             : 0;
   if (variable->is_lowered && variable->variation == KPAR_UNIFORM) return 0;
-  if (!has_first_value(in, variable, name->first)) return NOT_LINEAR;
+  if (!has_first_value(in, variable, name->first)) return KPAR_NOT_LINEAR;
   const kpar_c_node *loop = in->loop;
   in->loop = variable->loop;
   int slope = slope_as(in, variable->value, name->type);
@@ -74,9 +76,9 @@ static int slope_of_name(reading *in, const kpar_c_node *name) {
 static int slope_of_operation(reading *in, const kpar_c_node *node) {
   int a = slope_of(in, node->left), b = node->right ? slope_of(in, node->right) : 0, operation = node->operation;
   bool divides = operation == '/' || operation == '%';
-  if (a == NOT_LINEAR || b == NOT_LINEAR || operation == ',') return NOT_LINEAR;
-  if (!a && !b) return divides && !(node->right->is_constant && node->right->value.integer > 0) ? NOT_LINEAR : 0;
-  if (!is_index_type(node->type) || (operation != '+' && operation != '-') || (a && b)) return NOT_LINEAR;
+  if (a == KPAR_NOT_LINEAR || b == KPAR_NOT_LINEAR || operation == ',') return KPAR_NOT_LINEAR;
+  if (!a && !b) return divides && !(node->right->is_constant && node->right->value.integer > 0) ? KPAR_NOT_LINEAR : 0;
+  if (!kpar_is_index_type(node->type) || (operation != '+' && operation != '-') || (a && b)) return KPAR_NOT_LINEAR;
   return operation == '+' ? a + b : node->right ? a - b : -a;
 }
 
@@ -96,10 +98,11 @@ static const kpar_c_node *branch_taken(const kpar_vectoriser *v, const kpar_c_no
 
 static int slope_of(reading *in, const kpar_c_node *node) {
   const kpar_split *split = kpar_split_at(in->v, node, false);
-  if (--in->budget < 0 || !kpar_c_is_integer(node->type)) return NOT_LINEAR;
+  if (--in->budget < 0 || !kpar_c_is_integer(node->type)) return KPAR_NOT_LINEAR;
   if (split && split->kind == KPAR_SPLIT_CLAMP)
     return slope_as(in, split->holds ? split->left : split->right, node->type);
-  if (split) return split->kind == KPAR_SPLIT_WRAP;
+  in->names_index |= split && !kpar_is_load(split);
+  if (split) return split->kind > KPAR_SPLIT_UNIFORM_LOAD ? KPAR_NOT_LINEAR : split->kind == KPAR_SPLIT_WRAP;
   switch (node->kind) {
   case KPAR_C_NUMBER: return 0;
   case KPAR_C_NAME: return slope_of_name(in, node);
@@ -108,40 +111,27 @@ static int slope_of(reading *in, const kpar_c_node *node) {
   case KPAR_C_UNARY:
   case KPAR_C_BINARY: return slope_of_operation(in, node);
   case KPAR_C_CHOICE:
-    return branch_taken(in->v, node) ? slope_as(in, branch_taken(in->v, node), node->type) : NOT_LINEAR;
+    return branch_taken(in->v, node) ? slope_as(in, branch_taken(in->v, node), node->type) : KPAR_NOT_LINEAR;
   default: break;
   }
-  if (is_table_entry(in->v, node)) return slope_of(in, node->right) ? NOT_LINEAR : 0;
+  if (is_table_entry(in->v, node)) return slope_of(in, node->right) ? KPAR_NOT_LINEAR : 0;
   bool is_shape = kpar_calls_builtin(node, "extent") || kpar_calls_builtin(node, "stride");
   return is_shape && kpar_c_arguments(node)->next->kind == KPAR_C_NUMBER && !kpar_variation_of(in->v, node)
              ? 0
-             : NOT_LINEAR;
+             : KPAR_NOT_LINEAR;
 }
 
-static bool names(const kpar_c_node *node, const void *entity) { return node->entity == entity; }
-
-static bool adds_to_lane(const kpar_vectoriser *v, const kpar_c_node *node) {
-  node = kpar_c_bare(node);
-  if (node->kind != KPAR_C_BINARY || (node->operation != '+' && node->operation != '-')) return false;
-  bool is_left_uniform = kpar_variation_of(v, node->left) == KPAR_UNIFORM;
-  if (!is_left_uniform && kpar_variation_of(v, node->right) != KPAR_UNIFORM) return false;
-  return kpar_is_linear(v, is_left_uniform ? node->right : node->left);
+int kpar_slope_of(const kpar_vectoriser *v, const kpar_c_node *node, const kpar_c_node *loop) {
+  return slope_of(&(reading){v, loop, MAX_NODES, false}, node);
 }
 
-bool kpar_is_linear(const kpar_vectoriser *v, const kpar_c_node *index) {
-  const kpar_lane_variable *variable = index->kind == KPAR_C_NAME ? kpar_variable_of(v, index->entity) : NULL;
-  if (variable && variable->value && kpar_variation_of(v, variable->value) == KPAR_DERIVED &&
-      !kpar_c_any(variable->value, names, index->entity))
-    return kpar_is_linear(v, variable->value);
-  return adds_to_lane(v, index) || slope_of(&(reading){v, NULL, MAX_NODES, false}, index) != NOT_LINEAR;
-}
-
-static void add_split(kpar_vectoriser *v, kpar_split fields) {
+kpar_split *kpar_add_split(kpar_vectoriser *v, kpar_split fields) {
   kpar_split *split = v->split_count < MAX_SPLITS ? kpar_emitter_alloc(v->out, sizeof *split) : NULL;
-  if (!split) return;
+  if (!split) return NULL;
   *split = fields;
   split->id = ++v->split_count;
   KPAR_APPEND(v->last_split, split);
+  return split;
 }
 
 // Whether the side that moves is the greater one away from the edges.
@@ -155,11 +145,19 @@ static void consider_operation(kpar_vectoriser *v, const kpar_c_node *node, cons
   reading first = {v, loop, MAX_NODES, false}, second = first;
   int a = slope_of(&first, left), b = slope_of(&second, right), operation = node->operation;
   kpar_split split = {.node = node, .left = left, .right = right, .slope = a - b};
-  if (a == NOT_LINEAR || b == NOT_LINEAR || (a && b)) return;
-  if (operation == '%' || operation == '&') {
-    if (a == 1) add_split(v, split);
+  if (a == KPAR_NOT_LINEAR || b == KPAR_NOT_LINEAR || a * b < 0) return;
+  if (!is_clamp(node) && !kpar_c_compares(operation)) {
+    split.kind = operation == '/' ? KPAR_SPLIT_QUOTIENT : KPAR_SPLIT_WRAP;
+    if (a == 1 && !b) kpar_add_split(v, split);
     return;
   }
+  if (loop && node == loop->condition && !is_clamp(node) && (a || b)) {
+    split.kind = KPAR_SPLIT_COMPARISON;
+    split.holds = true;
+    kpar_add_split(v, split);
+    return;
+  }
+  if (a && b) return;
   bool left_moves = a || (!b && first.names_index);
   if (!a && !b && (first.names_index == second.names_index || is_clamp(node))) return;
   bool is_greater = left_moves == rests_on_floor(left_moves ? right : left);
@@ -168,7 +166,7 @@ static void consider_operation(kpar_vectoriser *v, const kpar_c_node *node, cons
                 : operation == KPAR_C_EQUAL || operation == KPAR_C_NOT_EQUAL
                     ? operation == KPAR_C_NOT_EQUAL
                     : is_greater == (operation == '>' || operation == KPAR_C_GREATER_EQUAL);
-  add_split(v, split);
+  kpar_add_split(v, split);
 }
 
 // A compiler takes `int k = j + 1` to wrap, and then gathers through it.
@@ -176,17 +174,38 @@ static void consider_narrowing(kpar_vectoriser *v, const kpar_c_node *node, cons
                                const kpar_c_node *loop) {
   const kpar_split *own = kpar_split_at(v, node, true);
   if (type && type->kind == KPAR_C_INT && kpar_c_size_of(node->type) == 8 &&
-      !(own && own->kind <= KPAR_SPLIT_NARROWING) && slope_of(&(reading){v, loop, MAX_NODES, false}, node) == 1)
-    add_split(v, (kpar_split){.kind = KPAR_SPLIT_NARROWING, .node = node, .left = node, .slope = 1});
+      !(own && own->kind <= KPAR_SPLIT_NARROWING) && kpar_slope_of(v, node, loop) == 1)
+    kpar_add_split(v, (kpar_split){.kind = KPAR_SPLIT_NARROWING, .node = node, .left = node, .slope = 1});
 }
 
-void kpar_find_splits(kpar_vectoriser *v, const kpar_c_node *node, const kpar_c_node *loop) {
-  if (node->kind == KPAR_C_SIZEOF || node->kind == KPAR_C_TYPEOF) return;
-  if (kpar_is_c_loop(node)) loop = node;
-  for (const kpar_c_node *child = node->children; child; child = child->next) kpar_find_splits(v, child, loop);
-  if (kpar_may_split(node, NULL)) consider_operation(v, node, loop);
-  if (node->kind == KPAR_C_CAST) consider_narrowing(v, node->left, node->type, loop);
-  if (kpar_c_is_expression(node)) consider_narrowing(v, node, node->target, loop);
+static bool is_guarded(const kpar_vectoriser *v, const kpar_c_node *parent, const kpar_c_node *child) {
+  if (parent->kind == KPAR_C_BINARY)
+    return (parent->operation == KPAR_C_AND || parent->operation == KPAR_C_OR) && child == parent->right;
+  if (kpar_is_c_loop(parent) &&
+      (kpar_has_jump(parent, KPAR_C_BREAK, parent) || kpar_has_jump(parent, KPAR_C_CONTINUE, parent)))
+    return true;
+  if (!parent->condition || (parent->kind >= KPAR_C_LABEL && parent->kind <= KPAR_C_RETURN)) return false;
+  if (kpar_is_c_loop(parent))
+    return kpar_is_lowered(v, parent) && kpar_variation_of(v, parent->condition) != KPAR_UNIFORM;
+  return child != parent->condition && kpar_variation_of(v, parent->condition) != KPAR_UNIFORM;
+}
+
+void kpar_find_splits(kpar_vectoriser *v, const kpar_c_node *node, kpar_context at) {
+  if (node->kind == KPAR_C_SIZEOF || node->kind == KPAR_C_TYPEOF || node->kind == KPAR_C_ADDRESS ||
+      node->kind == KPAR_C_GENERIC)
+    return;
+  if (kpar_is_c_loop(node)) at.loop = node, at.is_repeated |= kpar_is_lowered(v, node);
+  bool may_have_left = false;
+  for (const kpar_c_node *child = node->children; child; child = child->next) {
+    kpar_context inner = at;
+    inner.is_conditional |= may_have_left || is_guarded(v, node, child);
+    kpar_find_splits(v, child, inner);
+    may_have_left |= node->kind == KPAR_C_BLOCK && kpar_has_exit(child);
+  }
+  if (kpar_may_split(node, NULL)) consider_operation(v, node, at.loop);
+  if (node->kind == KPAR_C_ELEMENT) kpar_consider_load(v, node, at);
+  if (node->kind == KPAR_C_CAST) consider_narrowing(v, node->left, node->type, at.loop);
+  if (kpar_c_is_expression(node)) consider_narrowing(v, node, node->target, at.loop);
 }
 
 static const char *expectation(kpar_vectoriser *v, const kpar_split *split) {
@@ -200,16 +219,20 @@ static const char *expectation(kpar_vectoriser *v, const kpar_split *split) {
 void kpar_emit_split(kpar_vectoriser *v, const kpar_split *split) {
   kpar_emitter *out = v->out;
   v->mode = KPAR_AT_FIRST_LANE;
-  if (split->kind <= KPAR_SPLIT_NARROWING) kpar_emit_line(out, "int kp_first%d;", split->id);
+  if (split->kind <= KPAR_SPLIT_QUOTIENT)
+    kpar_emit_line(out, "%s kp_first%d;", split->kind == KPAR_SPLIT_QUOTIENT ? "i64" : "int", split->id);
   kpar_emit_line(out, "{");
   v->plain = split->kind == KPAR_SPLIT_NARROWING ? split->left : NULL;
   kpar_emit_tree(v, "const i64 kp_a = ", split->left, ";");
   if (split->right) kpar_emit_tree(v, "const i64 kp_b = ", split->right, ";");
   if (split->kind == KPAR_SPLIT_NARROWING)
     kpar_emit_line(out, "kp_is_usual &= kp_narrows(kp_a, &kp_first%d, &kp_run_length);", split->id);
-  else if (split->kind == KPAR_SPLIT_WRAP)
-    kpar_emit_line(out, "kp_is_usual &= kp_%s(kp_a, kp_b, &kp_first%d, &kp_run_length);",
-                   split->node->operation == '%' ? "wraps" : "masks", split->id);
+  else if (split->kind <= KPAR_SPLIT_QUOTIENT)
+    kpar_emit_line(out, "kp_is_usual &= %s(kp_a, kp_b, &kp_first%d, &kp_run_length);",
+                   split->node->operation == '%'   ? "kp_wraps"
+                   : split->node->operation == '&' ? "kp_masks"
+                                                   : "kp_divides",
+                   split->id);
   else
     kpar_emit_line(out, "kp_is_usual &= %s;\nkp_keep_side(kp_a, kp_b, %d, &kp_run_length);", expectation(v, split),
                    split->slope);
@@ -231,7 +254,9 @@ static bool print_at_first_lane(kpar_vectoriser *v, kpar_printer *printer, const
   if (node->kind == KPAR_C_NAME && kpar_symbol_of(node->entity) == v->index) {
     kpar_c_put(&printer->c, "((%s)(kp_round + kp_lane_from))", kpar_c_basic_name(node->type));
   } else if (variable && variable->value && !(variable->is_lowered && variable->variation == KPAR_UNIFORM)) {
+    kpar_c_put(&printer->c, "(");
     print_as(printer, node->type, variable->value);
+    kpar_c_put(&printer->c, kpar_is_derived_counter(variable) ? " + kp_offset%d)" : ")", node->entity->id);
   } else if (node->kind == KPAR_C_CHOICE) {
     print_as(printer, node->type, branch_taken(v, node));
   } else if (is_table_entry(v, node)) {
@@ -248,15 +273,19 @@ static bool print_at_first_lane(kpar_vectoriser *v, kpar_printer *printer, const
 bool kpar_print_split(kpar_vectoriser *v, kpar_printer *printer, const kpar_c_node *node) {
   if (v->mode == KPAR_AS_WRITTEN) return false;
   const kpar_split *split = kpar_split_at(v, node, node != v->plain);
+  if (node == v->plain && split && kpar_is_load(split)) split = NULL;
   if (node == v->plain) v->plain = NULL;
   if (!split) return v->mode == KPAR_AT_FIRST_LANE && print_at_first_lane(v, printer, node);
   kpar_c_place(&printer->c, node->first);
   if (split->kind == KPAR_SPLIT_COMPARISON)
     kpar_c_put(&printer->c, "%d", split->holds);
+  else if (kpar_is_load(split))
+    kpar_c_put(&printer->c, "kp_load%d", split->id);
   else if (split->kind == KPAR_SPLIT_CLAMP)
     print_as(printer, node->type, split->holds ? split->left : split->right);
   else
     kpar_c_put(&printer->c, "((%s)(kp_first%d%s))", kpar_c_basic_name(node->type), split->id,
-               v->mode == KPAR_AT_FIRST_LANE ? "" : " + (kp_lane - kp_lane_from)");
+               v->mode == KPAR_AT_FIRST_LANE || split->kind == KPAR_SPLIT_QUOTIENT ? ""
+                                                                                   : " + (kp_lane - kp_lane_from)");
   return true;
 }

@@ -60,7 +60,7 @@ kpar_variation kpar_variation_of(const kpar_vectoriser *v, const kpar_c_node *no
   if (node->kind == KPAR_C_SIZEOF && node->is_constant) return KPAR_UNIFORM;
   if (node->kind == KPAR_C_CALL && !is_pure(node)) return KPAR_VARYING;
   kpar_variation variation = of_children(v, node->children);
-  bool divides = node->operation == '/' || (node->operation == '%' && !v->splits);
+  bool divides = (node->operation == '/' || node->operation == '%') && !v->splits;
   bool is_cheap =
       (kpar_c_is_integer(node->type) || node->type->kind == KPAR_C_POINTER) && (!divides || node->right->is_constant);
   return variation == KPAR_DERIVED && !is_cheap ? KPAR_VARYING : variation;
@@ -122,6 +122,36 @@ bool kpar_is_lowered(const kpar_vectoriser *v, const kpar_c_node *statement) {
   return false;
 }
 
+static bool needs_branch(const kpar_c_node *node, const void *unused) {
+  (void)unused;
+  return node->kind == KPAR_C_ELEMENT || node->kind == KPAR_C_BREAK || node->kind == KPAR_C_CONTINUE;
+}
+
+bool kpar_is_lowered_in_loop(const kpar_vectoriser *v, const kpar_c_node *statement) {
+  return kpar_is_lowered(v, statement) ||
+         (statement->kind == KPAR_C_IF && kpar_variation_of(v, statement->condition) == KPAR_UNIFORM &&
+          kpar_c_any(statement, needs_branch, NULL));
+}
+
+static const kpar_c_entity *stepped_by(const kpar_vectoriser *v, const kpar_c_node *step) {
+  bool adds = (step->kind == KPAR_C_INCREMENT || step->kind == KPAR_C_ASSIGNMENT) &&
+              (step->operation == '+' || step->operation == '-');
+  if (!adds || step->left->kind != KPAR_C_NAME || !kpar_is_index_type(step->left->type)) return NULL;
+  bool is_uniform = step->kind == KPAR_C_INCREMENT ||
+                    (kpar_c_is_signed(step->right->type) && kpar_variation_of(v, step->right) == KPAR_UNIFORM);
+  return is_uniform ? step->left->entity : NULL;
+}
+
+const kpar_lane_variable *kpar_derived_counter(const kpar_vectoriser *v, const kpar_c_node *step) {
+  const kpar_lane_variable *variable = kpar_variable_of(v, stepped_by(v, step));
+  return variable && kpar_is_derived_counter(variable) ? variable : NULL;
+}
+
+static bool is_counter(const kpar_vectoriser *v, const kpar_lane_variable *variable) {
+  const kpar_c_node *step = variable->is_lowered && variable->loop ? variable->loop->step : NULL;
+  return step && !variable->is_unstable && stepped_by(v, step) == variable->entity;
+}
+
 static bool is_uniform_code(const kpar_vectoriser *v, const kpar_code *code) {
   return !code || kpar_variation_of(v, code->source->parsed.root) == KPAR_UNIFORM;
 }
@@ -164,7 +194,8 @@ static void declare(kpar_vectoriser *v, const kpar_c_entity *entity, const kpar_
   (*variable)->loop = at.loop;
   (*variable)->divergence = at.divergence;
   (*variable)->is_lowered = at.is_lowered;
-  bool is_repeatable = (*variable)->value && !kpar_c_is_float(entity->type) && !entity->is_assigned &&
+  bool is_repeatable = (*variable)->value && !kpar_c_is_float(entity->type) &&
+                       (!entity->is_assigned || is_counter(v, *variable)) &&
                        value->last - value->first < MAX_DERIVED_TOKENS && kpar_is_stable(v, value);
   bool may_change = entity->is_addressed && !kpar_c_is_const(entity->type);
   demote(v, *variable, may_change || (variation == KPAR_DERIVED && !is_repeatable) ? KPAR_VARYING : variation);
@@ -179,6 +210,7 @@ static void note_assignment(kpar_vectoriser *v, const kpar_c_node *node, place a
   v->has_changed |= !is_step && !variable->is_unstable;
   variable->is_unstable |= !is_step;
   if (!variable->first_assignment) variable->first_assignment = node->first;
+  if (is_step && variable->variation == KPAR_DERIVED && is_counter(v, variable)) return;
   if (!is_uniform || at.divergence > variable->divergence) demote(v, variable, KPAR_VARYING);
 }
 
@@ -236,7 +268,8 @@ static void visit(kpar_vectoriser *v, const kpar_c_node *node, place at) {
     if (node->children) visit_declaration(v, node, at);
   } else if (node->kind == KPAR_C_EXPRESSION) {
     visit_expression(v, node->left, at);
-  } else if (!kpar_is_lowered(v, node) && (node->kind != KPAR_C_BLOCK || !at.loop || node != at.loop->body)) {
+  } else if (!(at.loop && at.is_lowered ? kpar_is_lowered_in_loop : kpar_is_lowered)(v, node) &&
+             (node->kind != KPAR_C_BLOCK || !at.loop || node != at.loop->body)) {
     if (node->kind == KPAR_C_DIRECTIVE) kpar_note_obstacle(v, node->first, "it has a pragma");
     visit_within(v, node, at, false);
   } else if (kpar_is_c_loop(node)) {

@@ -21,7 +21,8 @@ static int64_t count_tokens(const kpar_step *step) {
 
 static bool has_moving_split(const kpar_vectoriser *v) {
   for (const kpar_split *split = v->split_list; split; split = split->next)
-    if (split->slope && split->kind != KPAR_SPLIT_NARROWING && !kpar_source_of(split->node->first->source)->is_internal)
+    if (split->slope && split->kind != KPAR_SPLIT_NARROWING && !kpar_is_load(split) &&
+        !kpar_source_of(split->node->first->source)->is_internal)
       return true;
   return false;
 }
@@ -47,6 +48,7 @@ kpar_vectoriser *kpar_vectorise(kpar_emitter *out, const kpar_cpu_axis *at) {
                          .index = at->index,
                          .splits = lanes->splits,
                          .unrolls = lanes->unrolls,
+                         .is_guess = lanes->is_guess,
                          .by_id = (kpar_lane_variable **)by_id,
                          .last_variable = &v->variables,
                          .last_split = &v->split_list};
@@ -75,7 +77,7 @@ void kpar_emit_vectorised(kpar_vectoriser *v) {
   kpar_emit_line(out, "{\n%s kp_round = %s;", at->type, at->lo);
   if (kpar_cpu_schedule(out)->lanes.has_whole_rounds && width != LONG_ROUND) {
     kpar_emit_line(out, "for (; %s - kp_round >= %d; kp_round += %d) {", at->hi, width, width);
-    kpar_emit_round(v, kpar_format(out, "%d", width), width);
+    kpar_emit_round(v, NULL, width);
     kpar_emit_line(out, "}");
   }
   kpar_emit_line(out, "for (int kp_lane_count; kp_round < %s; kp_round += kp_lane_count) {", at->hi);

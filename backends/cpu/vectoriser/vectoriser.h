@@ -4,7 +4,8 @@
 //
 //   variation.c   which values differ between lanes
 //   split.c       the wraps and edges at which a run of lanes is split, so that its indices are linear
-//   lower.c       the body as a list of items, each outside the lane loops or in one
+//   load.c        the loads that are made ahead of a mask or a loop
+//   lower.c        the body as a list of items, each outside the lane loops or in one
 //   liveness.c    the variables that outlive a lane loop, and so need an array
 //   cost.c        the first guess at whether it pays
 //   print.c       the C of one round of lanes
@@ -37,14 +38,26 @@ typedef struct kpar_lane_variable {
   int seen, seen_in_split;               // the last marks that it was given
 } kpar_lane_variable;
 
-// A place where an index stops being linear in the lane.
+// Something that is simpler in the usual run of lanes, which a test ahead of the lane loop finds.
 typedef struct kpar_split {
   struct kpar_split *next; // those within its operands come first
-  enum { KPAR_SPLIT_WRAP, KPAR_SPLIT_NARROWING, KPAR_SPLIT_COMPARISON, KPAR_SPLIT_CLAMP } kind;
+  enum {
+    KPAR_SPLIT_WRAP,
+    KPAR_SPLIT_NARROWING,
+    KPAR_SPLIT_QUOTIENT,
+    KPAR_SPLIT_COMPARISON,
+    KPAR_SPLIT_CLAMP,
+    // A load from a view that the launch leaves alone is safe wherever it is within the extents, so it can be made
+    // early.
+    KPAR_SPLIT_UNIFORM_LOAD, // before the lane loop
+    KPAR_SPLIT_LINEAR_LOAD,  // at the start of each lane, and so under no mask
+    KPAR_SPLIT_ROUND_LOAD    // before the body's loops, into an array
+  } kind;
   const kpar_c_node *node, *left, *right;
-  int id, slope; // of left - right
-  bool holds;    // the comparison away from the edges, or that a clamp there gives `left`
-  int seen;      // the last lane loop that needs it
+  unsigned moving; // a load's dimensions along which the lanes move, as bits
+  int id, slope;   // of left - right
+  bool holds;      // the comparison away from the edges, or that a clamp there gives `left`
+  int seen;        // the last lane loop that needs it
 } kpar_split;
 
 typedef struct kpar_lane_item {
@@ -80,7 +93,7 @@ typedef struct {
   const kpar_dialect *scalar;
   const kpar_cpu_axis *at;
   const kpar_symbol *index; // that differs between lanes
-  bool splits, unrolls;
+  bool splits, unrolls, is_guess;
   const char *obstacle; // why there can be no lanes, or NULL
   const kpar_c_token *obstacle_at;
   bool seems_slow; // the obstacle is only a guess
@@ -99,6 +112,7 @@ typedef struct {
   const kpar_lane_item *item;
   const kpar_c_node *plain; // printed as written once, though it is a split
   int skip_label;
+  bool is_whole; // the round has a known number of lanes
 } kpar_vectoriser;
 
 // vectoriser.c. NULL if memory has run out.
@@ -114,6 +128,10 @@ void kpar_find_variation(kpar_vectoriser *v);
 kpar_variation kpar_variation_of(const kpar_vectoriser *v, const kpar_c_node *node);
 // Whether a statement is taken apart, because it is or holds a loop that goes outside.
 bool kpar_is_lowered(const kpar_vectoriser *v, const kpar_c_node *statement);
+// The same for a statement of such a loop's body, where a uniform `if` is decided once for all lanes.
+bool kpar_is_lowered_in_loop(const kpar_vectoriser *v, const kpar_c_node *statement);
+// The counter that a loop's step moves in every lane alike, if it is derived; or NULL.
+const kpar_lane_variable *kpar_derived_counter(const kpar_vectoriser *v, const kpar_c_node *step);
 bool kpar_is_lowered_step(const kpar_vectoriser *v, const kpar_step *step);
 bool kpar_is_uniform_update(const kpar_vectoriser *v, const kpar_c_node *expression);
 bool kpar_is_stable(const kpar_vectoriser *v, const kpar_c_node *expression); // it would give the same value later on
@@ -122,14 +140,28 @@ bool kpar_has_jump(const kpar_c_node *statement, kpar_c_node_kind kind, const kp
 bool kpar_has_exit(const kpar_c_node *statement);
 
 // split.c
-void kpar_find_splits(kpar_vectoriser *v, const kpar_c_node *node, const kpar_c_node *loop);
+enum { KPAR_NOT_LINEAR = 2 };
+// Where an expression stands.
+typedef struct {
+  const kpar_c_node *loop;
+  bool is_repeated; // by that, or by a loop statement
+  bool is_conditional;
+} kpar_context;
+void kpar_find_splits(kpar_vectoriser *v, const kpar_c_node *node, kpar_context at);
+// How much an integer rises from one lane to the next, if that can be known ahead of any guard.
+int kpar_slope_of(const kpar_vectoriser *v, const kpar_c_node *node, const kpar_c_node *loop);
+kpar_split *kpar_add_split(kpar_vectoriser *v, kpar_split fields); // NULL if there are too many
 kpar_split *kpar_split_at(const kpar_vectoriser *v, const kpar_c_node *node, bool may_narrow);
-// Whether an index moves by one element a lane, once the splits are made.
-bool kpar_is_linear(const kpar_vectoriser *v, const kpar_c_node *index);
 bool kpar_may_split(const kpar_c_node *node, const void *unused);
 // Cuts kp_lane_to back to the end of the lanes from kp_lane_from on that are on one side of it.
 void kpar_emit_split(kpar_vectoriser *v, const kpar_split *split);
 bool kpar_print_split(kpar_vectoriser *v, kpar_printer *printer, const kpar_c_node *node);
+
+// load.c
+void kpar_consider_load(kpar_vectoriser *v, const kpar_c_node *element, kpar_context at);
+void kpar_emit_load_test(kpar_vectoriser *v, const kpar_split *load); // as kpar_emit_split
+void kpar_emit_round_loads(kpar_vectoriser *v, const char *count);
+void kpar_emit_lane_load(kpar_vectoriser *v, const kpar_split *load); // declares kp_loadN, unless it is uniform
 
 // lower.c
 void kpar_lower(kpar_vectoriser *v);
@@ -141,7 +173,7 @@ void kpar_find_kept_variables(kpar_vectoriser *v);
 // Gives `seen` of the variables and the splits that an item needs.
 void kpar_mark_item(kpar_vectoriser *v, const kpar_lane_item *item, int variable_mark, int split_mark);
 
-// print.c. One round: the lanes from kp_round on, `count` of them and at most `width`.
+// print.c. One round: the lanes from kp_round on, `width` of them, or `count` unless that is NULL.
 void kpar_emit_round(kpar_vectoriser *v, const char *count, int width);
 void kpar_emit_tree(kpar_vectoriser *v, const char *before, const kpar_c_node *node, const char *after);
 
@@ -149,6 +181,11 @@ void kpar_emit_tree(kpar_vectoriser *v, const char *before, const kpar_c_node *n
 
 static inline kpar_lane_variable *kpar_variable_of(const kpar_vectoriser *v, const kpar_c_entity *entity) {
   return entity ? v->by_id[entity->id] : NULL;
+}
+
+// It is then its first value plus kp_offsetID, which is the same in every lane.
+static inline bool kpar_is_derived_counter(const kpar_lane_variable *variable) {
+  return variable->variation == KPAR_DERIVED && variable->entity->is_assigned;
 }
 
 static inline void kpar_note_obstacle(kpar_vectoriser *v, const kpar_c_token *at, const char *what) {
@@ -159,5 +196,9 @@ static inline void kpar_note_obstacle(kpar_vectoriser *v, const kpar_c_token *at
 
 static inline bool kpar_is_c_loop(const kpar_c_node *node) {
   return node->kind >= KPAR_C_FOR && node->kind <= KPAR_C_DO;
+}
+static inline bool kpar_is_load(const kpar_split *split) { return split->kind >= KPAR_SPLIT_UNIFORM_LOAD; }
+static inline bool kpar_is_index_type(const kpar_c_type *type) {
+  return kpar_c_is_signed(type) && kpar_c_size_of(type) >= 4;
 }
 static inline bool kpar_is_inside(const kpar_lane_item *item) { return item && item->kind >= KPAR_ITEM_STEP; }

@@ -13,6 +13,7 @@
 // A change to any of these changes results.
 enum {
   USUAL_BLOCKS = 512,
+  FEWEST_BLOCKS = 48,
   MAX_BLOCKS = 4096, // for long launches, so that they divide evenly among many threads
   LIGHT_BLOCK = 1024,
   MATH_BLOCK = 256,
@@ -54,6 +55,9 @@ kpar_numerics kpar_numerics_of(const kpar_plan *plan) {
 int64_t kpar_block_size(const kpar_plan *plan, const kpar_blocking *blocking, int64_t count, size_t result_bytes) {
   int64_t size = kpar_max(blocking->min_block, kpar_divide_up(count, USUAL_BLOCKS));
   if (plan->kind == KPAR_LAUNCH_SCAN) return kpar_min(4 * size, SCAN_BLOCK);
+  // Heavy iterations too reach SIMD lanes only in blocks of two rounds.
+  if (plan->kind == KPAR_LAUNCH_REDUCE && plan->policy < KPAR_POLICY_TEAM && count >= FEWEST_BLOCKS * MAX_LANES)
+    size = kpar_max(size, count >= 2 * FEWEST_BLOCKS * MAX_LANES ? 2 * MAX_LANES : MAX_LANES);
   if (size > LONG_BLOCK && result_bytes <= 64) size = kpar_max(LONG_BLOCK, kpar_divide_up(count, MAX_BLOCKS));
   return size >= 256 ? kpar_round_up(size, 64) : size >= 8 ? kpar_round_up(size, 8) : size; // whole vectors
 }

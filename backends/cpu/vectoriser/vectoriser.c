@@ -70,18 +70,36 @@ static int width_of(const kpar_vectoriser *v) {
   return width;
 }
 
+static void emit_partial_rounds(kpar_vectoriser *v, int width) {
+  const kpar_cpu_axis *at = v->at;
+  kpar_emit_line(v->out, "for (int kp_lane_count; kp_round < %s; kp_round += kp_lane_count) {", at->hi);
+  kpar_emit_line(v->out, "kp_lane_count = kp_min(%s - kp_round, %d);", at->hi, width);
+  kpar_emit_round(v, "kp_lane_count", width);
+  kpar_emit_line(v->out, "}");
+}
+
+static void emit_rest_as_written(kpar_emitter *out, const kpar_cpu_axis *at) {
+  const kpar_open_name *scope = kpar_scope_open(out, kpar_format(out, "for (; kp_round < %s; kp_round++)", at->hi));
+  kpar_emit_line(out, "KP_ONE_BY_ONE const %s %s = kp_round;", at->type, at->counter);
+  kpar_cpu_emit_iteration(out, at);
+  kpar_scope_close(out, scope);
+}
+
+// A partial round would double the time that the first version takes to compile.
 void kpar_emit_vectorised(kpar_vectoriser *v) {
   kpar_emitter *out = v->out;
   const kpar_cpu_axis *at = v->at;
   int width = width_of(v);
+  bool has_whole_rounds = kpar_cpu_schedule(out)->lanes.has_whole_rounds && width != LONG_ROUND;
   kpar_emit_line(out, "{\n%s kp_round = %s;", at->type, at->lo);
-  if (kpar_cpu_schedule(out)->lanes.has_whole_rounds && width != LONG_ROUND) {
+  if (has_whole_rounds) {
     kpar_emit_line(out, "for (; %s - kp_round >= %d; kp_round += %d) {", at->hi, width, width);
     kpar_emit_round(v, NULL, width);
     kpar_emit_line(out, "}");
   }
-  kpar_emit_line(out, "for (int kp_lane_count; kp_round < %s; kp_round += kp_lane_count) {", at->hi);
-  kpar_emit_line(out, "kp_lane_count = kp_min(%s - kp_round, %d);", at->hi, width);
-  kpar_emit_round(v, "kp_lane_count", width);
-  kpar_emit_line(out, "}\n}");
+  if (has_whole_rounds && v->is_guess)
+    emit_rest_as_written(out, at);
+  else
+    emit_partial_rounds(v, width);
+  kpar_emit_line(out, "}");
 }

@@ -138,7 +138,7 @@ end
 local function each_row(term, finish)
   return kp.team_thread_range("t", "min(ROWS, extent(x, 0) - league_rank * ROWS)") {
     kp.let("row", "league_rank * ROWS + t"),
-    kp.thread_vector_range("k", "ptr(row)", "ptr(row + 1)") { reduce = kp.sum "s", "s += " .. term .. ";" },
+    kp.thread_vector_range("k", "A.ptr(row)", "A.ptr(row + 1)") { reduce = kp.sum "s", "s += " .. term .. ";" },
     finish,
   }
 end
@@ -146,15 +146,15 @@ end
 -- The preconditioned residual z is d r, with d the inverse of the diagonal. It is cheaper to form than to store.
 local norms = { kp.sum "rr", kp.sum "rz" }
 local invert_diagonal = kp.kernel { name = "diagonal", reduce = kp.min("first_zero", "i64"),
-  each_row("col(k) == lo + row ? val(k) : 0", "d(row) = 1 / s; if (s == 0) first_zero = min(first_zero, lo + row);"),
+  each_row("A.col(k) == lo + row ? A.val(k) : 0", "d(row) = 1 / s; if (s == 0) first_zero = min(first_zero, lo + row);"),
 }
-local sum_rows = kp.kernel { name = "right side", each_row("val(k)", "b(row) = s; acc += s * s;") }
+local sum_rows = kp.kernel { name = "right side", each_row("A.val(k)", "b(row) = s; acc += s * s;") }
 local start = kp.kernel { name = "residual", reduce = norms,
-  each_row("val(k) * x_window(col(k) - first)",
+  each_row("A.val(k) * x_window(A.col(k) - first)",
     "f64 e = b(row) - s; r(row) = e; p(row) = d(row) * e; rr += e * e; rz += e * p(row);"),
 }
 local multiply = kp.kernel { name = "spmv",
-  each_row("val(k) * p_window(col(k) - first)", "q(row) = s; acc += p(row) * s;"),
+  each_row("A.val(k) * p_window(A.col(k) - first)", "q(row) = s; acc += p(row) * s;"),
 }
 local descend = kp.kernel { name = "descend", reduce = norms,
   "r(i) -= alpha * q(i); rr += r(i) * r(i); rz += r(i) * d(i) * r(i);",
@@ -169,7 +169,7 @@ local function solve(A, max_iterations)
   local first, last, fetch = plan_window(A)
   local n, teams = hi - lo, kp.team { (hi - lo + ROWS - 1) // ROWS }
   ---@type table<string, any>
-  local args = { ptr = A.ptr, col = A.col, val = A.val, ROWS = kp.const(ROWS), alpha = 0.0, beta = 0.0,
+  local args = { A = A, ROWS = kp.const(ROWS), alpha = 0.0, beta = 0.0,
     lo = lo, first = first, p_window = kp.view("f64", last - first), x_window = kp.view("f64", last - first) }
   args.p, args.x = args.p_window:sub { lo - first, hi - first }, args.x_window:sub { lo - first, hi - first }
   for name in ("b d q r"):gmatch "%l" do args[name] = kp.view("f64", n) end

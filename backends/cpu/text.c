@@ -94,7 +94,7 @@ static const char *truncation_to(const kpar_printer *printer, const kpar_c_type 
 }
 
 static bool print_operation(kpar_printer *printer, const kpar_c_node *node) {
-  bool rounds = node->operation == '*' && kpar_c_is_float(node->type) && !node->is_constant &&
+  bool rounds = node->operation == '*' && kpar_c_is_float(node->type) && (!node->is_constant || node->is_estimate) &&
                 !printer->out->plan->numerics.fuses && !kpar_must_be_constant(printer);
   // A member may be a bit-field, which has no address.
   bool is_update = node->kind == KPAR_C_ASSIGNMENT && node->operation &&
@@ -106,7 +106,8 @@ static bool print_operation(kpar_printer *printer, const kpar_c_node *node) {
     print_update(printer, node, "KP_ROUNDED(");
   else if (is_update && truncates(printer, node->right, node->type))
     print_update(printer, node, truncation_to(printer, node->type));
-  else if (node->kind == KPAR_C_CAST && !node->is_constant && truncates(printer, node->left, node->type))
+  else if (node->kind == KPAR_C_CAST && (!node->is_constant || node->is_estimate) &&
+           truncates(printer, node->left, node->type))
     kpar_print_within(printer, truncation_to(printer, node->type), node, ")");
   else if (node->kind == KPAR_C_FOR && !printer->out->dialect->name_array && is_row(printer, node))
     kpar_print_within(printer, "kp_row ", node, "");

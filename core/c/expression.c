@@ -73,6 +73,7 @@ static kpar_c_node *parse_string(kpar_c_parser *p) {
 
 // primary = number | character | string+ | name | generic | block-value | "(" expression ")"
 static kpar_c_node *parse_primary(kpar_c_parser *p) {
+  kpar_c_unwrap_table(p);
   const kpar_c_token *first = p->at;
   if (first->kind == KPAR_C_TOKEN_NUMBER || first->kind == KPAR_C_TOKEN_CHARACTER)
     return make_operation(p, p->at++, KPAR_C_NUMBER, 0, NULL, NULL);

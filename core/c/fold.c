@@ -170,10 +170,12 @@ static const kpar_c_initial *initial_of(const kpar_c_node *node) {
 static bool fold_object(kpar_c_node *node) {
   if (node->kind == KPAR_C_NAME && node->entity->has_value) {
     node->value = node->entity->value;
+    node->is_estimate = node->entity->is_estimate;
     return true;
   }
   node->initial = initial_of(node);
   if (!node->initial || !kpar_c_is_arithmetic(node->type)) return false;
+  node->is_estimate = node->initial->value && node->initial->value->is_estimate;
   return !node->initial->value || kpar_c_value_as(node->initial->value, node->type, &node->value);
 }
 
@@ -195,4 +197,7 @@ static bool fold(kpar_c_node *node) {
   }
 }
 
-void kpar_c_fold(kpar_c_node *node) { node->is_constant = fold(node); }
+void kpar_c_fold(kpar_c_node *node) {
+  node->is_constant = fold(node);
+  for (const kpar_c_node *child = node->children; child; child = child->next) node->is_estimate |= child->is_estimate;
+}

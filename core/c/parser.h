@@ -43,6 +43,8 @@ kpar_c_entity *kpar_c_declare(kpar_c_parser *p, kpar_c_token *name, kpar_c_entit
 kpar_c_entity *kpar_c_resolve(kpar_c_parser *p, kpar_c_token *token);
 // Reads a name, with the fields that follow it if it is one of the host's tables.
 kpar_c_entity *kpar_c_read_name(kpar_c_parser *p);
+// Turns `(table).field`, as macros write it, into `table().field` with the parentheses absorbed.
+void kpar_c_unwrap_table(kpar_c_parser *p);
 // Reads tokens up to `end` without parsing them, but for what their names mean.
 void kpar_c_resolve_to(kpar_c_parser *p, const kpar_c_token *end);
 

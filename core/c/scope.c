@@ -53,6 +53,7 @@ static kpar_c_reach **add_definitions(kpar_c_parser *p, kpar_c_name *name, kpar_
 // What a name means together with the fields after it. `*last` moves on to the last of those.
 static kpar_c_entity *follow_fields(kpar_c_unit *unit, kpar_c_entity *entity, kpar_c_token **last) {
   for (kpar_c_token *at = *last; entity && entity->kind == KPAR_C_ENTITY_TABLE; *last = at += 2) {
+    while (at[1].is_absorbed && at[1].mark != '.') *last = ++at;
     bool has_key = at[1].mark == '.' && at[2].name && !at[2].parameter;
     kpar_c_entity *field = has_key ? unit->host->resolve_field(unit, entity, at + 2) : NULL;
     if (!field) break;
@@ -110,6 +111,36 @@ kpar_c_entity *kpar_c_read_name(kpar_c_parser *p) {
   first->entity = entity;
   p->is_opaque |= entity->kind == KPAR_C_ENTITY_UNKNOWN || !kpar_c_is_known(entity->type);
   return entity;
+}
+
+// The end of the parentheses around a name and its fields, if another field follows; or NULL.
+static kpar_c_token *end_of_owner(kpar_c_token *name, ptrdiff_t open) {
+  kpar_c_token *end = name + 1;
+  for (; open > 0; end++)
+    if (end->mark == ')')
+      open--;
+    else if (end->mark != '.' || !(++end)->name)
+      return NULL;
+  return end->mark == '.' ? end : NULL;
+}
+
+void kpar_c_unwrap_table(kpar_c_parser *p) {
+  kpar_c_token *name = p->at;
+  while (name->mark == '(') name++;
+  kpar_c_token *end = name > p->at && name->name && !name->name->keyword ? end_of_owner(name, name - p->at) : NULL;
+  if (!end || kpar_c_resolve(p, name)->kind != KPAR_C_ENTITY_TABLE) return;
+  const kpar_c_token open = *p->at;
+  *p->at = *name;
+  p->at->has_space = open.has_space;
+  *name = open;
+  kpar_c_token *field = end;
+  for (kpar_c_token *token = end - 1; token > name; token--) {
+    const kpar_c_token moved = *token;
+    if (moved.mark == ')') continue;
+    *token = *--field;
+    *field = moved;
+  }
+  for (kpar_c_token *token = p->at + 1; token < field; token++) token->is_absorbed = true;
 }
 
 // The compiler will expand the macros in a pragma or a condition, and the host's may be among them.

@@ -55,7 +55,7 @@ static bool changes(const kpar_c_node *node, const void *variable) {
 
 static bool small_integer(const kpar_c_node *node, int64_t *value) {
   *value = node ? node->value.integer : 1;
-  return !node || (node->is_constant && kpar_c_is_integer(node->type) && *value > -(1 << 30) && *value < 1 << 30);
+  return !node || (kpar_c_is_sure_integer(node) && *value > -(1 << 30) && *value < 1 << 30);
 }
 
 int64_t kpar_c_count_trips(const kpar_c_node *loop, const kpar_c_entity **counter) {

@@ -43,7 +43,7 @@ struct kpar_c_entity {
   bool is_parameter;
   bool is_assigned;  // in whole or in part, other than by its initialiser
   bool is_addressed; // by & or, if it holds an array, by letting that decay
-  bool has_value;
+  bool has_value, is_estimate;
   kpar_c_value value;
   const kpar_c_node *definition; // its KPAR_C_DECLARATOR, or the KPAR_C_FUNCTION_DEFINITION
   const kpar_c_initial *initial;
@@ -124,8 +124,9 @@ struct kpar_c_node {
   const kpar_c_initial *initial; // of the constant object that it names, or names a part of
   kpar_c_value value;
   bool is_constant;
-  bool is_opaque; // of a function's definition; see kpar_c_text
-  int depth, id;  // a statement's `id` counts those of the unit, from 1
+  bool is_estimate; // its value rests on a maths function, whose last bits may differ when the kernel computes it
+  bool is_opaque;   // of a function's definition; see kpar_c_text
+  int depth, id;    // a statement's `id` counts those of the unit, from 1
 };
 
 typedef enum { KPAR_C_DECLARATIONS, KPAR_C_STATEMENTS, KPAR_C_ONE_EXPRESSION } kpar_c_grammar;
@@ -176,6 +177,11 @@ int64_t kpar_c_count_trips(const kpar_c_node *loop, const kpar_c_entity **counte
 bool kpar_c_any(const kpar_c_node *node, bool (*test)(const kpar_c_node *, const void *), const void *context);
 
 static inline bool kpar_c_is_expression(const kpar_c_node *node) { return node->kind <= KPAR_C_BLOCK_VALUE; }
+
+// Whether its value is the integer that the kernel will compute.
+static inline bool kpar_c_is_sure_integer(const kpar_c_node *node) {
+  return node->is_constant && !node->is_estimate && kpar_c_is_integer(node->type);
+}
 
 // The arguments of a call, or the indices of an element.
 static inline kpar_c_node *kpar_c_arguments(const kpar_c_node *node) { return node->children->next; }

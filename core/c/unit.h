@@ -152,7 +152,7 @@ struct kpar_c_token {
   bool is_expanded : 1;    // has been through the expansion of a macro's argument
   bool is_macro : 1;       // a macro that only the compiler can expand
   bool is_conditional : 1; // only the compiler can tell whether it is there
-  bool is_absorbed : 1;    // a dot or a field, which the entity of the table's name stands for
+  bool is_absorbed : 1;    // a dot, a field or a parenthesis, which the entity of the table's name stands for
   bool is_own : 1;         // a name that the C declares itself: a variable, a member, a label and so on
 };
 

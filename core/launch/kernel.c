@@ -21,6 +21,10 @@ bool kpar_kernel_validate(const kpar_plan *plan, const kpar_bindings *bindings, 
                           const kpar_space *space, const kpar_shape *shape, kpar_value *slots, int64_t scratch[2],
                           kpar_error *error) {
   scratch[0] = scratch[1] = 0;
+  if (plan->foreign_update && kpar_policy_count(policy) > 1) {
+    kpar_plan_report_assertion(plan, plan->foreign_update, error);
+    return false;
+  }
   if (policy->kind <= KPAR_POLICY_MDRANGE && !plan->raw && !plan->uses_manager_slots) return true;
   for (const kpar_symbol *view = plan->arguments; view; view = view->next)
     if (view->is_flat && !kpar_view_is_contiguous(kpar_bound(bindings, view->name)->view))

@@ -85,7 +85,7 @@ static void find(const kpar_plan *plan, const kpar_c_node *node, kpar_affine *fo
   kpar_affine right = {0};
   node = kpar_c_bare(node);
   bool is_linear = node->operation == '+' || node->operation == '-' || node->operation == '*';
-  if (node->is_constant && kpar_c_is_integer(node->type)) {
+  if (kpar_c_is_sure_integer(node)) {
     *form = (kpar_affine){.is_known = true, .constant = node->value.integer};
   } else if (node->kind == KPAR_C_NAME) {
     *form = affine_of_name(plan, node->entity);

@@ -72,4 +72,5 @@ void kpar_fold_builtin(const kpar_builtin *builtin, kpar_c_node *call) {
         !kpar_c_value_as(argument, argument->target, &values[count++]))
       return;
   call->is_constant = kpar_c_is_arithmetic(call->type) && fold(builtin, call, values);
+  call->is_estimate = builtin->traits & KPAR_TRAIT_MATH;
 }

@@ -93,6 +93,7 @@ void kpar_parse_source(kpar_planner *planner, kpar_source *source, kpar_c_gramma
     if (grammar == KPAR_C_ONE_EXPRESSION) check_no_side_effect(planner, token);
   }
   kpar_respell(planner, &source->parsed);
+  kpar_fit_formats(planner, source->parsed.root);
 }
 
 static kpar_code *plan_text(kpar_planner *planner, const kpar_node *node, const char *text, kpar_context where,

@@ -48,6 +48,7 @@ static kpar_c_entity describe(kpar_c_unit *unit, const kpar_symbol *symbol) {
   if (symbol->rank > 0) return array_entity(unit, symbol, type);
   kpar_c_entity entity = {KPAR_C_ENTITY_VARIABLE, type, .has_value = value && value->is_constant};
   if (entity.has_value) entity.value = value->value;
+  entity.is_estimate = value && value->is_estimate;
   return entity;
 }
 

@@ -163,6 +163,7 @@ static void make(kpar_planner *planner) {
   kpar_plan_header(planner);
   plan_body(planner);
   if (planner->escaped) kpar_note_escapes_in_loops(planner, &plan->root, false);
+  kpar_check_updates(planner);
   kpar_protect_own_names(planner);
   plan->has_opaque = planner->unit.has_opaque;
   plan->entity_count = planner->unit.entity_count;

@@ -236,6 +236,7 @@ struct kpar_plan {
   bool has_opaque; // some of that C is
   kpar_assertion *assertions;
   bool helpers_assert; // some are in a header's function or a reducer's join
+  int foreign_update;  // the one that fails a launch of more than one iteration, for how it updates a reducer; or 0
   kpar_symbol *arguments, *storage, *raw;
   kpar_symbol *locations[KPAR_MAX_LOCATIONS];
   kpar_reduction *reductions;

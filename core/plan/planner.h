@@ -95,6 +95,10 @@ kpar_code *kpar_plan_expression(kpar_planner *planner, const kpar_node *node, co
 // spelling.c. The second needs the whole nest: it renames what the C declares, where a macro has the same name.
 void kpar_respell(kpar_planner *planner, const kpar_c_text *text);
 void kpar_protect_own_names(kpar_planner *planner);
+void kpar_respell_token(const kpar_c_token *token, const char *text);
+
+// format.c. Checks and respells the calls of printf in a tree.
+void kpar_fit_formats(kpar_planner *planner, const kpar_c_node *node);
 
 // affine.c
 kpar_affine kpar_affine_of(const kpar_plan *plan, const kpar_c_node *node);
@@ -110,6 +114,9 @@ const kpar_size *kpar_plan_size(kpar_planner *planner, kpar_site site, const cha
 // reduction.c
 void kpar_open_reductions(kpar_planner *planner, kpar_step *step, const kpar_node *node, kpar_context inside);
 void kpar_declare_totals(kpar_planner *planner, const kpar_step *step, kpar_context where);
+
+// update.c. It needs the whole nest.
+void kpar_check_updates(kpar_planner *planner);
 
 // statement.c
 kpar_step *kpar_plan_statement(kpar_planner *planner, kpar_block *block, const kpar_node *node, kpar_context where);

@@ -1,7 +1,7 @@
 // Tokens that generated code spells another way. Arrays, constants and built-ins are macros there.
 #include "core/plan/planner.h"
 
-static void respell(const kpar_c_token *token, const char *text) {
+void kpar_respell_token(const kpar_c_token *token, const char *text) {
   kpar_c_token *changed = (kpar_c_token *)token;
   changed->text = text;
   changed->length = (int)strlen(text);
@@ -11,8 +11,8 @@ static void use_parentheses(const kpar_c_token *array, const kpar_c_token *end) 
   const kpar_c_token *open = kpar_c_after_name(array);
   const kpar_c_token *close = open < end && open->mark == '[' ? kpar_c_partner(open) : end;
   if (close >= end) return;
-  respell(open, "(");
-  respell(close, ")");
+  kpar_respell_token(open, "(");
+  kpar_respell_token(close, ")");
 }
 
 // Its condition is quoted as the script has it, unless a macro made it.
@@ -25,7 +25,7 @@ static void number_assertion(kpar_planner *planner, const kpar_c_token *token, c
           : kpar_planner_format(planner, "%.*s", (int)(close->text - open->text - 1), open->text + 1);
   int id = kpar_assertion_add(planner, kpar_source_of(token->source), token->line,
                               kpar_planner_format(planner, "assertion failed: %s", condition));
-  respell(open, kpar_planner_format(planner, "(%d, ", id));
+  kpar_respell_token(open, kpar_planner_format(planner, "(%d, ", id));
   planner->plan->helpers_assert |= planner->at_file_scope;
 }
 
@@ -33,7 +33,7 @@ static void respell_run(kpar_planner *planner, const kpar_c_token *token, const 
   for (; token < end; token++) {
     if (!token->name || !token->entity) continue;
     const kpar_symbol *symbol = kpar_symbol_of(token->entity);
-    if (symbol && symbol->name->path) respell(token, symbol->name->spelling);
+    if (symbol && symbol->name->path) kpar_respell_token(token, symbol->name->spelling);
     if (token->entity->kind == KPAR_C_ENTITY_ARRAY) use_parentheses(token, end);
     if (kpar_builtin_of(token->entity) && kpar_c_token_is(token, "assert")) number_assertion(planner, token, end);
   }
@@ -60,6 +60,6 @@ void kpar_protect_own_names(kpar_planner *planner) {
     const kpar_c_tokens *tokens = &source->parsed.tokens;
     for (int t = 0; t < tokens->count; t++)
       if (tokens->items[t].is_own && must_step_aside(planner->plan, &tokens->items[t]))
-        respell(&tokens->items[t], kpar_planner_format(planner, "kp_own_%s", tokens->items[t].name->text));
+        kpar_respell_token(&tokens->items[t], kpar_planner_format(planner, "kp_own_%s", tokens->items[t].name->text));
   }
 }

@@ -16,7 +16,11 @@ local kp = {}
 ---that the body never names is ignored, and neither moves data nor causes a compile. Views may overlap or be the same,
 ---as long as the iterations stay independent. None may be named like the launch's index or reducer, and there may be
 ---up to 1024.
----@alias kpar.Arguments table<string,kpar.View|number|boolean|kpar.Scalar>
+---
+---An argument may be a table with string keys, nested up to 8 deep. Its fields are arguments wherever one can stand:
+---`A.val(k)`, `p.dt`, `extent(A.val, 0)`. Only those that the body names are looked at, anew at each launch, and they
+---count towards the 1024. A metatable is never asked, and the table itself is no value in C.
+---@alias kpar.Arguments table<string,kpar.View|number|boolean|kpar.Scalar|table>
 
 ---A C string, a table of statements and options, or a kernel.
 ---@alias kpar.Body string|kpar.KernelOptions|kpar.Kernel

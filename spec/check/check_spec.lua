@@ -203,6 +203,12 @@ describe("a checked launch", function()
       found(10, args, { reduce = kp.minloc("lo", "at"), "if (x(i) > lo) lo = x(i), at = i;" }, "'lo'") -- here
     end)
 
+    it("through a temporary, which hides it from the planner", function()
+      found(10, args, { reduce = kp.sum "s", "f64 t = s; s = max(t, x(i));" }, "disagrees", "kp.sum") -- here
+      found(10, args, { reduce = kp.max "s", "f64 t = s; s = max(t, 0) + x(i);" }, "disagrees", "kp.max") -- here
+      nests.fails_here(function() kp.parallel_scan(10, args, "f64 t = acc; acc = max(t, i);") end, "disagrees") -- here
+    end)
+
     it("in an array, a custom reducer and a scan", function()
       found(10, args, { reduce = kp.sum("h", "i64", 3), "h[i % 3] = 1;" }, "reducer 'h'") -- here
       local moments = kp.reducer { { "n", "i64", "0" }, { "sum", "f64", "0" }, join = "n += other.n; sum = other.sum;" }

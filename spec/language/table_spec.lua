@@ -42,7 +42,7 @@ describe("a table among the arguments", function()
     same(3 + 5 + 2 + 4 + 1100 + 7 + 4, kp.parallel_reduce(1, args, { reduce = kp.sum("s", "p.T"), header = [[
       static const p.T two[p.N] = {1, p.N};
       static f64 at(view1_f64 v, i64 k) { return element(v, k); }
-      #define LENGTH(m) extent(m.val, 0)
+      #define LENGTH(m) extent((m).val, 0)
       #ifdef __OPTIMIZE__
       #define FOURTH A.val(3)
       #else
@@ -63,7 +63,7 @@ describe("a table among the arguments", function()
   it("may hold a view that overlaps another argument, or hold itself", function()
     local t = { x = kp.from("f64", { 1, 2 }) }
     t.t = t
-    kp.parallel_for(2, { t = t, x = t.x }, "t.t.t.t.t.t.t.t.x(i) += 1; x(i) *= 2; t.x(i) += 1;")
+    kp.parallel_for(2, { t = t, x = t.x }, "t.t.t.t.t.t.t.t.x(i) += 1; x(i) *= 2; (((t).t).t.t).x[i] += 1;")
     same({ 5, 7 }, t.x:totable())
   end)
 

@@ -63,6 +63,8 @@ for type, digits in pairs { f64 = 53, f32 = 24 } do
   compare("on constants", 2, results("serial", 1, { index = "once",
     "{ const int i = 0; const T a = 0.7, b = 2;" .. calls .. "}",
     "{ const int i = 1; const T a = 2.3, b = 4;" .. calls .. "}" }))
+  args.A, args.B = kp.const(kp[type](0.7)), kp.const(kp[type](2))
+  compare("on lets", 1, results("serial", 1, { kp.let("a", "A"), kp.let("b", "(T)2"), calls }))
   local unlike = kp.parallel_reduce(#xs, { x = args.x, got = in_lanes_view },
     { reduce = kp.sum("count", "i32"), "count += exp(x(i)) != got(0, i) && x(i) == x(i);" })
   if unlike > 0 then print(type .. " exp differs in the lanes of a reduction") end

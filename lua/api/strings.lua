@@ -18,7 +18,7 @@
 --- | `sqrt`, `exp`, `pow`, ..., `abs` | C's mathematics, for any type as in `tgmath.h` |
 --- | `M_PI`, `INFINITY`, `DBL_MAX`, ... | C's constants |
 --- | `min(a, b)`, `max(a, b)` | in the common type, each operand evaluated once; a NaN in either wins |
---- | `printf(format, ...)` | as in C. Indices and Lua's integers need `%ld`; on a GPU, `%d` garbles what follows |
+--- | `printf(format, ...)` | as in C. If the format is a literal, `%d` takes any integer, and a value that does not suit is an error |
 --- | `assert(condition)` | see below |
 --- | `atomic_add(&x(i), v)` | returns the old value |
 --- | `atomic_min`, `atomic_max`, `atomic_and`, `atomic_or`, `atomic_exchange` | likewise |
@@ -32,6 +32,9 @@
 --- Each operation rounds once, in C's order, and only `fma()` is fused, unless the body has the option `fma`. So
 --- `+ - * /` and `sqrt` give the same bits on every space and in Lua, but for a NaN's. On one space, a maths function
 --- gives the same bits for the same input. On a CPU the elementary functions are within 4 ulp.
+---
+--- Where C needs a constant, as in a `static` or a header's variable or an array's length, a maths function is worked
+--- out once by the host's C library. That value is the same on every space, and its last bits may differ from a kernel's.
 ---
 --- Atomics are relaxed, and take 32- and 64-bit elements of views and scratch. `random_uniform` puts its two 64-bit
 --- values, low word first, in Philox's key and the low words of its counter, and takes the top 53 bits of

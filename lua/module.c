@@ -41,6 +41,7 @@ int luaopen_kpar(lua_State *L) {
   lua_newtable(L);
   kpar_lua_open_spaces(L);
   kpar_lua_open_views(L);
+  kpar_lua_open_complex(L);
   kpar_lua_open_io(L);
   kpar_lua_open_arguments(L);
   kpar_lua_open_policies(L);

@@ -9,11 +9,11 @@ enum { FOLD = 2048 }; // iterations in one partial result, so that it rounds no 
 static void hold_privates(kpar_emitter *out, const kpar_step *loop) {
   for (const kpar_symbol *own = out->plan->storage; own; own = own->next) {
     if (own->kind != KPAR_SYMBOL_PRIVATE || !kpar_effects_touch(&loop->effects, own->location)) continue;
-    const char *type = kpar_format(out, "%s%s", kpar_type_name(own->type), own->rank ? " *const" : "");
+    const char *type = kpar_format(out, "%s%s", kpar_type_in_c(own->type), own->rank ? " *const" : "");
     if (own->rank) {
       kpar_emit_symbol(out, own, type, kpar_format(out, "kp_data_%s + %d * team_rank", own->tag, (int)own->fixed[0]));
     } else {
-      kpar_emit_symbol(out, own, type, "0");
+      kpar_emit_symbol(out, own, type, "{0}");
       kpar_emit_line(out, "kp_hold(%d, &%s);", own->location, own->name->text);
     }
   }
@@ -184,7 +184,7 @@ static bool has_pointers(const kpar_plan *plan) {
 static void name_array(kpar_emitter *out, const kpar_symbol *array, const char *data, const char *extents,
                        const char *strides) {
   const char *name = array->name->spelling, *parameters = kpar_subscript_parameters(out, array);
-  bool is_constant = kpar_is_constant_view(array);
+  bool is_constant = kpar_is_constant_view(array) && kpar_types[array->type].definition; // a plain number
   kpar_emit_name(out, array,
                  kpar_format(out, "#define %s(%s) %s(\"%s\", %s, kp_shape_%s, %d, %s)", name, parameters,
                              is_constant ? "KP_VALUE_IN" : "KP_ELEMENT_IN", array->name->text, data, array->tag,

@@ -13,6 +13,11 @@ static const char *field_differs(kpar_emitter *out, const kpar_reduction *reduct
   kpar_type type = reduction->fields[field].type;
   kpar_join join = join_of(reduction);
   if (join == KPAR_JOIN_LAND || join == KPAR_JOIN_LOR) return "!kp_a != !kp_b";
+  if (kpar_type_is_complex(type))
+    return kpar_format(out,
+                       "kp_are_apart(KP_RE(kp_a%s), KP_RE(kp_b%s), kp_scale, %d) || kp_are_apart(KP_IM(kp_a%s), "
+                       "KP_IM(kp_b%s), kp_scale, %d)",
+                       member, member, type == KPAR_C64, member, member, type == KPAR_C64);
   if (kpar_type_is_float(type) && (join == KPAR_JOIN_SUM || join == KPAR_JOIN_PROD || join == KPAR_JOIN_CUSTOM))
     return kpar_format(out, "kp_are_apart(kp_a%s, kp_b%s, kp_scale, %d)", member, member, type == KPAR_F32);
   return kpar_format(out, "kp_a%s < kp_b%s || kp_a%s > kp_b%s", member, member, member, member);
@@ -22,8 +27,11 @@ static void define_comparison(kpar_emitter *out, const kpar_reduction *reduction
   int id = reduction->id, fields = kpar_reduction_locates(reduction) ? 1 : reduction->field_count;
   const char *size = "0", *differs = "false";
   for (int f = 0; f < fields; f++) {
-    if (kpar_type_is_float(reduction->fields[f].type))
-      size = kpar_format(out, "%s + __builtin_fabs(kp_a%s)", size, kpar_member(out, reduction, f));
+    const char *member = kpar_member(out, reduction, f);
+    bool is_complex = kpar_type_is_complex(reduction->fields[f].type);
+    if (is_complex || kpar_type_is_float(reduction->fields[f].type))
+      size = kpar_format(out, "%s + __builtin_fabs(kp_a%s)", size, member);
+    if (is_complex) size = kpar_format(out, "%s + __builtin_fabs(KP_IM(kp_a%s))", size, member);
     differs = kpar_format(out, "%s || %s", differs, field_differs(out, reduction, f));
   }
   const char *type = kpar_format(out, "kp_reduction%d", id);

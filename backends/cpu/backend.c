@@ -68,7 +68,8 @@ void kpar_cpu_on_failure(kpar_module *module, void (*handler)(int assertion)) {
 // that, and no narrower flag or cast stops it, so it is turned off for every kernel that could hold an f32.
 static bool may_have_f32(const char *source) {
   const char *own = kpar_after_prelude(source);
-  for (const char *const *sign = ARGUMENTS("f32", "float", "Float", "typeof", "auto_type", "#include", "##", "f(...)");
+  for (const char *const *sign =
+           ARGUMENTS("f32", "c64", "f16", "float", "Float", "typeof", "auto_type", "#include", "##", "f(...)");
        *sign; sign++)
     if (strstr(own, *sign)) return true;
   return false;

@@ -53,8 +53,8 @@ static void resume(kpar_emitter *out, const kpar_reduction *reduction) {
   const char *pointer = reduction->length ? "*const " : "";
   kpar_emit_line(out, "kp_reduction%d %skp_part%d = kp_out->kp_part%d;", id, pointer, id, id);
   if (!kpar_reduction_sums_f32(reduction)) return;
-  kpar_emit_line(out, "f64 %skp_carry%d = kp_out->kp_carry%d;\nint kp_terms%d = kp_out->kp_terms%d;", pointer, id, id,
-                 id, id);
+  kpar_emit_line(out, "%s %skp_carry%d = kp_out->kp_carry%d;\nint kp_terms%d = kp_out->kp_terms%d;",
+                 kpar_carry_type(reduction), pointer, id, id, id, id);
 }
 
 static void suspend(kpar_emitter *out, const kpar_reduction *reduction) {
@@ -112,8 +112,8 @@ static void join_result(kpar_emitter *out, const kpar_reduction *reduction) {
 
 static void store_result(kpar_emitter *out, const kpar_reduction *reduction, int field, int result) {
   if (kpar_reduction_sums_f32(reduction)) {
-    kpar_emit_line(out, "KP_EACH(%d) ((f32 *)kp_to[%d])[kp_each] = kp_a->%s + kp_a->%s;",
-                   (int)kpar_max(reduction->length, 1), result, kpar_carry_of(out, reduction),
+    kpar_emit_line(out, "KP_EACH(%d) ((kp_reduction%d *)kp_to[%d])[kp_each] = kp_a->%s + kp_a->%s;",
+                   (int)kpar_max(reduction->length, 1), reduction->id, result, kpar_carry_of(out, reduction),
                    kpar_part_of(out, reduction));
     return;
   }

@@ -22,7 +22,7 @@ static void set_lanes(kpar_emitter *out, const kpar_reduction *reduction, int co
 
 void kpar_cpu_declare_lanes(kpar_emitter *out, const kpar_reduction *reduction, int lanes) {
   for (int f = 0; f < reduction->field_count; f++)
-    kpar_emit_line(out, "%s kp_lanes%d_%d[%d];", kpar_type_name(reduction->fields[f].type), reduction->id, f, lanes);
+    kpar_emit_line(out, "%s kp_lanes%d_%d[%d];", kpar_type_in_c(reduction->fields[f].type), reduction->id, f, lanes);
   set_lanes(out, reduction, lanes, kpar_format(out, "kp_start%d()", reduction->id));
 }
 

@@ -22,7 +22,7 @@ const kpar_open_name *kpar_cpu_open_strip(kpar_emitter *out, const char *counter
   }
   kpar_emit_line(out, "for (i64 kp_from = %s, kp_to; kp_from < %s; kp_from = kp_to) {", lo, hi);
   FOR_EACH_STREAMED(view, out) {
-    const char *type = kpar_type_name(view->type);
+    const char *type = kpar_type_in_c(view->type);
     kpar_emit_line(out, "%s *const kp_target_%s = %s;\n_Alignas(64) %s kp_stage_%s[%d];", type, view->tag,
                    target_of(out, view), type, view->tag, strip);
   }

@@ -34,7 +34,7 @@ static bool is_copied(const kpar_emitter *out, const kpar_step *loop, const kpar
 }
 
 static void enter_array(kpar_emitter *out, const kpar_step *loop, const kpar_symbol *private) {
-  const char *type = kpar_type_name(private->type), *tag = private->tag;
+  const char *type = kpar_type_in_c(private->type), *tag = private->tag;
   int length = (int)private->fixed[0];
   const char *first = kpar_format(out, "kp_data_%s + team_rank * %d", tag, length);
   if (is_copied(out, loop, private)) {
@@ -52,7 +52,7 @@ static void enter_thread(kpar_emitter *out, const kpar_step *loop) {
     if (each->rank)
       enter_array(out, loop, each);
     else
-      kpar_emit_symbol(out, each, kpar_type_name(each->type), kpar_format(out, "kp_data_%s[team_rank]", each->tag));
+      kpar_emit_symbol(out, each, kpar_type_in_c(each->type), kpar_format(out, "kp_data_%s[team_rank]", each->tag));
   }
 }
 

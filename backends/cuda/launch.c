@@ -12,7 +12,7 @@ enum {
   ARRAY_BYTES = 256 << 20,
   ITERATION_BYTES = 32,
   ALIGNMENT = 256,
-  TOTAL_BYTES = KPAR_MAX_RESULTS * sizeof(kpar_value)
+  TOTAL_BYTES = KPAR_MAX_RESULTS * sizeof(kpar_scalar)
 };
 
 // What kp_fail writes.
@@ -24,7 +24,7 @@ typedef struct {
 typedef struct kpar_launcher {
   char *workspace; // launches run in order, so one serves them all
   size_t workspace_bytes;
-  kpar_value *results, *results_on_device; // mapped
+  kpar_scalar *results, *results_on_device; // mapped
   void *record;
   uint64_t launches;
   bool may_fail, has_failed; // the record is yet to be read; `failure` is yet to be reported
@@ -81,8 +81,7 @@ void kpar_gpu_close_launcher(kpar_device *device) {
 static bool open_launcher(kpar_device *device, kpar_error *error) {
   launcher *state = device->launcher = calloc(1, sizeof *state);
   if (!state) return kpar_fail_memory(error);
-  state->results =
-      kpar_device_map(device, KPAR_MAX_RESULTS * sizeof(kpar_value), (void **)&state->results_on_device, error);
+  state->results = kpar_device_map(device, TOTAL_BYTES, (void **)&state->results_on_device, error);
   if (state->results) state->record = kpar_device_memory.alloc(&device->space, sizeof(failure_record), error);
   if (state->record &&
       kpar_device_memory.fill(&device->space, state->record, KPAR_U8, (kpar_value){0}, sizeof(failure_record), error))
@@ -110,12 +109,11 @@ typedef struct {
 static int64_t result_bytes_of(const kpar_plan *plan, int threads) {
   int64_t bytes = 0, carries = 0, copies = plan->kind == KPAR_LAUNCH_SCAN ? threads / KPAR_CUDA_WARP : 1;
   for (const kpar_reduction *reduction = plan->root.reductions; reduction; reduction = reduction->next) {
-    bytes += reduction->length
-                 ? kpar_round_up(reduction->length * (int64_t)kpar_type_size(reduction->fields[0].type), 8)
-                 : 8 * (int64_t)reduction->field_count;
+    for (int f = 0; f < reduction->field_count; f++)
+      bytes += kpar_round_up(kpar_max(reduction->length, 1) * (int64_t)kpar_type_size(reduction->fields[f].type), 8);
     if (!kpar_gpu_is_in_workspace(reduction)) continue;
     copies = 1 + threads;
-    if (kpar_reduction_sums_f32(reduction)) carries += reduction->length * threads;
+    if (kpar_reduction_sums_f32(reduction)) carries += kpar_carry_length(reduction) * threads;
   }
   return bytes * copies + carries * (int64_t)sizeof(double);
 }
@@ -152,7 +150,7 @@ static bool find_memory(kpar_device *device, grid *g, kpar_error *error) {
 
 // A scan has its totals before its last kernel runs, which may read the view that they go into. So they wait here.
 static void *waiting_total(const launcher *state, int result) {
-  return state->workspace + state->workspace_bytes - TOTAL_BYTES + result * sizeof(kpar_value);
+  return state->workspace + state->workspace_bytes - TOTAL_BYTES + result * sizeof(kpar_scalar);
 }
 
 static void fill_slots(launcher *state, const kpar_gpu_program *program, kpar_job *job, const grid *g) {

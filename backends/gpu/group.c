@@ -142,7 +142,7 @@ static void emit_masked_when(kpar_gpu_emitter *gpu, const kpar_step *step) {
 
 static void emit_storage(kpar_emitter *out, const kpar_symbol *symbol) {
   if (symbol->kind == KPAR_SYMBOL_PRIVATE)
-    kpar_emit_line(out, "%s kp_private_%s%s;", kpar_type_name(symbol->type), symbol->tag,
+    kpar_emit_line(out, "%s kp_private_%s%s;", kpar_type_in_c(symbol->type), symbol->tag,
                    symbol->rank ? kpar_format(out, "[%" PRId64 "]", symbol->fixed[0]) : "");
   else
     kpar_emit_line(out, "%sconst kp_data_%s = %s;", kpar_pointer_type(out, symbol), symbol->tag,

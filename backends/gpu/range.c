@@ -108,7 +108,7 @@ static void scan_round(kpar_emitter *out, const kpar_reduction *reduction, int l
   if (kpar_reduction_sums_f32(reduction)) kpar_emit_line(out, "kp_part%d = 0;", t);
   kpar_emit_line(out, "%s = %s<kp_join%d>(%s, kp_start%d(), kp_part%d);", own, distribution->scan, t, own, t, t);
   if (kpar_reduction_sums_f32(reduction))
-    kpar_emit_line(out, "%s += (f32)kp_wide%d;\nkp_wide%d += kp_part%d;", own, t, t, t);
+    kpar_emit_line(out, "%s += (kp_reduction%d)kp_wide%d;\nkp_wide%d += kp_part%d;", own, t, t, t, t);
 }
 
 // A launch's scan makes the upsweeps of several rounds at once, so that their loads are in flight together.
@@ -118,7 +118,7 @@ void kpar_gpu_emit_rounds(kpar_gpu_emitter *gpu, const kpar_step *loop, const kp
   int id = loop->id, batch = loop == &out->plan->root ? kpar_gpu_batch(out->plan) : 1;
   FOR_EACH_SCAN(reduction, loop)
     if (kpar_reduction_sums_f32(reduction))
-      kpar_emit_line(out, "f64 kp_wide%d = kp_part%d;", reduction->id, reduction->id);
+      kpar_emit_line(out, "%s kp_wide%d = kp_part%d;", kpar_carry_type(reduction), reduction->id, reduction->id);
   if (batch > 1) kpar_gpu_emit_unroll(out, 1);
   kpar_emit_line(out, "for (i64 kp_k%d = 0; kp_k%d < %s; kp_k%d += %d) {", id, id, length_of(out, loop, 0), id,
                  batch * distribution->width);
@@ -142,8 +142,7 @@ void kpar_gpu_emit_rounds(kpar_gpu_emitter *gpu, const kpar_step *loop, const kp
   }
   kpar_emit_line(out, "}\n}");
   FOR_EACH_SCAN(reduction, loop)
-    if (kpar_reduction_sums_f32(reduction))
-      kpar_emit_line(out, "kp_part%d = (f32)kp_wide%d;", reduction->id, reduction->id);
+    if (kpar_reduction_sums_f32(reduction)) kpar_emit_line(out, "kp_part%d = kp_wide%d;", reduction->id, reduction->id);
 }
 
 static kpar_gpu_distribution distribution_of(const kpar_plan *plan, const kpar_step *loop) {

@@ -6,15 +6,16 @@
 #define FOR_EACH_RESULT(reduction, out)                                                                                \
   for (const kpar_reduction *(reduction) = (out)->plan->root.reductions; reduction; (reduction) = (reduction)->next)
 
-// `earlier` counts the elements that each work item carries for other sums.
+// `earlier` counts the f64 that each work item carries for other sums.
 static void place_carry(kpar_emitter *out, const kpar_reduction *reduction, int earlier) {
   int id = reduction->id;
   kpar_emit_line(out, "const size_t kp_after%d = (size_t)(kp_parts + kp_part_count + kp_block_count() * KP_THREADS);",
                  id);
-  kpar_emit_line(out,
-                 "f64 *const kp_carry%d = (f64 *)((kp_after%d + 7) / 8 * 8) + kp_block_count() * KP_THREADS * %d + "
-                 "(kp_block_index() * KP_THREADS + kp_thread) * %d;",
-                 id, id, earlier, (int)reduction->length);
+  kpar_emit_line(
+      out,
+      "const kp_auto kp_carry%d = (%s *)((f64 *)((kp_after%d + 7) / 8 * 8) + kp_block_count() * KP_THREADS * %d) + "
+      "(kp_block_index() * KP_THREADS + kp_thread) * %d;",
+      id, kpar_carry_type(reduction), id, earlier, (int)reduction->length);
   kpar_emit_line(out, "int kp_terms%d = 0;\n%s%s = -0.0;", id, kpar_each_of(out, reduction),
                  kpar_carry_of(out, reduction));
 }
@@ -33,7 +34,7 @@ void kpar_gpu_open_results(kpar_gpu_emitter *gpu) {
     kpar_emit_line(out, "%s%s = kp_start%d();", kpar_each_of(out, reduction), kpar_part_of(out, reduction), id);
     if (!kpar_reduction_sums_f32(reduction)) continue;
     place_carry(out, reduction, carried);
-    carried += (int)reduction->length;
+    carried += (int)kpar_carry_length(reduction);
   }
 }
 
@@ -44,7 +45,7 @@ static void join_arrays(kpar_emitter *out, const kpar_reduction *reduction, cons
   const char *next = kpar_format(out, "%s[kp_each].kp_part%d[kp_e]", from, id);
   kpar_emit_line(out, "for (int kp_e = kp_thread; kp_e < %d; kp_e += %d) {", (int)reduction->length, threads);
   if (kpar_reduction_sums_f32(reduction))
-    kpar_emit_line(out, "f64 kp_all = 0;\nKP_EACH(%s) kp_all += %s;", count, next);
+    kpar_emit_line(out, "%s kp_all = 0;\nKP_EACH(%s) kp_all += %s;", kpar_carry_type(reduction), count, next);
   else
     kpar_emit_line(out, "kp_reduction%d kp_all = kp_start%d();\nKP_EACH(%s) kp_all = kp_join%d(kp_all, %s);", id, id,
                    count, id, next);
@@ -88,7 +89,7 @@ static void scan_parts(kpar_emitter *out, int id) {
 }
 
 static const char *result_at(kpar_emitter *out, const kpar_reduction *reduction, int field, int result) {
-  return kpar_format(out, "((%s *)%s)", kpar_type_name(reduction->fields[field].type),
+  return kpar_format(out, "((%s *)%s)", kpar_type_in_c(reduction->fields[field].type),
                      kpar_gpu_slot(out, KPAR_GPU_SLOT_RESULTS + result + field, "pointer"));
 }
 

@@ -171,7 +171,7 @@ static void parse_inferred(kpar_c_parser *p, const kpar_c_specifiers *specifiers
   kpar_c_node *value = kpar_c_parse_assignment(p);
   kpar_c_note_value(value);
   const kpar_c_type *type =
-      kpar_c_qualified(p->unit, kpar_c_decayed(p->unit, value->type), specifiers->type->qualifiers);
+      kpar_c_qualified(p->unit, kpar_c_loaded(kpar_c_decayed(p->unit, value->type)), specifiers->type->qualifiers);
   kpar_c_entity *entity = declare(p, specifiers, (kpar_c_declarator){.type = type, .name = name});
   kpar_c_initial *initial = KPAR_C_NEW(p->unit, kpar_c_initial);
   *initial = (kpar_c_initial){type, .value = value};

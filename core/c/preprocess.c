@@ -215,11 +215,17 @@ static void define(const line *at) {
 }
 
 static bool is_standard(const char *header) {
-  static const char *const known[] = {"assert.h", "float.h",  "inttypes.h", "limits.h", "math.h",   "stdbool.h",
-                                      "stddef.h", "stdint.h", "stdio.h",    "stdlib.h", "string.h", "tgmath.h"};
+  static const char *const known[] = {"assert.h",  "float.h",  "inttypes.h", "limits.h", "math.h",
+                                      "stdbool.h", "stddef.h", "stdint.h",   "stdio.h",  "stdlib.h",
+                                      "string.h",  "tgmath.h", "complex.h"};
   for (int k = 0; k < KPAR_COUNT(known); k++)
     if (strcmp(known[k], header) == 0) return true;
   return false;
+}
+
+static void define_complex(const line *at) {
+  const kpar_c_tokens words = kpar_c_lex_at(at->pp->unit, "complex _Complex", at->word);
+  kpar_c_define(at->pp, words.items, words.items + words.count)->is_uncertain |= at->pp->open_conditionals > 0;
 }
 
 // It may be missing, which only the compiler can tell. In angle brackets, it cannot be a file of the working folder.
@@ -234,6 +240,7 @@ static void pass_include(const line *at, const char *name) {
                    &(kpar_c_token){text, .length = (int)strlen(text), .kind = KPAR_C_TOKEN_STRING, .has_space = true});
   directive->tokens = words.items;
   directive->count = words.count;
+  if (strcmp(name, "complex.h") == 0) define_complex(at);
 }
 
 // The name that guards all of a file, or NULL.

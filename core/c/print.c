@@ -143,9 +143,9 @@ void kpar_c_print(kpar_c_printer *out, const kpar_c_node *node) {
 }
 
 const char *kpar_c_basic_name(const kpar_c_type *type) {
-  static const char *const names[] = {"",    "void", "bool", "char", "i8",  "u8",        "i16",
-                                      "u16", "i32",  "u32",  "i64",  "u64", "long long", "unsigned long long",
-                                      "f32", "f64"};
+  static const char *const names[] = {"",    "void", "bool",   "char",    "i8",     "u8",        "i16",
+                                      "u16", "i32",  "u32",    "i64",     "u64",    "long long", "unsigned long long",
+                                      "f32", "f64",  "kp_c64", "kp_c128", "kp_f16", "kp_bf16"};
   return names[type->kind];
 }
 

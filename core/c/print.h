@@ -35,5 +35,5 @@ void kpar_c_end_line(kpar_c_printer *out); // unless one has just ended
 
 // Puts a number so that it reads back with this type and value. The host defines KP_INFINITY and KP_NAN.
 void kpar_c_put_value(kpar_c_printer *out, const kpar_c_type *type, kpar_c_value value);
-// The name of void or of an arithmetic type.
+// The name of void or of a type of number.
 const char *kpar_c_basic_name(const kpar_c_type *type);

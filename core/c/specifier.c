@@ -202,8 +202,8 @@ static const kpar_c_type *parse_typeof(kpar_c_parser *p) {
   return operand->type;
 }
 
-// `words` counts each keyword from void to unsigned.
-static const kpar_c_type *basic_type(const int *words) {
+// `words` counts each keyword from void on.
+static const kpar_c_type *basic_type(const int *words, bool is_complex) {
 #define COUNT(word) words[KPAR_C_KEY_##word - KPAR_C_KEY_VOID]
   bool is_unsigned = COUNT(UNSIGNED);
   kpar_c_type_kind kind = KPAR_C_INT + 2 * COUNT(LONG) + is_unsigned;
@@ -212,7 +212,9 @@ static const kpar_c_type *basic_type(const int *words) {
   if (COUNT(BOOL)) kind = KPAR_C_BOOL;
   if (COUNT(VOID)) kind = KPAR_C_VOID;
   if (COUNT(FLOAT) || COUNT(DOUBLE)) kind = COUNT(LONG) ? KPAR_C_UNKNOWN : COUNT(FLOAT) ? KPAR_C_FLOAT : KPAR_C_DOUBLE;
-  return kpar_c_basic(COUNT(LONG) > 2 || COUNT(OTHER_TYPE) ? KPAR_C_UNKNOWN : kind);
+  if (is_complex)
+    kind = kind == KPAR_C_FLOAT ? KPAR_C_COMPLEX_FLOAT : kind == KPAR_C_DOUBLE ? KPAR_C_COMPLEX_DOUBLE : KPAR_C_UNKNOWN;
+  return kpar_c_basic(COUNT(LONG) > 2 || COUNT(OTHER_TYPE) > is_complex ? KPAR_C_UNKNOWN : kind);
 }
 
 // One that only the compiler knows may stand for anything, such as `static inline`, so others may follow it.
@@ -232,6 +234,7 @@ kpar_c_specifiers kpar_c_parse_specifiers(kpar_c_parser *p) {
   kpar_c_specifiers found = {0};
   int words[KPAR_C_KEY_OTHER_TYPE - KPAR_C_KEY_VOID + 1] = {0}, word_count = 0;
   unsigned qualifiers = 0;
+  bool is_complex = false;
   kpar_c_descend(p);
   for (bool has_type = false;;) {
     qualifiers |= kpar_c_parse_qualifiers(p);
@@ -247,6 +250,7 @@ kpar_c_specifiers kpar_c_parse_specifiers(kpar_c_parser *p) {
       if (keyword >= KPAR_C_KEY_VOID && keyword <= KPAR_C_KEY_OTHER_TYPE)
         words[keyword - KPAR_C_KEY_VOID]++, word_count++;
       has_type |= (keyword >= KPAR_C_KEY_VOID && keyword < KPAR_C_KEY_OTHER_TYPE) || keyword == KPAR_C_KEY_AUTO_TYPE;
+      is_complex |= kpar_c_token_is(p->at, "_Complex");
       found.is_typedef |= keyword == KPAR_C_KEY_TYPEDEF;
       found.is_static |= keyword == KPAR_C_KEY_STATIC || keyword == KPAR_C_KEY_EXTERN;
       found.is_inferred |= keyword == KPAR_C_KEY_AUTO_TYPE;
@@ -259,7 +263,8 @@ kpar_c_specifiers kpar_c_parse_specifiers(kpar_c_parser *p) {
     }
   }
   if (!found.type && !word_count && !found.is_inferred) kpar_c_give_up(p);
-  if (word_count || found.is_inferred) found.type = found.type ? kpar_c_basic(KPAR_C_UNKNOWN) : basic_type(words);
+  if (word_count || found.is_inferred)
+    found.type = found.type ? kpar_c_basic(KPAR_C_UNKNOWN) : basic_type(words, is_complex);
   found.type = kpar_c_qualified(p->unit, found.type, qualifiers);
   p->depth--;
   kpar_c_finish(p, first, (kpar_c_node){KPAR_C_SPECIFIERS, .type = found.type});

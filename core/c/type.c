@@ -6,9 +6,11 @@ enum { MAX_TYPE_DEPTH = 64 }; // a deeper type is unknown, which bounds every re
 
 const kpar_c_type *kpar_c_basic(kpar_c_type_kind kind) {
 #define BASIC(name) [KPAR_C_##name] = {.kind = KPAR_C_##name }
-  static const kpar_c_type types[] = {
-      BASIC(UNKNOWN), BASIC(VOID), BASIC(BOOL), BASIC(CHAR),  BASIC(SCHAR), BASIC(UCHAR),  BASIC(SHORT), BASIC(USHORT),
-      BASIC(INT),     BASIC(UINT), BASIC(LONG), BASIC(ULONG), BASIC(LLONG), BASIC(ULLONG), BASIC(FLOAT), BASIC(DOUBLE)};
+  static const kpar_c_type types[] = {BASIC(UNKNOWN),       BASIC(VOID),           BASIC(BOOL),  BASIC(CHAR),
+                                      BASIC(SCHAR),         BASIC(UCHAR),          BASIC(SHORT), BASIC(USHORT),
+                                      BASIC(INT),           BASIC(UINT),           BASIC(LONG),  BASIC(ULONG),
+                                      BASIC(LLONG),         BASIC(ULLONG),         BASIC(FLOAT), BASIC(DOUBLE),
+                                      BASIC(COMPLEX_FLOAT), BASIC(COMPLEX_DOUBLE), BASIC(HALF),  BASIC(BFLOAT)};
   return &types[kind];
 }
 
@@ -43,16 +45,19 @@ const kpar_c_type *kpar_c_decayed(kpar_c_unit *unit, const kpar_c_type *type) {
   if (!type->qualifiers) return type;
   kpar_c_type copy = *type;
   copy.qualifiers = 0;
-  return type->kind <= KPAR_C_DOUBLE && !type->record ? kpar_c_basic(type->kind) : kpar_c_derive(unit, copy);
+  return type->kind < KPAR_C_POINTER && !type->record ? kpar_c_basic(type->kind) : kpar_c_derive(unit, copy);
 }
 
 const kpar_c_type *kpar_c_promoted(const kpar_c_type *type) {
-  return kpar_c_basic(!kpar_c_is_arithmetic(type) ? KPAR_C_UNKNOWN : type->kind < KPAR_C_INT ? KPAR_C_INT : type->kind);
+  return kpar_c_basic(!kpar_c_is_number(type)   ? KPAR_C_UNKNOWN
+                      : type->kind < KPAR_C_INT ? KPAR_C_INT
+                                                : kpar_c_loaded(type)->kind);
 }
 
 const kpar_c_type *kpar_c_common(const kpar_c_type *a, const kpar_c_type *b) {
   kpar_c_type_kind x = kpar_c_promoted(a)->kind, y = kpar_c_promoted(b)->kind;
   kpar_c_type_kind low = x < y ? x : y, high = x < y ? y : x;
+  if (low == KPAR_C_DOUBLE && high == KPAR_C_COMPLEX_FLOAT) high = KPAR_C_COMPLEX_DOUBLE;
   return kpar_c_basic(low == KPAR_C_UNKNOWN ? low : low == KPAR_C_ULONG && high == KPAR_C_LLONG ? KPAR_C_ULLONG : high);
 }
 
@@ -82,7 +87,7 @@ bool kpar_c_holds_pointers(const kpar_c_type *type) {
 }
 
 int64_t kpar_c_size_of(const kpar_c_type *type) {
-  static const signed char sizes[] = {-1, -1, 1, 1, 1, 1, 2, 2, 4, 4, 8, 8, 8, 8, 4, 8, 8};
+  static const signed char sizes[] = {-1, -1, 1, 1, 1, 1, 2, 2, 4, 4, 8, 8, 8, 8, 4, 8, 8, 16, 2, 2, 8};
   if (type->kind <= KPAR_C_POINTER) return sizes[type->kind];
   if (type->kind == KPAR_C_RECORD) return type->record->is_complete ? type->record->size : -1;
   int64_t size = type->kind == KPAR_C_ARRAY && type->length >= 0 ? kpar_c_size_of(type->base) : -1;
@@ -91,6 +96,7 @@ int64_t kpar_c_size_of(const kpar_c_type *type) {
 
 int64_t kpar_c_alignment_of(const kpar_c_type *type) {
   while (type->kind == KPAR_C_ARRAY) type = type->base;
+  if (kpar_c_is_complex(type)) return kpar_c_size_of(type) / 2;
   return type->kind == KPAR_C_RECORD && kpar_c_size_of(type) >= 0 ? type->record->alignment : kpar_c_size_of(type);
 }
 

@@ -21,6 +21,11 @@ typedef enum {
   KPAR_C_ULLONG,
   KPAR_C_FLOAT,
   KPAR_C_DOUBLE,
+  // These are numbers too, but are never folded. The last two are for storage, and are promoted to float.
+  KPAR_C_COMPLEX_FLOAT,
+  KPAR_C_COMPLEX_DOUBLE,
+  KPAR_C_HALF,
+  KPAR_C_BFLOAT,
   KPAR_C_POINTER,
   KPAR_C_ARRAY,
   KPAR_C_FUNCTION,
@@ -63,14 +68,14 @@ struct kpar_c_type {
   const char *name;                // of a handle
 };
 
-const kpar_c_type *kpar_c_basic(kpar_c_type_kind kind); // up to KPAR_C_DOUBLE
+const kpar_c_type *kpar_c_basic(kpar_c_type_kind kind); // before KPAR_C_POINTER
 const kpar_c_type *kpar_c_derive(kpar_c_unit *unit, kpar_c_type fields);
 const kpar_c_type *kpar_c_pointer_to(kpar_c_unit *unit, const kpar_c_type *base);
 const kpar_c_type *kpar_c_qualified(kpar_c_unit *unit, const kpar_c_type *type, unsigned qualifiers); // adds them
 // The type of the value that an expression of this type gives: without qualifiers, and a pointer for an array.
 const kpar_c_type *kpar_c_decayed(kpar_c_unit *unit, const kpar_c_type *type);
 const kpar_c_type *kpar_c_promoted(const kpar_c_type *type);
-// The usual arithmetic conversions. Unknown unless both are arithmetic.
+// The usual arithmetic conversions. Unknown unless both are numbers.
 const kpar_c_type *kpar_c_common(const kpar_c_type *a, const kpar_c_type *b);
 bool kpar_c_same_type(const kpar_c_type *a, const kpar_c_type *b); // but for the outermost qualifiers
 bool kpar_c_is_known(const kpar_c_type *type);                     // and so is all that it is derived from
@@ -91,8 +96,21 @@ static inline bool kpar_c_is_float(const kpar_c_type *type) {
 static inline bool kpar_c_is_arithmetic(const kpar_c_type *type) {
   return kpar_c_is_integer(type) || kpar_c_is_float(type);
 }
+static inline bool kpar_c_is_complex(const kpar_c_type *type) {
+  return type->kind == KPAR_C_COMPLEX_FLOAT || type->kind == KPAR_C_COMPLEX_DOUBLE;
+}
+static inline bool kpar_c_is_half(const kpar_c_type *type) {
+  return type->kind == KPAR_C_HALF || type->kind == KPAR_C_BFLOAT;
+}
+static inline bool kpar_c_is_number(const kpar_c_type *type) {
+  return type->kind >= KPAR_C_BOOL && type->kind < KPAR_C_POINTER;
+}
+// The type of a value once it has been loaded.
+static inline const kpar_c_type *kpar_c_loaded(const kpar_c_type *type) {
+  return kpar_c_is_half(type) ? kpar_c_basic(KPAR_C_FLOAT) : type;
+}
 static inline bool kpar_c_is_scalar(const kpar_c_type *type) {
-  return kpar_c_is_arithmetic(type) || type->kind == KPAR_C_POINTER;
+  return kpar_c_is_number(type) || type->kind == KPAR_C_POINTER;
 }
 // Whether an expression of this type gives a pointer to data.
 static inline bool kpar_c_points(const kpar_c_type *type) {

@@ -51,7 +51,7 @@ static const kpar_c_type *type_of_truth(const kpar_c_parser *p) {
 
 static const kpar_c_type *type_of_operation(kpar_c_parser *p, int operation, const kpar_c_type *a,
                                             const kpar_c_type *b) {
-  if (operation == ',') return b;
+  if (operation == ',') return kpar_c_loaded(b);
   if (operation == KPAR_C_AND || operation == KPAR_C_OR) return type_of_truth(p);
   if (kpar_c_compares(operation)) return kpar_c_is_scalar(a) && kpar_c_is_scalar(b) ? type_of_truth(p) : unknown();
   if (operation == '-' && a->kind == KPAR_C_POINTER && b->kind == KPAR_C_POINTER) return kpar_c_basic(KPAR_C_LONG);
@@ -72,7 +72,7 @@ static bool is_null(const kpar_c_node *node) {
 
 static const kpar_c_type *type_of_choice(kpar_c_parser *p, const kpar_c_node *node) {
   const kpar_c_type *a = value_type(p, node->left), *b = value_type(p, node->right);
-  if (kpar_c_is_arithmetic(a) && kpar_c_is_arithmetic(b)) return kpar_c_common(a, b);
+  if (kpar_c_is_number(a) && kpar_c_is_number(b)) return kpar_c_common(a, b);
   if (a->kind == KPAR_C_VOID || b->kind == KPAR_C_VOID) return kpar_c_basic(KPAR_C_VOID);
   if (a->kind == KPAR_C_POINTER && is_null(node->right)) return a;
   if (b->kind == KPAR_C_POINTER && is_null(node->left)) return b;
@@ -147,7 +147,7 @@ static const kpar_c_type *type_of(kpar_c_parser *p, kpar_c_node *node) {
   case KPAR_C_CHOICE: return type_of_choice(p, node);
   case KPAR_C_CAST: return kpar_c_decayed(p->unit, node->children->type);
   case KPAR_C_SIZEOF: return type_of_sizeof(node);
-  case KPAR_C_BLOCK_VALUE: return node->right ? value_type(p, node->right) : kpar_c_basic(KPAR_C_VOID);
+  case KPAR_C_BLOCK_VALUE: return node->right ? kpar_c_loaded(value_type(p, node->right)) : kpar_c_basic(KPAR_C_VOID);
   default: return left ? left->type : unknown();
   }
 }

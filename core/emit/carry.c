@@ -9,7 +9,7 @@ const char *kpar_carry_of(kpar_emitter *out, const kpar_reduction *reduction) {
 // Adding -0.0 changes nothing, so a compiler drops the carry of a loop that it can see is short.
 void kpar_emit_carry(kpar_emitter *out, const kpar_reduction *reduction) {
   if (!kpar_reduction_sums_f32(reduction)) return;
-  kpar_emit_line(out, "int kp_terms%d = 0;\nf64 kp_carry%d%s;", reduction->id, reduction->id,
+  kpar_emit_line(out, "int kp_terms%d = 0;\n%s kp_carry%d%s;", reduction->id, kpar_carry_type(reduction), reduction->id,
                  reduction->length ? kpar_format(out, "[%d]", (int)reduction->length) : "");
   kpar_emit_line(out, "%s%s = -0.0;", kpar_each_of(out, reduction), kpar_carry_of(out, reduction));
 }
@@ -37,7 +37,7 @@ void kpar_emit_whole_sums(kpar_emitter *out, const kpar_step *loop) {
   for (const kpar_reduction *reduction = loop->reductions; reduction; reduction = reduction->next) {
     if (!kpar_reduction_sums_f32(reduction)) continue;
     const char *part = kpar_part_of(out, reduction), *carry = kpar_carry_of(out, reduction);
-    kpar_emit_line(out, "%s%s = (f32)(%s + %s), %s = -0.0;", kpar_each_of(out, reduction), part, carry, part, carry);
+    kpar_emit_line(out, "%s%s = %s + %s, %s = -0.0;", kpar_each_of(out, reduction), part, carry, part, carry);
   }
 }
 
@@ -55,7 +55,7 @@ static const char *is_long(kpar_emitter *out, const kpar_step *loop) {
 
 // A short scan adds in f32 alone. But even a short launch may have blocks, and gets the earlier ones' sum as its carry.
 static void show_prefix(kpar_emitter *out, const kpar_step *loop, int id, const char *if_long) {
-  const char *prefix = kpar_format(out, "kp_part%d = (f32)(kp_carry%d + kp_held%d)", id, id, id);
+  const char *prefix = kpar_format(out, "kp_part%d = kp_carry%d + kp_held%d", id, id, id);
   kpar_emit_line(out, "%s %s;", if_long, prefix);
   if (loop == &out->plan->root && !out->dialect->is_gpu) kpar_emit_line(out, "else %s, kp_carry%d = -0.0;", prefix, id);
 }
@@ -70,7 +70,8 @@ void kpar_emit_carried_iteration(kpar_emitter *out, const kpar_step *loop, kpar_
     write(out, loop, context, is_final);
     return;
   }
-  FOR_EACH_CARRIED_SCAN(id, out, loop) kpar_emit_line(out, "f32 kp_term%d = 0, kp_held%d = kp_part%d;", id, id, id);
+  FOR_EACH_CARRIED_SCAN(id, out, loop)
+  kpar_emit_line(out, "kp_reduction%d kp_term%d = 0, kp_held%d = kp_part%d;", id, id, id, id);
   const char *if_long = kpar_format(out, "if (%s)", is_long(out, loop));
   const kpar_open_name *scope = kpar_scope_open(out, if_long);
   KPAR_FOR_EACH_UPDATED(open, out, loop) kpar_emit_partial(out, open->reduction);

@@ -189,8 +189,19 @@ static inline bool kpar_reduction_commutes(const kpar_reduction *reduction) {
   return reduction->reducer->join < KPAR_JOIN_MINLOC;
 }
 
+// A c64 is two of them.
 static inline bool kpar_reduction_sums_f32(const kpar_reduction *reduction) {
-  return reduction->reducer->join == KPAR_JOIN_SUM && reduction->fields[0].type == KPAR_F32;
+  kpar_type type = reduction->fields[0].type;
+  return reduction->reducer->join == KPAR_JOIN_SUM && (type == KPAR_F32 || type == KPAR_C64);
+}
+
+static inline const char *kpar_carry_type(const kpar_reduction *reduction) {
+  return reduction->fields[0].type == KPAR_C64 ? "kp_c128" : "f64";
+}
+
+// Of an array's carries, in f64.
+static inline int64_t kpar_carry_length(const kpar_reduction *reduction) {
+  return reduction->length * (reduction->fields[0].type == KPAR_C64 ? 2 : 1);
 }
 
 static inline bool kpar_reduction_locates(const kpar_reduction *reduction) {

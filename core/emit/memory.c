@@ -6,7 +6,7 @@
 // To the script's C, only a read-only view's elements are const, however little it does with a pointer to one.
 const char *kpar_pointer_type(kpar_emitter *out, const kpar_symbol *array) {
   bool is_const = !array->is_written && (array->readonly || !array->is_addressed);
-  return kpar_format(out, "%s%s *", is_const ? "const " : "", kpar_type_name(array->type));
+  return kpar_format(out, "%s%s *", is_const ? "const " : "", kpar_type_in_c(array->type));
 }
 
 const char *kpar_address(kpar_emitter *out, const kpar_symbol *array) {
@@ -58,7 +58,7 @@ const char *kpar_subscript_parameters(kpar_emitter *out, const kpar_symbol *arra
 }
 
 static void emit_array(kpar_emitter *out, const kpar_symbol *array, const char *data) {
-  const char *name = array->name->spelling, *type = kpar_type_name(array->type);
+  const char *name = array->name->spelling, *type = kpar_type_in_c(array->type);
   for (int d = 0; d < array->rank; d++)
     if (d != array->unit)
       kpar_emit_line(out, "const i64 %s = %s;", kpar_stride_of(out, array, d),
@@ -94,11 +94,13 @@ void kpar_emit_arguments(kpar_emitter *out) {
   if (is_named(plan, "league_size")) kpar_emit_line(out, "const i64 league_size = %s;", slot(out, KPAR_SLOT_HI));
   if (plan->raw) kpar_emit_line(out, "#define KP_RAW_SLOT %d", plan->raw->slot);
   for (const kpar_symbol *argument = plan->arguments; argument; argument = argument->next) {
-    const char *type = kpar_type_name(argument->type);
+    const char *type = kpar_type_in_c(argument->type);
     if (argument->kind == KPAR_SYMBOL_VIEW) emit_array(out, argument, data_of(out, argument));
     if (argument->kind == KPAR_SYMBOL_SCALAR)
       kpar_emit_symbol(out, argument, kpar_format(out, "const %s", type),
-                       kpar_format(out, "KP_SLOT(%d).kp_%s", argument->slot, type));
+                       kpar_type_is_complex(argument->type)
+                           ? kpar_format(out, "KP_SLOT_%s(%d)", kpar_type_name(argument->type), argument->slot)
+                           : kpar_format(out, "KP_SLOT(%d).kp_%s", argument->slot, type));
   }
 }
 

@@ -1,5 +1,5 @@
 // The start of a generated file. Only the built-ins that a nest names are defined, so that its own names hide the rest.
-#include "core/emit/emit.h"
+#include "core/emit/number.h"
 
 static const char *math_macro(kpar_emitter *out, const kpar_name *name) {
   static const char *const parameters[] = {"x", "x, y", "x, y, z"};
@@ -17,10 +17,16 @@ static const char *constant_macro(kpar_emitter *out, const kpar_name *name, cons
 
 const char *kpar_macro_line(kpar_emitter *out, const kpar_name *name) {
   const kpar_symbol *argument = name->argument;
+  if (argument && argument->kind == KPAR_SYMBOL_CONSTANT && kpar_type_is_complex(argument->type))
+    return kpar_format(out, "#define %s %s", name->spelling,
+                       kpar_format_complex(out, kpar_c_type_of(argument->type),
+                                           kpar_element_complex(argument->type, name->signature.constant)));
   if (argument && argument->kind == KPAR_SYMBOL_CONSTANT)
     return constant_macro(out, name, kpar_c_promoted(kpar_c_type_of(argument->type)), kpar_constant_value(argument));
   if (name->constant) return constant_macro(out, name, kpar_c_basic(name->constant->type), name->constant->value);
   if (!name->builtin || name->builtin->kind == KPAR_BUILTIN_NATIVE) return NULL;
+  const char *for_complex = kpar_complex_macro(out, name);
+  if (for_complex) return for_complex;
   if (name->builtin->kind == KPAR_BUILTIN_MATH || name->builtin->kind == KPAR_BUILTIN_MATH_FLOAT)
     return math_macro(out, name);
   return kpar_format(out, "#define %s(...) kp_%s(__VA_ARGS__)", name->text, name->text);
@@ -48,7 +54,7 @@ static void define_view_types(kpar_emitter *out) {
   for (const kpar_name *name = plan->names; name; name = name->next) {
     kpar_type type;
     int rank;
-    if (kpar_view_type_parse(name->text, &type, &rank)) is_needed[rank][type] = true;
+    if (name->entity && kpar_view_type_parse(name->text, &type, &rank)) is_needed[rank][type] = true;
   }
   for (int p = 0; p < plan->location_count; p++) {
     const kpar_symbol *location = plan->locations[p];
@@ -57,7 +63,7 @@ static void define_view_types(kpar_emitter *out) {
   }
   for (int rank = 1; rank <= KPAR_MAX_RANK; rank++)
     KPAR_FOR_EACH_VIEW_TYPE(type)
-      if (is_needed[rank][type]) kpar_emit_line(out, "KP_VIEW(%d, %s)", rank, kpar_type_name(type));
+      if (is_needed[rank][type]) kpar_emit_line(out, "KP_VIEW(%d, %s)", rank, kpar_type_in_c(type));
 }
 
 // The preludes' part of the table of types.
@@ -79,9 +85,10 @@ void kpar_emit_preamble(kpar_emitter *out) {
   if (out->dialect->is_gpu) kpar_emit_line(out, "namespace kp_user {");
   out->indent = 0;
   define_view_types(out);
+  kpar_emit_number_names(out);
   for (const kpar_symbol *argument = plan->arguments; argument; argument = argument->next)
     if (argument->kind == KPAR_SYMBOL_TYPE)
-      kpar_emit_line(out, "typedef %s %s;", kpar_type_name(argument->type), argument->name->spelling);
+      kpar_emit_line(out, "typedef %s %s;", kpar_type_in_c(argument->type), argument->name->spelling);
   kpar_emit_macros(out, true);
   for (int h = 0; h < plan->header_count; h++) kpar_emit_source(out, "", plan->header[h], "");
   kpar_emit_reduction_definitions(out);

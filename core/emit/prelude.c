@@ -5,7 +5,7 @@
 // always kept. Lines of comment are dropped, but one that ends a line stays, and so can name what a macro pastes.
 #include "core/emit/emit.h"
 
-extern const char kpar_prelude_types[], kpar_prelude_common[];
+extern const char kpar_prelude_types[], kpar_prelude_common[], kpar_prelude_numbers[];
 
 static const char boundary[] = "\n// The kernel.\n";
 
@@ -157,6 +157,7 @@ static void insert_prelude(kpar_emitter *out) {
   divide(&index, kpar_prelude_types);
   for (const char *const *each = out->dialect->preludes; *each; each++) divide(&index, *each);
   divide(&index, kpar_prelude_common);
+  divide(&index, kpar_prelude_numbers);
   choose(&index, kernel, length);
   kpar_text_add(&whole, kpar_text_string(text), out->prelude_at);
   write_kept(&index, &whole);

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 static const char *type_of(const kpar_reduction *reduction, int field) {
-  return kpar_type_name(reduction->fields[field].type);
+  return kpar_type_in_c(reduction->fields[field].type);
 }
 
 const char *kpar_member(kpar_emitter *out, const kpar_reduction *reduction, int field) {
@@ -92,6 +92,8 @@ static void define_join(kpar_emitter *out, const kpar_reduction *reduction) {
     emit_custom_join(out, reduction);
   else if (kpar_reduction_locates(reduction))
     emit_location_join(out, reduction);
+  else if (reduction->reducer->join == KPAR_JOIN_PROD && kpar_type_is_complex(reduction->fields[0].type))
+    kpar_emit_line(out, "return KP_TIMES(kp_a, kp_b);");
   else
     kpar_emit_line(out, "return %s;", joins[reduction->reducer->join]);
   kpar_emit_line(out, "}");
@@ -120,7 +122,8 @@ void kpar_emit_reduction_definitions(kpar_emitter *out) {
     const char *size = reduction->length ? kpar_format(out, "[%" PRId64 "]", reduction->length) : "";
     kpar_emit_line(out, "kp_reduction%d kp_part%d%s;", reduction->id, reduction->id, size);
     if (!out->dialect->is_gpu && kpar_reduction_sums_f32(reduction))
-      kpar_emit_line(out, "int kp_terms%d;\nf64 kp_carry%d%s;", reduction->id, reduction->id, size);
+      kpar_emit_line(out, "int kp_terms%d;\n%s kp_carry%d%s;", reduction->id, kpar_carry_type(reduction), reduction->id,
+                     size);
   }
   kpar_emit_line(out, "} kp_results;");
 }
@@ -159,7 +162,7 @@ static void declare_field(kpar_emitter *out, const kpar_symbol *symbol, const ch
   const kpar_reduction *reduction = symbol->reduction;
   kpar_emit_symbol(
       out, symbol,
-      kpar_format(out, "%s%s%s", qualifier, kpar_type_name(symbol->type), reduction->length ? " *const" : ""),
+      kpar_format(out, "%s%s%s", qualifier, kpar_type_in_c(symbol->type), reduction->length ? " *const" : ""),
       kpar_format(out, "%s%d%s", stem, reduction->id, kpar_member(out, reduction, symbol->field)));
 }
 

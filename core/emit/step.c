@@ -59,8 +59,8 @@ static void emit_code(kpar_emitter *out, const kpar_step *step) {
 
 static void emit_declaration(kpar_emitter *out, const kpar_step *step) {
   const kpar_symbol *symbol = step->symbol;
-  const char *type = step->kind == KPAR_STEP_VAR ? kpar_type_name(symbol->type)
-                     : step->node->type          ? kpar_format(out, "const %s", step->node->type)
+  const char *type = step->kind == KPAR_STEP_VAR ? kpar_type_in_c(symbol->type)
+                     : step->node->type          ? kpar_format(out, "const %s", kpar_type_in_c(symbol->type))
                                                  : "const kp_auto";
   if (!kpar_symbol_hides(symbol) && !kpar_may_be_prelude_macro(symbol->name->text)) {
     kpar_emit_value(out, type, symbol->name->text, step->code);
@@ -111,7 +111,7 @@ void kpar_emit_bounds(kpar_emitter *out, const kpar_step *loop) {
 
 void kpar_emit_iteration(kpar_emitter *out, const kpar_step *loop, bool is_final) {
   const kpar_plan *plan = out->plan;
-  const char *type = kpar_format(out, "const %s", kpar_type_name(loop == &plan->root ? plan->index_type : KPAR_I64));
+  const char *type = kpar_format(out, "const %s", kpar_type_in_c(loop == &plan->root ? plan->index_type : KPAR_I64));
   if (loop == &plan->root && plan->policy == KPAR_POLICY_TEAM) kpar_emit_line(out, "%s league_rank = kp_i0_0;", type);
   if (plan->uses_phases && kpar_starts_team(plan, loop)) kpar_emit_line(out, "i64 kp_phase = 0;");
   for (int d = 0; d < loop->rank; d++)

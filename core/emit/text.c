@@ -1,5 +1,5 @@
 // The script's own C in generated code, printed from its trees and marked so that a compiler's messages can be traced.
-#include "core/emit/emit.h"
+#include "core/emit/number.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -63,7 +63,7 @@ static bool print_token(kpar_c_printer *c, const kpar_c_token *token) {
   const kpar_symbol *symbol = token->name ? kpar_symbol_of(token->entity) : NULL;
   if (!symbol || symbol->kind != KPAR_SYMBOL_PRIVATE || !symbol->rank || token[1].mark == '(' || token[1].mark == '[')
     return false;
-  kpar_c_put(c, "(*(%s(*)[%d])%s)", kpar_type_name(symbol->type), (int)symbol->fixed[0], symbol->name->text);
+  kpar_c_put(c, "(*(%s(*)[%d])%s)", kpar_type_in_c(symbol->type), (int)symbol->fixed[0], symbol->name->text);
   return true;
 }
 
@@ -130,9 +130,11 @@ static bool print_node(kpar_c_printer *c, const kpar_c_node *node) {
   const kpar_dialect *dialect = printer->out->dialect;
   const kpar_ancestor here = {node, printer->ancestors};
   printer->ancestors = &here;
-  if (!print_folded(printer, node) && !(dialect->print_node && dialect->print_node(printer, node)) &&
-      !print_common(printer, node))
+  int open = kpar_open_conversion(printer, node);
+  if (!kpar_print_number(printer, node) && !print_folded(printer, node) &&
+      !(dialect->print_node && dialect->print_node(printer, node)) && !print_common(printer, node))
     kpar_c_print_plain(c, node);
+  kpar_close_conversion(printer, open);
   printer->ancestors = here.outer;
   return true;
 }

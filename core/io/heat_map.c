@@ -63,6 +63,8 @@ static bool write_png(FILE *stream, const png_byte *pixels, int64_t height, int6
 }
 
 bool kpar_heat_map_write(FILE *stream, const kpar_view *view, kpar_error *error) {
+  if (kpar_type_is_complex(view->type))
+    return kpar_fail(error, "a picture needs real values, not %s", kpar_type_name(view->type));
   if (view->rank != 2) return kpar_fail(error, "a picture needs a view of rank 2, not %d", view->rank);
   int64_t height = view->extent[0], width = view->extent[1];
   if (height < 1 || width < 1 || height > MAX_SIDE || width > MAX_SIDE || height * width > MAX_PIXELS)

@@ -26,6 +26,8 @@ typedef struct {
   field_kind field;
   int64_t promised;
   kpar_entries entries;
+  double *imaginary; // of each entry, or NULL
+  bool is_hermitian;
 } reader;
 
 static bool is_blank(char letter) { return letter == ' ' || letter == '\t' || letter == '\r'; }
@@ -109,13 +111,13 @@ static bool read_kind(reader *in) {
   static const char *const fields[] = {"real", "double", "integer", "unsigned-integer", "pattern", "complex", NULL};
   static const char *const symmetries[] = {"general", "symmetric", "skew-symmetric", "hermitian", NULL};
   int format = read_choice(in, "coordinate or array", (const char *[]){"coordinate", "array", NULL});
-  int field = format < 0 ? -1 : read_choice(in, "real, integer or pattern", fields);
-  if (field == FIELD_COMPLEX) return kpar_fail(in->error, "complex values are not supported");
-  int symmetry = field < 0 ? -1 : read_choice(in, "general, symmetric or skew-symmetric", symmetries);
+  int field = format < 0 ? -1 : read_choice(in, "real, complex, integer or pattern", fields);
+  int symmetry = field < 0 ? -1 : read_choice(in, "general, symmetric, skew-symmetric or hermitian", symmetries);
   if (symmetry < 0) return false;
   in->dense = format == 1;
   in->field = (field_kind)field;
-  in->entries.symmetry = symmetry > KPAR_SKEW ? KPAR_SYMMETRIC : (kpar_symmetry)symmetry;
+  in->is_hermitian = symmetry > KPAR_SKEW;
+  in->entries.symmetry = in->is_hermitian ? KPAR_SYMMETRIC : (kpar_symmetry)symmetry;
   return !in->dense || field != FIELD_PATTERN || kpar_fail(in->error, "an array cannot be a pattern");
 }
 
@@ -167,7 +169,7 @@ static bool read_value(reader *in, double *value) {
   skip_blanks(in);
   char *end = kpar_decimal_parse(in->next, in->plain, value);
   if (!end || !ends_word(*end)) return fail_expecting(in, "a number that fits f64");
-  if (in->field >= FIELD_INTEGER && *value != floor(*value))
+  if ((in->field == FIELD_INTEGER || in->field == FIELD_UNSIGNED) && *value != floor(*value))
     return fail_expecting(in, "an integer, as the banner says");
   in->next = end;
   return true;
@@ -180,7 +182,7 @@ static int64_t first_stored(const kpar_entries *entries, int64_t column) {
 
 static bool check_size(reader *in) {
   int64_t rows = in->entries.rows, columns = in->entries.columns, bytes = (int64_t)in->input->size;
-  int words = in->dense ? 1 : in->field == FIELD_PATTERN ? 2 : 3;
+  int words = (in->dense ? 1 : in->field == FIELD_PATTERN ? 2 : 3) + (in->field == FIELD_COMPLEX);
   if (in->entries.symmetry != KPAR_GENERAL && rows != columns)
     return kpar_fail(in->error, "a matrix with symmetry must be square, not %" PRId64 " by %" PRId64, rows, columns);
   if (in->promised > bytes / (2 * words))
@@ -222,31 +224,71 @@ static bool read_entries(reader *in) {
   kpar_entries *entries = &in->entries;
   int64_t row = first_stored(entries, 0), column = 0;
   for (int64_t n = 0; n < in->promised; n++) {
-    double value;
+    double value, imaginary = 0;
     if (!find_line(in, false)) return false;
     if (at_end(in))
       return kpar_fail(in->error, "the file is truncated: it ends after %" PRId64 " of %" PRId64 " entries", n,
                        in->promised);
-    if ((!in->dense && !read_place(in, &row, &column)) || !read_value(in, &value) || !end_line(in)) return false;
+    if ((!in->dense && !read_place(in, &row, &column)) || !read_value(in, &value) ||
+        (in->imaginary && !read_value(in, &imaginary)) || !end_line(in))
+      return false;
+    if (in->imaginary) in->imaginary[entries->count] = imaginary;
     entries->row[entries->count] = (int32_t)row;
     entries->column[entries->count] = (int32_t)column;
     entries->value[entries->count] = value;
-    entries->count += !in->dense || value != 0;
+    entries->count += !in->dense || value != 0 || imaginary != 0;
     if (in->dense && ++row == entries->rows) row = first_stored(entries, ++column);
   }
   if (!find_line(in, false)) return false;
   return at_end(in) || kpar_fail(in->error, "there are more entries than the %" PRId64 " promised", in->promised);
 }
 
+static void release_matrix(const kpar_csr *matrix) {
+  kpar_view_release(matrix->ptr);
+  kpar_view_release(matrix->col);
+  kpar_view_release(matrix->val);
+}
+
+static bool interleave(kpar_view *whole, const kpar_view parts[2], kpar_error *error) {
+  double *to = kpar_csr_array(whole, KPAR_C128, parts->extent[0], error);
+  for (int p = 0; p < 2; p++) {
+    void *from;
+    if (!to || !kpar_view_acquire(&parts[p], NULL, KPAR_READ, &from, error)) return false;
+    for (int64_t k = 0; k < parts->extent[0]; k++) to[2 * k + p] = ((double *)from)[k];
+  }
+  return true;
+}
+
+// The real and the imaginary parts are two matrices of one pattern.
+static bool build_complex(reader *in, kpar_csr *matrix) {
+  kpar_view ptr = {0}, col = {0}, parts[2] = {0};
+  kpar_csr real = {.ptr = matrix->ptr, .col = matrix->col, .val = parts},
+           imaginary = {.ptr = &ptr, .col = &col, .val = parts + 1};
+  kpar_entries second = in->entries;
+  second.value = in->imaginary;
+  second.column = memcpy(in->imaginary + in->promised, second.column, (size_t)second.count * sizeof *second.column);
+  if (in->is_hermitian) second.symmetry = KPAR_SKEW;
+  bool built = kpar_csr_build(&real, &in->entries, in->error) && kpar_csr_build(&imaginary, &second, in->error) &&
+               interleave(matrix->val, parts, in->error);
+  release_matrix(&imaginary);
+  kpar_view_release(parts);
+  if (!built) release_matrix(matrix);
+  matrix->rows = real.rows;
+  matrix->columns = real.columns;
+  return built;
+}
+
 static bool read_matrix(reader *in, kpar_csr *matrix) {
   if (!read_banner(in) || !read_size(in)) return false;
-  kpar_view memory; // of the values, rows and columns
+  kpar_view memory; // of the values, rows and columns, then any imaginary parts and a copy of the columns
   kpar_entries *entries = &in->entries;
-  entries->value = kpar_csr_array(&memory, KPAR_F64, 2 * in->promised, in->error);
+  entries->value = kpar_csr_array(&memory, KPAR_F64, (in->field == FIELD_COMPLEX ? 4 : 2) * in->promised, in->error);
   if (!entries->value) return false;
   entries->row = (int32_t *)(entries->value + in->promised);
   entries->column = entries->row + in->promised;
-  bool built = read_entries(in) && kpar_csr_build(matrix, entries, in->error);
+  if (in->field == FIELD_COMPLEX) in->imaginary = entries->value + 2 * in->promised;
+  bool built =
+      read_entries(in) && (in->imaginary ? build_complex(in, matrix) : kpar_csr_build(matrix, entries, in->error));
   kpar_view_release(&memory);
   return built;
 }

@@ -111,8 +111,8 @@ static bool read_header(const kpar_input *input, npy_header *header, kpar_error 
 
 static const char *name_unsupported(const char *code) {
   switch (*code) {
-  case 'c': return "complex";
-  case 'f': return strcmp(code, "f2") == 0 ? "float16" : "long double";
+  case 'c':
+  case 'f': return "long double";
   case 'O': return "object";
   case 'S':
   case 'U': return "string";
@@ -125,7 +125,7 @@ static const char *name_unsupported(const char *code) {
 static bool find_type(const char *descr, kpar_type *type, kpar_error *error) {
   const char *code = descr + (*descr && strchr("<>|=", *descr));
   for (int t = 0; t < KPAR_TYPE_COUNT; t++) {
-    if (strcmp(code, kpar_types[t].npy) != 0) continue;
+    if (!*code || strcmp(code, kpar_types[t].npy) != 0) continue;
     *type = kpar_type_in_view((kpar_type)t);
     return true;
   }
@@ -157,7 +157,7 @@ static bool read_array(const kpar_input *input, kpar_view *view, kpar_error *err
   if (!kpar_view_create(view, type, header.rank, header.extent, layout, error) ||
       !kpar_view_acquire(view, NULL, KPAR_OVERWRITE, &data, error) || !read_bytes(input, data, bytes, error))
     return false;
-  if (header.descr[0] == '>') swap_bytes(data, bytes, kpar_type_size(type));
+  if (header.descr[0] == '>') swap_bytes(data, bytes, kpar_type_size(type) >> kpar_type_is_complex(type));
   return true;
 }
 
@@ -189,6 +189,8 @@ static bool write_packed(FILE *stream, const kpar_view *view, kpar_error *error)
 }
 
 bool kpar_npy_write(FILE *stream, const kpar_view *view, kpar_error *error) {
+  if (!*kpar_types[view->type].npy)
+    return kpar_fail(error, "NumPy has no %s: copy the view to one of f32 first", kpar_type_name(view->type));
   if (kpar_view_is_packed(view, view->layout)) return write_packed(stream, view, error);
   kpar_view packed;
   bool written = kpar_view_clone(&packed, view, error) && write_packed(stream, &packed, error);

@@ -31,7 +31,8 @@ static void set_arguments(kpar_job *job) {
   for (const kpar_symbol *symbol = job->plan->arguments; symbol; symbol = symbol->next) {
     kpar_value *slots = job->slots + symbol->slot;
     const kpar_argument *given = kpar_bound(job->bindings, symbol->name);
-    if (symbol->kind == KPAR_SYMBOL_SCALAR) *slots = given->value;
+    if (symbol->kind == KPAR_SYMBOL_SCALAR) *slots = given->value.slots[0];
+    if (symbol->kind == KPAR_SYMBOL_SCALAR && symbol->type == KPAR_C128) slots[1] = given->value.slots[1];
     if (symbol->kind != KPAR_SYMBOL_VIEW) continue;
     const kpar_view *view = given->view;
     slots->pointer = NULL;

@@ -23,7 +23,7 @@ typedef struct {
   struct kpar_result {
     kpar_type type;
     bool is_array; // it is in the next of the views
-    kpar_value value;
+    kpar_scalar value;
   } results[KPAR_MAX_RESULTS];
 
   kpar_job job;

@@ -74,7 +74,7 @@ static inline bool kpar_view_acquire(const kpar_view *view, kpar_space *space, k
 }
 
 // These work where the data is, if it is contiguous, and otherwise on the host. They leave `readonly` to the caller.
-bool kpar_view_fill(const kpar_view *view, kpar_value value, kpar_error *error);
+bool kpar_view_fill(const kpar_view *view, kpar_scalar value, kpar_error *error);
 // The views must agree in type and shape, and may overlap.
 bool kpar_view_copy(const kpar_view *to, const kpar_view *from, kpar_error *error);
 // A new contiguous view with the same elements and layout.

@@ -25,7 +25,8 @@ static void copy_row(char *to, const char *from, loop row, size_t size) {
   case 1: copy_elements(to, from, row, 1); break;
   case 2: copy_elements(to, from, row, 2); break;
   case 4: copy_elements(to, from, row, 4); break;
-  default: copy_elements(to, from, row, 8); break;
+  case 8: copy_elements(to, from, row, 8); break;
+  default: copy_elements(to, from, row, 16); break;
   }
 }
 
@@ -61,7 +62,7 @@ void kpar_view_copy_elements(const kpar_view *view, char *to, const char *from) 
   copy_strided(view, to + view->offset, from + view->offset, view->stride);
 }
 
-static void fill_block(char *to, size_t bytes, const kpar_value *value, size_t size) {
+static void fill_block(char *to, size_t bytes, const kpar_scalar *value, size_t size) {
   memcpy(to, value, size);
   for (size_t done = size, step; done < bytes; done += step) {
     step = done < FILL_BLOCK ? done : FILL_BLOCK;
@@ -69,14 +70,27 @@ static void fill_block(char *to, size_t bytes, const kpar_value *value, size_t s
   }
 }
 
-bool kpar_view_fill(const kpar_view *view, kpar_value value, kpar_error *error) {
+// A device fills with at most 8 bytes, so a wider element is sent once, and the filled part doubled.
+static bool fill_device(kpar_space *device, char *to, kpar_type type, kpar_scalar value, size_t count,
+                        kpar_error *error) {
+  const kpar_memory *memory = device->backend->memory;
+  if (kpar_type_slots(type) == 1) return memory->fill(device, to, type, value.slots[0], count, error);
+  if (!memory->fill(device, to, KPAR_U64, value.slots[0], 2 * count, error)) return false;
+  if (value.words[0] == value.words[1]) return true;
+  bool filled = memory->fill(device, to + sizeof(kpar_value), KPAR_U64, value.slots[1], 1, error);
+  for (size_t done = sizeof value, bytes = count * done; filled && done < bytes; done *= 2)
+    filled = memory->copy(device, to + done, to, done < bytes - done ? done : bytes - done, KPAR_ON_DEVICE, error);
+  return filled;
+}
+
+bool kpar_view_fill(const kpar_view *view, kpar_scalar value, kpar_error *error) {
   size_t size = kpar_type_size(view->type), count = (size_t)kpar_view_count(view);
-  bool zero = memcmp(&value, &(uint64_t){0}, size) == 0, contiguous = kpar_view_is_contiguous(view);
+  bool zero = memcmp(&value, &(kpar_scalar){0}, size) == 0, contiguous = kpar_view_is_contiguous(view);
   if (count == 0 || (zero && view->buffer->blank)) return true;
   kpar_space *device = contiguous ? kpar_buffer_device(view->buffer) : NULL;
   void *data;
   if (!kpar_view_acquire(view, device, KPAR_OVERWRITE, &data, error)) return false;
-  if (device) return device->backend->memory->fill(device, data, view->type, value, count, error);
+  if (device) return fill_device(device, data, view->type, value, count, error);
   if (contiguous)
     fill_block(data, count * size, &value, size);
   else
@@ -141,7 +155,7 @@ bool kpar_view_copy(const kpar_view *to, const kpar_view *from, kpar_error *erro
     return kpar_fail(error, "cannot copy a view of %s %s to one of %s %s: they need the same type and shape",
                      kpar_type_name(from->type), kpar_shape_describe(from->rank, from->extent).text,
                      kpar_type_name(to->type), kpar_shape_describe(to->rank, to->extent).text);
-  if (from->buffer->blank || kpar_view_count(to) == 0) return kpar_view_fill(to, (kpar_value){.u64 = 0}, error);
+  if (from->buffer->blank || kpar_view_count(to) == 0) return kpar_view_fill(to, (kpar_scalar){0}, error);
   if (!overlap(to, from)) return copy_apart(to, from, error);
   kpar_view staged;
   bool copied = kpar_view_clone(&staged, from, error) && copy_apart(to, &staged, error);

@@ -3,6 +3,8 @@
 
 #include "core/memory/view.h"
 
+#include <string.h>
+
 enum { KPAR_MAX_ARGUMENTS = 1024, KPAR_MAX_TABLE_DEPTH = 8 };
 
 typedef enum {
@@ -21,7 +23,7 @@ typedef struct {
   kpar_argument_kind kind;
   kpar_type type;
   union {
-    kpar_value value;
+    kpar_scalar value;
     const kpar_view *view;
     const char *other; // what it is instead: "string"
     bool has_metatable;
@@ -47,7 +49,7 @@ struct kpar_arguments {
 
 // All that compiled code knows of an argument. Two arguments with equal signatures can share it.
 typedef struct {
-  uint64_t form, constant;
+  uint64_t form, constant[2];
 } kpar_signature;
 
 static inline bool kpar_argument_is_number(const kpar_argument *argument) {
@@ -69,8 +71,8 @@ static inline int kpar_unit_dimension(const kpar_view *view) {
 }
 
 static inline kpar_signature kpar_argument_signature(const kpar_argument *argument) {
-  kpar_signature signature = {argument->kind | (uint64_t)argument->type << 8, 0};
-  if (argument->kind == KPAR_ARGUMENT_CONSTANT) signature.constant = argument->value.u64;
+  kpar_signature signature = {argument->kind | (uint64_t)argument->type << 8, {0, 0}};
+  if (argument->kind == KPAR_ARGUMENT_CONSTANT) memcpy(signature.constant, &argument->value, sizeof argument->value);
   if (argument->kind != KPAR_ARGUMENT_VIEW) return signature;
   const kpar_view *view = argument->view;
   signature.form |=

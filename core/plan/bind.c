@@ -14,7 +14,7 @@ static const kpar_name *free_name(const kpar_plan *plan, const kpar_argument *ar
 
 static inline bool suits(const kpar_name *name, const kpar_argument *argument) {
   kpar_signature signature = kpar_argument_signature(argument);
-  return signature.form == name->signature.form && signature.constant == name->signature.constant;
+  return memcmp(&signature, &name->signature, sizeof signature) == 0;
 }
 
 // Returns how many are there, or -1 if one is not as planned.

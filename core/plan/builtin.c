@@ -64,6 +64,15 @@ static const struct {
     {{KPAR_BUILTIN_MATH, MATH, "rr"},
      " exp expm1 log log1p sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf erfc "},
     {{KPAR_BUILTIN_MATH, MATH, "rrr"}, " pow atan2 "},
+    {{KPAR_BUILTIN_COMPLEX, 0, "aZ"}, " creal cimag "},
+    {{KPAR_BUILTIN_COMPLEX, MATH, "aZ"}, " carg "},
+    {{KPAR_BUILTIN_COMPLEX, 0, "ZZ"}, " conj cproj "},
+    {{KPAR_BUILTIN_COMPLEX, MATH, "dz"}, " cabs "},
+    {{KPAR_BUILTIN_COMPLEX, MATH, "zz"},
+     " cexp clog csqrt csin ccos ctan casin cacos catan csinh ccosh ctanh casinh cacosh catanh "},
+    {{KPAR_BUILTIN_COMPLEX, MATH, "zzz"}, " cpow "},
+    {{KPAR_BUILTIN_COMPLEX, 0, "zdd"}, " CMPLX "},
+    {{KPAR_BUILTIN_COMPLEX, 0, "yff"}, " CMPLXF "},
     {NATIVE(0, "ll"), " INT64_C "},
     {NATIVE(0, "LL"), " UINT64_C "},
     {NATIVE(0, "uu"), " UINT32_C "},
@@ -91,12 +100,29 @@ static bool find_listed(const char *name, int length, kpar_builtin *builtin) {
 bool kpar_builtin_find(const char *name, kpar_builtin *builtin) {
   int length = (int)strlen(name);
   if (find_listed(name, length, builtin)) return true;
-  if (length < 2 || name[length - 1] != 'f' || !find_listed(name, length - 1, builtin) ||
-      builtin->kind != KPAR_BUILTIN_MATH)
-    return false;
+  if (length < 2 || name[length - 1] != 'f' || !find_listed(name, length - 1, builtin)) return false;
+  if (builtin->kind == KPAR_BUILTIN_COMPLEX) {
+    builtin->signature = strchr("ad", *builtin->signature) ? "fy" : &"yyy"[3 - strlen(builtin->signature)];
+    return *name == 'c';
+  }
+  if (builtin->kind != KPAR_BUILTIN_MATH) return false;
   builtin->kind = KPAR_BUILTIN_MATH_FLOAT;
   builtin->signature = &"ffff"[4 - strlen(builtin->signature)];
   return true;
+}
+
+kpar_complex_name kpar_complex_function(const char *name, const kpar_builtin *builtin) {
+  kpar_complex_name function = {""};
+  kpar_builtin other;
+  int length = (int)strlen(name);
+  if (builtin->kind == KPAR_BUILTIN_COMPLEX) {
+    snprintf(function.text, sizeof function.text, "%.*s", length - ((name[length - 1] | 32) == 'f'), name);
+    return function;
+  }
+  snprintf(function.text, sizeof function.text, "c%.12s", strcmp(name, "fabs") == 0 ? "abs" : name);
+  if (!find_listed(function.text, (int)strlen(function.text), &other) || other.kind != KPAR_BUILTIN_COMPLEX)
+    *function.text = 0;
+  return function;
 }
 
 char kpar_builtin_parameter(const kpar_builtin *builtin, int position) {
@@ -117,22 +143,29 @@ static const kpar_c_type *joint_type(const kpar_builtin *builtin, const kpar_c_n
   for (const kpar_c_node *argument = kpar_c_arguments(call); argument; argument = argument->next) {
     if (kpar_builtin_parameter(builtin, position++) != letter) continue;
     const kpar_c_type *own =
-        letter == 'r' && kpar_c_is_integer(argument->type) ? kpar_c_basic(KPAR_C_DOUBLE) : argument->type;
+        letter != 'c' && kpar_c_is_integer(argument->type) ? kpar_c_basic(KPAR_C_DOUBLE) : argument->type;
     type = kpar_c_common(type ? type : own, own);
   }
   return type ? type : kpar_c_basic(KPAR_C_UNKNOWN);
 }
 
+static const kpar_c_type *part_of(const kpar_c_type *type) {
+  return kpar_c_is_complex(type) ? kpar_c_basic(type->kind - KPAR_C_COMPLEX_FLOAT + KPAR_C_FLOAT) : type;
+}
+
 // NULL for a letter that names no type.
 static const kpar_c_type *type_for(kpar_c_unit *unit, const kpar_builtin *builtin, const kpar_c_node *call,
                                    char letter) {
-  static const char letters[] = "viulLfd";
-  static const kpar_c_type_kind kinds[] = {KPAR_C_VOID,  KPAR_C_INT,   KPAR_C_UINT,  KPAR_C_LONG,
-                                           KPAR_C_ULONG, KPAR_C_FLOAT, KPAR_C_DOUBLE};
+  static const char letters[] = "viulLfdyz";
+  static const kpar_c_type_kind kinds[] = {KPAR_C_VOID,   KPAR_C_INT,           KPAR_C_UINT,
+                                           KPAR_C_LONG,   KPAR_C_ULONG,         KPAR_C_FLOAT,
+                                           KPAR_C_DOUBLE, KPAR_C_COMPLEX_FLOAT, KPAR_C_COMPLEX_DOUBLE};
   const kpar_c_node *first = kpar_c_arguments(call);
   if (strchr(letters, letter)) return kpar_c_basic(kinds[strchr(letters, letter) - letters]);
   if (letter == 'p') return kpar_c_pointer_to(unit, kpar_c_basic(KPAR_C_VOID));
   if (letter == 'r' || letter == 'c') return joint_type(builtin, call, letter);
+  if (letter == 'a') return part_of(joint_type(builtin, call, 'Z'));
+  if (letter == 'Z') return kpar_c_common(joint_type(builtin, call, 'Z'), kpar_c_basic(KPAR_C_COMPLEX_FLOAT));
   if (letter != 't') return NULL;
   return first && first->type->base ? kpar_c_decayed(unit, first->type->base) : kpar_c_basic(KPAR_C_UNKNOWN);
 }
@@ -142,6 +175,15 @@ static bool suits(char letter, const kpar_c_node *argument) {
   return letter && (!strchr("RWAO", letter) || kpar_c_points(argument->type));
 }
 
+// C would drop the imaginary part, and a script that includes complex.h gets that.
+static void check_takes_complex(kpar_c_unit *unit, const kpar_builtin *builtin, const kpar_c_node *call, char letter) {
+  const char *name = kpar_c_callee(call)->name->text;
+  if (letter == '.' || builtin->kind == KPAR_BUILTIN_NATIVE || *kpar_complex_function(name, builtin).text ||
+      strcmp(name, "atomic_add") == 0 || (letter != 't' && kpar_c_name_of(unit, "complex", strlen("complex"))->macro))
+    return;
+  kpar_c_refuse(unit, call->first, "'%s' does not take complex numbers; use creal, cimag or cabs", name);
+}
+
 // A call that C would reject keeps the unknown type, and the compiler says why.
 void kpar_builtin_type_call(kpar_c_unit *unit, const kpar_builtin *builtin, kpar_c_node *call) {
   int count = 0;
@@ -149,10 +191,13 @@ void kpar_builtin_type_call(kpar_c_unit *unit, const kpar_builtin *builtin, kpar
     char letter = kpar_builtin_parameter(builtin, count++);
     if (!suits(letter, argument)) return;
     argument->target = type_for(unit, builtin, call, letter);
+    if (kpar_c_is_complex(letter == 't' ? argument->target : argument->type))
+      check_takes_complex(unit, builtin, call, letter);
   }
   char next = kpar_builtin_parameter(builtin, count);
   if (next && next != '.') return;
   call->type = type_for(unit, builtin, call, builtin->signature[0]);
+  if (kpar_c_is_complex(call->type) && strstr(kpar_c_callee(call)->name->text, "abs")) call->type = part_of(call->type);
   kpar_fold_builtin(builtin, call);
 }
 
@@ -189,6 +234,7 @@ const kpar_constant *kpar_constant_find(const char *name) {
 
 const kpar_c_type *kpar_c_type_of(kpar_type type) {
   if (type == KPAR_BOOL) return kpar_c_basic(KPAR_C_BOOL);
+  if (type >= KPAR_C64) return kpar_c_basic(KPAR_C_COMPLEX_FLOAT + (type - KPAR_C64)); // they are in the same order
   if (kpar_type_is_float(type)) return kpar_c_basic(type == KPAR_F32 ? KPAR_C_FLOAT : KPAR_C_DOUBLE);
   return kpar_c_basic(KPAR_C_SCHAR + 2 * __builtin_ctzl(kpar_type_size(type)) + !kpar_type_is_signed(type));
 }
@@ -196,7 +242,7 @@ const kpar_c_type *kpar_c_type_of(kpar_type type) {
 const kpar_c_type *kpar_view_type_of(kpar_c_unit *unit, kpar_type type, int rank) {
   enum { SIZE = 16 };
   char *name = kpar_c_alloc(unit, SIZE);
-  snprintf(name, SIZE, "view%d_%s", rank, kpar_type_name(type));
+  snprintf(name, SIZE, "view%d_%s", rank, kpar_type_in_c(type));
   return kpar_c_derive(unit, (kpar_c_type){KPAR_C_HANDLE, .base = kpar_c_type_of(type), .length = rank, .name = name});
 }
 

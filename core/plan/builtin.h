@@ -27,6 +27,7 @@ typedef enum {
   KPAR_BUILTIN_FUNCTION,   // the preludes define it with the prefix kp_
   KPAR_BUILTIN_MATH,       // a type-generic math function
   KPAR_BUILTIN_MATH_FLOAT, // the same with the suffix f
+  KPAR_BUILTIN_COMPLEX,    // a function of complex.h
   KPAR_BUILTIN_NATIVE,     // the compiler or the preludes define it under its own name
   KPAR_BUILTIN_SCRATCH     // a function that gives raw scratch
 } kpar_builtin_kind;
@@ -36,6 +37,7 @@ typedef enum {
 //   r f32 if all such arguments are, else f64        c their common type    t the type that the first points to
 //   R, W a pointer that is read or written through   A, O one that is atomically changed, or only loaded
 //   S an array of which only the shape is used       E an array, of which the result is an element
+//   y c64   z c128   Z c64 if the first is that or f32, else c128   a the type of the parts of Z
 //   = an object that is written
 typedef struct {
   kpar_builtin_kind kind;
@@ -48,6 +50,13 @@ bool kpar_builtin_find(const char *name, kpar_builtin *builtin);
 // The letter for an argument, counted from 0; or 0 if it is one too many.
 char kpar_builtin_parameter(const kpar_builtin *builtin, int position);
 void kpar_builtin_type_call(kpar_c_unit *unit, const kpar_builtin *builtin, kpar_c_node *call);
+// The function of complex.h that a built-in is, or stands for when given complex numbers, without any suffix; or "".
+typedef struct {
+  char text[16];
+} kpar_complex_name;
+kpar_complex_name kpar_complex_function(const char *name, const kpar_builtin *builtin);
+// complex_value.c. Returns whether an expression, real or complex, has a constant value.
+bool kpar_complex_value(const kpar_c_node *node, kpar_complex *z);
 // builtin_value.c. Gives the call its value if its arguments are constants.
 void kpar_fold_builtin(const kpar_builtin *builtin, kpar_c_node *call);
 

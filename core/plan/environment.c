@@ -37,11 +37,11 @@ static kpar_c_entity array_entity(kpar_c_unit *unit, const kpar_symbol *array, c
 
 static kpar_c_entity describe(kpar_c_unit *unit, const kpar_symbol *symbol) {
   const kpar_c_node *value = symbol->value_tree;
-  const kpar_c_type *type = value ? kpar_c_decayed(unit, value->type) : kpar_c_type_of(symbol->type);
+  const kpar_c_type *type = value ? kpar_c_loaded(kpar_c_decayed(unit, value->type)) : kpar_c_type_of(symbol->type);
   if (symbol->kind == KPAR_SYMBOL_TYPE) return (kpar_c_entity){KPAR_C_ENTITY_TYPE, .type = type};
   // As a literal, a narrow constant is an int.
   if (symbol->kind == KPAR_SYMBOL_CONSTANT)
-    return (kpar_c_entity){KPAR_C_ENTITY_CONSTANT, kpar_c_promoted(type), .has_value = true,
+    return (kpar_c_entity){KPAR_C_ENTITY_CONSTANT, kpar_c_promoted(type), .has_value = !kpar_c_is_complex(type),
                            .value = kpar_constant_value(symbol)};
   if (symbol->kind == KPAR_SYMBOL_SCALAR || symbol->kind == KPAR_SYMBOL_VALUE)
     type = kpar_c_qualified(unit, type, KPAR_C_CONST);
@@ -77,6 +77,8 @@ static kpar_c_entity native_entity(kpar_c_unit *unit, const char *name, bool is_
   if (strcmp(name, "true") == 0 || strcmp(name, "false") == 0)
     return (kpar_c_entity){KPAR_C_ENTITY_CONSTANT, kpar_c_basic(KPAR_C_INT), .has_value = true,
                            .value = {*name == 't'}};
+  if (strcmp(name, "I") == 0 || strcmp(name, "_Complex_I") == 0)
+    return (kpar_c_entity){KPAR_C_ENTITY_CONSTANT, .type = kpar_c_basic(KPAR_C_COMPLEX_FLOAT)};
   if (strcmp(name, "NULL") == 0)
     return (kpar_c_entity){KPAR_C_ENTITY_CONSTANT, .type = kpar_c_pointer_to(unit, kpar_c_basic(KPAR_C_VOID))};
   if (is_internal && (strcmp(name, "kp_phase") == 0 || fnmatch("kp_length_*", name, 0) == 0))
@@ -132,7 +134,8 @@ static kpar_c_entity *resolve(kpar_c_unit *unit, const kpar_c_token *token, kpar
   check_not_misplaced(planner, token);
   if (!name->entity) name->entity = builtin_entity(planner, name, token);
   if (name->builtin && name->builtin->kind == KPAR_BUILTIN_SCRATCH) open_raw_scratch(planner, token);
-  return name->entity;
+  // Unless it is called, it is a system header's function, or a name whose declaration was not understood.
+  return name->builtin && name->builtin->kind == KPAR_BUILTIN_COMPLEX && token[1].mark != '(' ? NULL : name->entity;
 }
 
 static kpar_c_entity *resolve_field(kpar_c_unit *unit, const kpar_c_entity *table, const kpar_c_token *field) {

@@ -143,7 +143,8 @@ static void assign_slots(kpar_planner *planner) {
   kpar_plan *plan = planner->plan;
   take_slots(plan, KPAR_DIMENSION_SLOTS * plan->rank);
   for (kpar_symbol *argument = plan->arguments; argument; argument = argument->next)
-    if (argument->kind <= KPAR_SYMBOL_SCALAR) argument->slot = take_slots(plan, 1 + 2 * argument->rank);
+    if (argument->kind <= KPAR_SYMBOL_SCALAR)
+      argument->slot = take_slots(plan, argument->rank ? 1 + 2 * argument->rank : kpar_type_slots(argument->type));
   for (kpar_symbol *storage = plan->storage; storage; storage = storage->next)
     if (storage->kind == KPAR_SYMBOL_SCRATCH) storage->slot = take_slots(plan, 1 + storage->rank);
   if (plan->raw) plan->raw->slot = take_slots(plan, KPAR_RAW_REGIONS * KPAR_RAW_SLOTS);

@@ -10,6 +10,14 @@ static void check_reducer(kpar_planner *planner, const kpar_reduction *reduction
   if (type == KPAR_BOOL && reducer->join != KPAR_JOIN_LAND && reducer->join != KPAR_JOIN_LOR &&
       reducer->join != KPAR_JOIN_CUSTOM)
     kpar_refuse(planner, site, "the reducer '%s' needs a numeric type; kp.land and kp.lor take bool", name);
+  bool is_arithmetic = reducer->join == KPAR_JOIN_SUM || reducer->join == KPAR_JOIN_PROD;
+  if (kpar_type_is_complex(type) && !is_arithmetic && reducer->join != KPAR_JOIN_CUSTOM)
+    kpar_refuse(planner, site, "the reducer '%s' needs a real type; kp.sum and kp.prod take %s", name,
+                kpar_type_name(type));
+  for (int f = 0; f < reduction->field_count; f++)
+    if (kpar_type_is_half(reduction->fields[f].type))
+      kpar_refuse(planner, site, "%s is only for storage; give the reducer '%s' the type f32",
+                  kpar_type_name(reduction->fields[f].type), reducer->fields[f].name);
   if (reducer->length && reduction->scans) kpar_refuse(planner, site, "the array reducer '%s' cannot scan", name);
 }
 

@@ -27,8 +27,9 @@ bool kpar_name_is_reserved(const char *name) {
       "extent final league_rank league_size team_rank team_size vector_length ";
   kpar_type type;
   int rank;
-  return kpar_c_keyword_of(name) || is_listed(names, name) || kpar_type_parse(name, &type) ||
-         kpar_view_type_parse(name, &type, &rank) || strncmp(name, "kp_", 3) == 0 || strncmp(name, "KPAR_", 5) == 0;
+  return kpar_c_keyword_of(name) || is_listed(names, name) || (kpar_type_parse(name, &type) && type <= KPAR_BOOL) ||
+         (kpar_view_type_parse(name, &type, &rank) && type < KPAR_BOOL) || strncmp(name, "kp_", 3) == 0 ||
+         strncmp(name, "KPAR_", 5) == 0;
 }
 
 // threadIdx and its kin are macros on cudasim alone.

@@ -63,7 +63,8 @@ static const kpar_c_node *base_of(const kpar_c_node *address) {
 
 kpar_scatter_kind kpar_scatter_kind_of(const kpar_c_node *node) {
   static const char *const names[] = {NULL, "atomic_add", "atomic_min", "atomic_max", "atomic_and", "atomic_or"};
-  if (first_parameter(node) != 'A' || kpar_c_count(kpar_c_arguments(node)) != 2) return KPAR_NO_SCATTER;
+  if (first_parameter(node) != 'A' || kpar_c_count(kpar_c_arguments(node)) != 2 || kpar_c_is_complex(node->type))
+    return KPAR_NO_SCATTER;
   for (int kind = KPAR_SCATTER_ADD; kind < KPAR_COUNT(names); kind++)
     if (kpar_calls_builtin(node, names[kind])) return (kpar_scatter_kind)kind;
   return KPAR_NO_SCATTER;

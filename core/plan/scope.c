@@ -106,7 +106,7 @@ static kpar_symbol *add_argument(kpar_planner *planner, kpar_name *name) {
                           .node = &planner->plan->nest->root,
                           .type = given->type,
                           .location = -1};
-  if (symbol->kind == KPAR_SYMBOL_CONSTANT) symbol->value = given->value;
+  if (symbol->kind == KPAR_SYMBOL_CONSTANT) symbol->value = given->value.slots[0];
   if (symbol->kind == KPAR_SYMBOL_VIEW) {
     symbol->rank = given->view->rank;
     symbol->unit = kpar_unit_dimension(given->view);
@@ -130,11 +130,15 @@ kpar_symbol *kpar_lookup(kpar_planner *planner, kpar_name *name, bool at_file_sc
 
 kpar_type kpar_resolve_type(kpar_planner *planner, const char *type, kpar_site site) {
   kpar_type resolved;
-  if (kpar_type_parse(type, &resolved)) return resolved;
+  bool is_built_in = kpar_type_parse(type, &resolved);
+  if (is_built_in && kpar_name_is_reserved(type)) return resolved;
   const kpar_argument *given = kpar_given(planner, kpar_name_for(planner, type));
   if (given && given->kind == KPAR_ARGUMENT_TYPE) return given->type;
-  kpar_refuse(planner, site,
-              "unknown type '%s' (the types are i8 to u64, f32, f64, bool and arguments made by kp.type)", type);
+  if (is_built_in) return resolved;
+  kpar_refuse(
+      planner, site,
+      "unknown type '%s' (the types are i8 to u64, f16, bf16, f32, f64, c64, c128, bool and arguments made by kp.type)",
+      type);
 }
 
 bool kpar_name_check(const char *name, kpar_error *error) {

@@ -121,6 +121,7 @@ static void plan_value(kpar_planner *planner, kpar_step *step, kpar_context wher
   step->symbol =
       kpar_declare(planner, is_variable ? KPAR_SYMBOL_VARIABLE : KPAR_SYMBOL_VALUE, node->name, node, where.depth);
   if (node->type) step->symbol->type = kpar_resolve_type(planner, node->type, node->site);
+  if (node->type) step->code->source->parsed.root->target = kpar_c_type_of(step->symbol->type);
   if (!node->type) describe_let(planner, step->symbol, step->code);
   if (!is_variable) return;
   kpar_assign_location(planner, step->symbol);

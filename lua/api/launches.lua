@@ -165,3 +165,23 @@ function kp.f64(value) end
 ---@param value boolean
 ---@return kpar.Scalar
 function kp.bool(value) end
+
+---An argument of type `c64`.
+---@param value number|kpar.Complex
+---@return kpar.Scalar
+function kp.c64(value) end
+
+---An argument of type `c128`, as a plain `kp.complex` is.
+---@param value number|kpar.Complex
+---@return kpar.Scalar
+function kp.c128(value) end
+
+---An argument of type `f32`, rounded to `f16`.
+---@param value number
+---@return kpar.Scalar
+function kp.f16(value) end
+
+---An argument of type `f32`, rounded to `bf16`.
+---@param value number
+---@return kpar.Scalar
+function kp.bf16(value) end

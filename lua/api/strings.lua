@@ -5,7 +5,8 @@
 --- Strings are C11, with gcc's `typeof`, `__auto_type` and `({ })`, and mean the same on every space. The element types,
 --- `bool`, `size_t`, and `int32_t` and its kin need no header. `KPAR_CPU` or `KPAR_GPU` is defined, for code that wants intrinsics.
 ---
---- These names are reserved: the keywords of C and C++, the type names, those that start with `kp_` or `KPAR_`,
+--- These names are reserved: the keywords of C and C++, the names of the integer types, `f32`, `f64` and
+--- their views, those that start with `kp_` or `KPAR_`,
 --- `final`, `extent`, `league_rank`, `league_size`, `team_rank`, `team_size` and `vector_length`. Any other name of
 --- yours hides a built-in, so `y0`, `j1`, `gamma` and `index` are free to use.
 ---
@@ -55,8 +56,14 @@
 --- assert(trace == 5)
 --- ```
 ---
+--- `c64` and `c128` are C's `float complex` and `double complex`, with `I`, `CMPLX` and the functions of `complex.h`. `exp`,
+--- `log`, `sqrt`, `pow`, `abs`, `fabs` and the trigonometric and hyperbolic functions take them too, as does `atomic_add`, one part
+--- at a time. `* /` give the same bits on every space, and a quotient overflows only if its value does; as in NumPy, an
+--- infinite operand may give NaN. `f16` and `bf16` read as `f32`, and a store rounds once to nearest even. An operation
+--- of which the types are opaque is left to the compiler, which refuses `f16` and `bf16`.
+---
 --- kparlua parses this C, and follows macros, pointers and helpers, to find what each string reads and writes. A string
 --- or helper is *opaque* if it uses what only the compiler knows: a system header's names, intrinsics, `asm`,
---- `_Complex`, or an `#if` on a macro such as `__AVX2__`. Opaque C is compiled as it is written, so on a GPU it must be
+--- `long double`, or an `#if` on a macro such as `__AVX2__`. Opaque C is compiled as it is written, so on a GPU it must be
 --- C++ too. It counts as reading and writing all that it names, which may cost barriers and moves of data, and on a CPU
 --- it runs without SIMD lanes. A comment in `kp.source` says when a kernel has any.

@@ -16,7 +16,19 @@
 local kp = {}
 
 ---An element type. A `u64` beyond Lua's integers wraps to a negative one, and back.
----@alias kpar.Type "i8"|"u8"|"i16"|"u16"|"i32"|"u32"|"i64"|"u64"|"f32"|"f64"|"bool"
+---@alias kpar.Type "i8"|"u8"|"i16"|"u16"|"i32"|"u32"|"i64"|"u64"|"f32"|"f64"|"bool"|"c64"|"c128"|"f16"|"bf16"
+
+---An element of `c64` or `c128`. It has `+ - * / ^` with numbers and others of its kind, which round as `c128` does in
+---a string, and `==` with another.
+---@class kpar.Complex
+---@field re number
+---@field im number
+
+---Makes a complex number. As an argument it has the type `c128`.
+---@param re number
+---@param im? number by default 0
+---@return kpar.Complex
+function kp.complex(re, im) end
 
 ---`v[i]` reads and writes a view of rank 1, and `#v` counts the elements of any. `local v <close>` frees it at the end
 ---of its block.
@@ -63,7 +75,7 @@ function view:get(...) end
 function view:set(...) end
 
 ---Sets every element.
----@param value number
+---@param value number|boolean|kpar.Complex
 ---@return kpar.View # the same view
 function view:fill(value) end
 
@@ -120,7 +132,7 @@ function kp.load(path) end
 function view:save(path) end
 
 ---Reads a Matrix Market file, `coordinate` or `array`. Symmetry is expanded, each row's columns are sorted and
----duplicates are summed. An `array` loses its zeros. Complex values are refused.
+---duplicates are summed. An `array` loses its zeros.
 ---@param path string
 ---@return kpar.Matrix
 function kp.load_mtx(path) end
@@ -131,4 +143,4 @@ function kp.load_mtx(path) end
 ---@field cols integer
 ---@field ptr kpar.View `i64`; row r has the entries from `ptr[r]` up to `ptr[r + 1]`
 ---@field col kpar.View `i32`
----@field val kpar.View `f64`
+---@field val kpar.View `f64`, or `c128` for a complex file

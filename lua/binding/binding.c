@@ -6,9 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *const class_names[KPAR_CLASS_COUNT] = {"kpar.view",    "kpar.scalar",  "kpar.policy",
-                                                          "kpar.manager", "kpar.reducer", "kpar.statement",
-                                                          "kpar.kernel",  "kpar.progress"};
+static const char *const class_names[KPAR_CLASS_COUNT] = {"kpar.view",    "kpar.scalar",   "kpar.policy",
+                                                          "kpar.manager", "kpar.reducer",  "kpar.statement",
+                                                          "kpar.kernel",  "kpar.progress", "kpar.complex"};
 
 kpar_runtime *kpar_lua_runtime(lua_State *L) {
   kpar_runtime *runtime = kpar_lua_state(L)->runtime;
@@ -184,10 +184,15 @@ kpar_space *kpar_lua_space(lua_State *L, int index) {
   return space;
 }
 
-kpar_value kpar_lua_value(lua_State *L, int index, kpar_type type, const char *what) {
-  kpar_value value = {.u64 = 0};
+kpar_scalar kpar_lua_value(lua_State *L, int index, kpar_type type, const char *what) {
+  kpar_scalar value = {0};
   if (type == KPAR_BOOL) {
     value.boolean = kpar_lua_boolean(L, index, what);
+  } else if (kpar_type_is_complex(type)) {
+    kpar_complex z;
+    if (!kpar_lua_to_complex(L, index, &z))
+      kpar_lua_fail(L, "%s must be a number or a kp.complex, not %s", what, kpar_lua_describe(L, index));
+    value = kpar_value_from_complex(type, z);
   } else if (kpar_type_is_float(type)) {
     if (lua_type(L, index) != LUA_TNUMBER)
       kpar_lua_fail(L, "%s must be a number, not %s", what, kpar_lua_describe(L, index));
@@ -211,6 +216,8 @@ kpar_value kpar_lua_value(lua_State *L, int index, kpar_type type, const char *w
 void kpar_lua_push_element(lua_State *L, kpar_type type, const void *element) {
   if (kpar_type_is_float(type))
     lua_pushnumber(L, kpar_element_float(type, element));
+  else if (kpar_type_is_complex(type))
+    kpar_lua_push_complex(L, kpar_element_complex(type, element));
   else if (type == KPAR_BOOL)
     lua_pushboolean(L, kpar_element_integer(type, element) != 0);
   else

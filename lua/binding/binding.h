@@ -20,6 +20,7 @@ typedef enum {
   KPAR_CLASS_STATEMENT,
   KPAR_CLASS_KERNEL,
   KPAR_CLASS_PROGRESS,
+  KPAR_CLASS_COMPLEX,
   KPAR_CLASS_COUNT
 } kpar_class;
 
@@ -70,8 +71,14 @@ kpar_type kpar_lua_element_type(lua_State *L, int index, const char *what);
 kpar_space *kpar_lua_space(lua_State *L, int index); // usable; none or nil is the current one
 
 // Converts between Lua values and elements. A value that an integer type cannot hold exactly is an error.
-kpar_value kpar_lua_value(lua_State *L, int index, kpar_type type, const char *what);
+kpar_scalar kpar_lua_value(lua_State *L, int index, kpar_type type, const char *what);
 void kpar_lua_push_element(lua_State *L, kpar_type type, const void *element);
+
+// complex.c. The first also takes a Lua number, and returns whether the value is either.
+bool kpar_lua_to_complex(lua_State *L, int index, kpar_complex *z);
+void kpar_lua_push_complex(lua_State *L, kpar_complex z);
+enum { KPAR_COMPLEX_TEXT = 64 };
+void kpar_lua_format_complex(char text[KPAR_COMPLEX_TEXT], kpar_complex z, int digits);
 
 // Checks that a table's keys are 1 to n, without holes, and the given option names (ending with NULL). Returns n.
 int kpar_lua_table(lua_State *L, int index, const char *what, const char *const *options);
@@ -87,6 +94,7 @@ kpar_view *kpar_lua_new_view(lua_State *L, kpar_type type, int rank, const int64
 // Each adds its part to the module's table, which is on top of the stack.
 void kpar_lua_open_spaces(lua_State *L);
 void kpar_lua_open_views(lua_State *L);
+void kpar_lua_open_complex(lua_State *L);
 void kpar_lua_open_io(lua_State *L);
 void kpar_lua_open_arguments(lua_State *L);
 void kpar_lua_open_policies(lua_State *L);

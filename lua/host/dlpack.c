@@ -40,7 +40,8 @@ const char *kpar_wrap_dlpack(lua_State *L, DLManagedTensor *tensor) {
   if (array.type && (on_host || on_gpu)) return kpar_wrap(L, &array, delete_imported, tensor);
   delete_imported(tensor);
   return array.type ? "the tensor is neither in the host's memory nor in CUDA's"
-                    : "the tensor's elements must be integers of 8 to 64 bits, or floats of 32 or 64";
+                    : "the tensor's elements must be booleans, integers of 8 to 64 bits, floats of 16 to 64, or "
+                      "complex numbers of 64 or 128";
 }
 
 typedef struct kpar_export {

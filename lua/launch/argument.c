@@ -6,7 +6,7 @@
 typedef struct {
   kpar_argument_kind kind;
   kpar_type type;
-  kpar_value value;
+  kpar_scalar value;
 } scalar;
 
 static void take_scalar(kpar_argument *argument, scalar given) {
@@ -41,11 +41,12 @@ static void take_table(lua_State *L, int index, kpar_argument *argument) {
 static void take_plain_value(lua_State *L, int index, kpar_argument *argument) {
   int type = lua_type(L, index);
   if (type == LUA_TNUMBER && lua_isinteger(L, index))
-    take_scalar(argument, (scalar){KPAR_ARGUMENT_SCALAR, KPAR_I64, {.i64 = lua_tointeger(L, index)}});
+    take_scalar(argument, (scalar){KPAR_ARGUMENT_SCALAR, KPAR_I64, {.words = {(uint64_t)lua_tointeger(L, index)}}});
   else if (type == LUA_TNUMBER)
-    take_scalar(argument, (scalar){KPAR_ARGUMENT_SCALAR, KPAR_F64, {.f64 = lua_tonumber(L, index)}});
+    take_scalar(argument,
+                (scalar){KPAR_ARGUMENT_SCALAR, KPAR_F64, {.slots = {{.f64 = lua_tonumber(L, index)}, {.u64 = 0}}}});
   else if (type == LUA_TBOOLEAN)
-    take_scalar(argument, (scalar){KPAR_ARGUMENT_SCALAR, KPAR_BOOL, {.u64 = lua_toboolean(L, index) != 0}});
+    take_scalar(argument, (scalar){KPAR_ARGUMENT_SCALAR, KPAR_BOOL, {.words = {lua_toboolean(L, index) != 0}}});
   else if (type == LUA_TTABLE)
     take_table(L, index, argument);
   else
@@ -60,6 +61,9 @@ static inline void take_value(lua_State *L, const kpar_state *state, int index, 
     take_view(argument, object);
   else if (metatable && metatable == state->metatables[KPAR_CLASS_SCALAR])
     take_scalar(argument, *(const scalar *)object);
+  else if (metatable && metatable == state->metatables[KPAR_CLASS_COMPLEX])
+    take_scalar(argument, (scalar){KPAR_ARGUMENT_SCALAR, KPAR_C128,
+                                   kpar_value_from_complex(KPAR_C128, *(const kpar_complex *)object)});
   else
     take_plain_value(L, index, argument);
 }
@@ -110,7 +114,12 @@ static int push_scalar(lua_State *L, scalar value) {
 
 static int typed(lua_State *L) {
   kpar_type type = (kpar_type)lua_tointeger(L, lua_upvalueindex(2));
-  return push_scalar(L, (scalar){KPAR_ARGUMENT_SCALAR, type, kpar_lua_value(L, 1, type, "the value")});
+  kpar_scalar value = kpar_lua_value(L, 1, type, "the value");
+  if (kpar_type_is_half(type)) { // it would read as f32
+    value = kpar_value_from_float(KPAR_F32, kpar_element_float(type, &value));
+    type = KPAR_F32;
+  }
+  return push_scalar(L, (scalar){KPAR_ARGUMENT_SCALAR, type, value});
 }
 
 static int constant(lua_State *L) {

@@ -109,7 +109,20 @@ end
 
 function mpi.barrier() core.agree "barrier" end
 
+-- MPI has no floats of 16 bits, so they are joined as f32 and rounded once.
+---@param stage kpar.View
+---@param join string
+local function allreduce_halves(stage, join)
+  local flat, wide <close> = stage:reshape { #stage }, kp.view("f32", #stage)
+  kp.parallel_for(#flat, { to = wide, from = flat }, "to(i) = from(i);")
+  core.allreduce(wide, join)
+  kp.parallel_for(#flat, { to = flat, from = wide }, "to(i) = from(i);")
+end
+
 function mpi.allreduce(value, join)
+  if type(value) == "userdata" and getmetatable(value).__name == "kpar.complex" then
+    return mpi.allreduce(kp.from("c128", { value }), join)[0]
+  end
   join = join == nil and "sum" or join
   if join ~= "sum" and join ~= "prod" and join ~= "min" and join ~= "max" then
     core.fail(("the join must be one of sum, prod, min, max, not %s"):format(tostring(join)))
@@ -117,7 +130,8 @@ function mpi.allreduce(value, join)
   if is_number(value) then return (core.agree("allreduce (" .. join .. ") of a number", join, value)) end
   local stage, device = packed(value, true)
   core.agree(("allreduce (%s) of %d %s %s"):format(join, #value, value.type, core.describe(value.shape)))
-  core.allreduce(stage, join)
+  if value.type:find "^c" and (join == "min" or join == "max") then core.fail "complex numbers have no min or max" end
+  (value.type:find "f16" and allreduce_halves or core.allreduce)(stage, join)
   unpack(value, stage, device)
   return value
 end

@@ -29,6 +29,8 @@ static int sort(lua_State *L) {
   int views = lua_isnoneornil(L, 2) ? 1 : 2;
   lua_settop(L, 2);
   int64_t keys = check_column(L, 1, "keys"), values = views == 1 ? keys : check_column(L, 2, "values");
+  kpar_type type = kpar_lua_check_view(L, 1)->type;
+  if (kpar_type_is_complex(type)) kpar_lua_fail(L, "keys of %s have no order", kpar_type_name(type));
   if (keys != values) kpar_lua_fail(L, "there are %" PRId64 " keys but %" PRId64 " values", keys, values);
   bool on_gpu = kpar_lua_space(L, 3)->backend->memory;
   push_algorithm(L);

@@ -20,7 +20,8 @@ local function float(unsigned)
 end
 local SIGNED = "static u64 ordered(KEY key) { return (u64)key + ((u64)1 << (8 * sizeof key - 1)); }"
 local UNSIGNED = "static u64 ordered(KEY key) { return key; }"
-local ORDERED = { f32 = float "u32", f64 = float "u64", i8 = SIGNED, i16 = SIGNED, i32 = SIGNED, i64 = SIGNED }
+local ORDERED = { f16 = float "u16", bf16 = float "u16",
+  f32 = float "u32", f64 = float "u64", i8 = SIGNED, i16 = SIGNED, i32 = SIGNED, i64 = SIGNED }
 
 ---@param before string C for each digit `d` of a run
 ---@param each string C for each key `i` of the run, whose digit is `d`

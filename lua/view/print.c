@@ -31,10 +31,14 @@ static int64_t choose_edge(const kpar_view *view) {
 static void add_element(printer *out, int64_t position) {
   kpar_type type = out->view->type;
   const void *element = kpar_lua_element(out->L, out->view, position, KPAR_READ);
-  char text[32];
+  char text[KPAR_COMPLEX_TEXT];
   if (kpar_type_is_float(type)) {
     double value = kpar_element_float(type, element);
     out->width = snprintf(text, sizeof text, "%*.*g", out->width, kpar_types[type].digits, isnan(value) ? NAN : value);
+  } else if (kpar_type_is_complex(type)) {
+    char bare[KPAR_COMPLEX_TEXT];
+    kpar_lua_format_complex(bare, kpar_element_complex(type, element), kpar_types[type].digits);
+    out->width = snprintf(text, sizeof text, "%*s", out->width, bare);
   } else if (type == KPAR_BOOL) {
     out->width = snprintf(text, sizeof text, "%*s", out->width, kpar_element_integer(type, element) ? "true" : "false");
   } else {

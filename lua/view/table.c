@@ -45,11 +45,12 @@ static int measure(lua_State *L, int list, int64_t *extent) {
 
 static void read_element(lua_State *L, list_walk *walk, int64_t position) {
   kpar_type type = walk->view->type;
-  bool plain = kpar_type_is_float(type) ? lua_type(L, -1) == LUA_TNUMBER
-               : type == KPAR_BOOL      ? lua_isboolean(L, -1)
-                                        : lua_isinteger(L, -1) && kpar_type_holds(type, lua_tointeger(L, -1));
+  bool plain = kpar_type_is_float(type)     ? lua_type(L, -1) == LUA_TNUMBER
+               : kpar_type_is_complex(type) ? kpar_lua_to_complex(L, -1, &(kpar_complex){0})
+               : type == KPAR_BOOL          ? lua_isboolean(L, -1)
+                                            : lua_isinteger(L, -1) && kpar_type_holds(type, lua_tointeger(L, -1));
   // Naming an item takes far longer than reading it, and a plain one cannot be refused.
-  kpar_value value = kpar_lua_value(L, -1, type, plain ? "" : name_item(walk, walk->view->rank));
+  kpar_scalar value = kpar_lua_value(L, -1, type, plain ? "" : name_item(walk, walk->view->rank));
   memcpy(kpar_lua_element(L, walk->view, position, KPAR_WRITE), &value, kpar_type_size(type));
 }
 

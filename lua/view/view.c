@@ -63,7 +63,7 @@ static int set(lua_State *L) {
   const kpar_view *view = check_writable(L, 1);
   luaL_checkany(L, 2);
   int64_t position = check_position(L, view, lua_gettop(L) - 2);
-  kpar_value value = kpar_lua_value(L, -1, view->type, "the value");
+  kpar_scalar value = kpar_lua_value(L, -1, view->type, "the value");
   memcpy(kpar_lua_element(L, view, position, KPAR_WRITE), &value, kpar_type_size(view->type));
   return 0;
 }

@@ -52,8 +52,8 @@ describe("an npy file", function()
 
   it("is refused with its name and the cause", function()
     for cause, bytes in pairs {
-      ["complex values ('<c16')"] = npy(header("<c16", "0,")),
-      ["float16 values"] = npy(header("<f2", "0,")),
+      ["long double values ('<c32')"] = npy(header("<c32", "0,")),
+      ["these values ('<')"] = npy(header("<", "0,")),
       ["object values"] = npy(header("|O", "0,")),
       ["structured arrays"] = npy "{'descr': [('a', '<i4')], 'fortran_order': False, 'shape': (0,)}",
       ["rank 9"] = npy(header("|u1", ("1,"):rep(9)), "\0"),

@@ -225,9 +225,16 @@ describe("a DLPack tensor", function()
   end)
 
   it("is refused, and deleted, with an unknown type or device", function()
-    for cause, fields in pairs { ["floats of 32 or 64"] = { bits = 16 }, ["neither"] = { device = 4 } } do
+    for cause, fields in pairs { ["floats of 16 to 64"] = { bits = 8 }, ["neither"] = { device = 4 } } do
       fields.data = memory(1)
       assert.equal(1, released_by(function() refused(function() host.wrap_dlpack(host.tensor(fields)) end, cause) end))
+    end
+  end)
+
+  it("has DLPack's codes for booleans, complex numbers and floats of 16 bits", function()
+    for type, code in pairs { bool = { 6, 8 }, c64 = { 5, 64 }, c128 = { 5, 128 }, f16 = { 2, 16 }, bf16 = { 4, 16 } } do
+      local tensor, fields = host.get_dlpack(kp.view(type, 2))
+      assert.same({ code, type }, { { fields.code, fields.bits }, host.wrap_dlpack(tensor).type })
     end
   end)
 

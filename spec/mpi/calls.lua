@@ -50,6 +50,22 @@ case("views of every type", function()
   assert(least[0] ~= least[0] and least[1] == -2)
 end)
 
+case("booleans, complex numbers and floats of 16 bits", function()
+  local z = kp.complex(rank, 1)
+  same({ true, false }, mpi.allreduce(kp.from("bool", { rank == 1, false })):totable())
+  same({ false, true }, mpi.allreduce(kp.from("bool", { rank == 1, true }), "min"):totable())
+  assert(mpi.allreduce(z) == kp.complex(3, 3))
+  for type in ("c64 c128"):gmatch "%S+" do
+    assert(mpi.allreduce(kp.from(type, { z }), "prod")[0] == kp.complex(-3, 1))
+    assert(mpi.allgather(kp.from(type, { z }))[2] == kp.complex(2, 1))
+    assert(select(2, pcall(mpi.allreduce, kp.view(type, 1), "max")):find "no min or max")
+  end
+  for type in ("f16 bf16"):gmatch "%S+" do
+    same({ 1.5, -3 }, mpi.allreduce(kp.from(type, { 0.5, -rank })):totable())
+    same({ 0.25 }, mpi.broadcast(rank == 0 and kp.from(type, { 0.25 }) or nil):totable())
+  end
+end)
+
 case("narrow integers wrap", function()
   local joins = { sum = function(a, b, c) return a + b + c end, prod = function(a, b, c) return a * b * c end,
     min = math.min, max = math.max }

@@ -77,14 +77,22 @@ static bool was_subscripted(kpar_checker *checker, const volatile void *address)
   return is_found;
 }
 
+// The two parts of a complex element may be touched one at a time.
+static uintptr_t element_of(const kpar_checked_access *touch) {
+  const kpar_symbol *symbol = touch->region->symbol;
+  if (!symbol || !kpar_type_is_complex(symbol->type)) return touch->address;
+  return touch->address - (touch->address - touch->region->begin) % kpar_type_size(symbol->type);
+}
+
 static inline bool is_recorded(kpar_checker *checker, const kpar_checked_access *touch) {
   if (!checker->permits) return true;
   const kpar_permit *permit = &checker->permits[touch->region - checker->regions];
+  uintptr_t element = element_of(touch);
   // The value of an assignment may be loaded back.
-  bool is_reload = touch->use == KP_READ && touch->address == checker->last_store;
-  checker->last_store = touch->use == KP_WRITE ? touch->address : 0;
+  bool is_reload = touch->use == KP_READ && element == checker->last_store;
+  checker->last_store = touch->use == KP_WRITE || is_reload ? element : 0;
   return permit->anywhere >> touch->use & 1 || is_reload ||
-         (permit->by_subscript >> touch->use & 1 && was_subscripted(checker, (const void *)touch->address));
+         (permit->by_subscript >> touch->use & 1 && was_subscripted(checker, (const void *)element));
 }
 
 static kpar_stamp *new_stamps(kpar_checker *checker, unsigned grain) {

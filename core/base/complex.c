@@ -29,7 +29,7 @@ static kpar_complex quotient(kpar_complex z, kpar_complex w) {
 static kpar_complex power(kpar_complex z, kpar_complex w) {
   kpar_complex result = {1, 0};
   if (w.im != 0 || !(fabs(w.re) < 100) || w.re != (int)w.re) {
-    double complex general = cpow(CMPLX(z.re, z.im), CMPLX(w.re, w.im));
+    double complex general = cpow(__builtin_complex(z.re, z.im), __builtin_complex(w.re, w.im));
     return (kpar_complex){creal(general), cimag(general)};
   }
   for (int n = (int)fabs(w.re); n; n /= 2, z = product(z, z))

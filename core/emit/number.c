@@ -102,6 +102,7 @@ static bool is_constant_half(const kpar_printer *printer, const kpar_c_node *nod
 int kpar_open_conversion(kpar_printer *printer, const kpar_c_node *node) {
   if (!kpar_c_is_expression(node) || is_constant_half(printer, node)) return 0;
   const kpar_c_node *parent = printer->ancestors->outer ? printer->ancestors->outer->node : NULL;
+  if (parent == node) return 0; // a back end prints it again, within these
   const kpar_c_type *from = node->type, *to = node->target;
   // C++ can choose between two types only if just one converts to the other.
   bool is_branch =

@@ -21,7 +21,7 @@ static bool value_of_call(const kpar_c_node *call, kpar_complex *z, int *steps) 
     return false;
   const kpar_complex_name function = kpar_complex_function(kpar_c_callee(call)->name->text, builtin);
   const char *name = function.text;
-  double complex x = CMPLX(z->re, z->im);
+  double complex x = __builtin_complex(z->re, z->im);
   for (int f = 0; f < KPAR_COUNT(functions); f++)
     if (*name && strcmp(name + 1, functions[f].name) == 0) {
       x = functions[f].function(x);

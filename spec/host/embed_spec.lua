@@ -232,7 +232,8 @@ describe("a DLPack tensor", function()
   end)
 
   it("has DLPack's codes for booleans, complex numbers and floats of 16 bits", function()
-    for type, code in pairs { bool = { 6, 8 }, c64 = { 5, 64 }, c128 = { 5, 128 }, f16 = { 2, 16 }, bf16 = { 4, 16 } } do
+    local codes = { bool = { 6, 8 }, c64 = { 5, 64 }, c128 = { 5, 128 }, f16 = { 2, 16 }, bf16 = { 4, 16 } }
+    for type, code in pairs(codes) do
       local tensor, fields = host.get_dlpack(kp.view(type, 2))
       assert.same({ code, type }, { { fields.code, fields.bits }, host.wrap_dlpack(tensor).type })
     end

@@ -126,7 +126,8 @@ describe("complex numbers in C", function()
     }
     local text = { "f64 x; int n = 0; c64 w[2] = {I, 2};" }
     for k, case in ipairs(cases) do text[k + 1] = ("out(%d) = %s;"):format(k - 1, case[1]) end
-    local args = { out = kp.view("c128", #cases), z = complex(1, 2), k = kp.const(complex(3, 4)), c = kp.c64(complex(0, 0.5)) }
+    local args = { out = kp.view("c128", #cases), z = complex(1, 2), k = kp.const(complex(3, 4)),
+      c = kp.c64(complex(0, 0.5)) }
     local body = kp.kernel { table.concat(text, "\n"), header = [[
       static const c128 root = csqrt(-4 + 0 * I), turn = root * cabs(k);
       static const f64 five = cabs(turn) / 2;
@@ -140,8 +141,8 @@ describe("complex numbers in C", function()
   end)
 
   it("have the functions of complex.h, which agree with the C library's", function()
-    local names = { "cexp", "clog", "csqrt", "csin", "ccos", "ctan", "csinh", "ccosh", "ctanh", "casin", "cacos", "catan",
-      "casinh", "cacosh", "catanh", "cabs", "carg" }
+    local names = { "cexp", "clog", "csqrt", "csin", "ccos", "ctan", "csinh", "ccosh", "ctanh", "casin", "cacos",
+      "catan", "casinh", "cacosh", "catanh", "cabs", "carg" }
     math.randomseed(3)
     local list = noise(200, 2)
     for _, x in ipairs { -3, -0.5, 0.5, 3 } do -- on both sides of each cut
@@ -150,7 +151,8 @@ describe("complex numbers in C", function()
     local function run(pattern, space, header)
       local out, text = kp.view("c128", { #names + 1, #list }), { pattern:format(#names, "cpow", "z(i), 0.3 - I") }
       for k, name in ipairs(names) do text[k + 1] = pattern:format(k - 1, name, "z(i)") end
-      kp.parallel_for(kp.range { #list, space = space }, { z = kp.from("c128", list), out = out }, { table.concat(text), header = header })
+      kp.parallel_for(kp.range { #list, space = space }, { z = kp.from("c128", list), out = out },
+        { table.concat(text), header = header })
       return out:totable()
     end
     local want = run("out(%d, i) = %sl(%s);", "serial", "#include <complex.h>")

@@ -22,7 +22,8 @@ for type, values in pairs { f16 = ladder(10, -14), bf16 = ladder(7, -126) } do
             local low, high, sign = values[k], k + 1 < #values and values[k + 1] or 1 / 0, k % 3 == 0 and -1 or 1
             local tie = (low + values[k + 1]) / 2
             local step = math.max(tie * nudge, source == "f32" and 2 ^ -149 or 0)
-            for x, y in pairs { [low] = low, [tie - step] = low, [tie] = k % 2 == 1 and low or high, [tie + step] = high } do
+            local even = k % 2 == 1 and low or high
+            for x, y in pairs { [low] = low, [tie - step] = low, [tie] = even, [tie + step] = high } do
               given[#given + 1], want[#want + 1] = sign * x, sign * y
             end
           end
@@ -44,14 +45,16 @@ for type, values in pairs { f16 = ladder(10, -14), bf16 = ladder(7, -126) } do
 
     it("reads as f32 in any expression, and is understood", function()
       local cases = {
-        { "h(0) / 3", string.unpack("f", string.pack("f", 1 / 3)) }, { "(T)1.0001", 1 }, { "h(1)++", 2 }, { "--h(1)", 2 },
-        { "h(n++) += 0x1p-13", 1 }, { "n", 1 }, { "twice(h(1))", 4 }, { "sizeof h(0) + sizeof -h(0)", 6 },
+        { "h(0) / 3", string.unpack("f", string.pack("f", 1 / 3)) }, { "(T)1.0001", 1 }, { "h(1)++", 2 },
+        { "--h(1)", 2 }, { "h(n++) += 0x1p-13", 1 }, { "n", 1 }, { "twice(h(1))", 4 },
+        { "sizeof h(0) + sizeof -h(0)", 6 },
         { "h(0) ? h(1) : 0", 2 }, { "(n, h(1))", 2 }, { "table[1][0] + one", 4 }, { "*&h(1) = 1.0001", 1 },
         { "sqrt(h(1)) + max(h(0), 0)", 2 }, { "a", 1 }, { "element(h, 0)", 1 },
       }
       local text = { "int n = 0;" }
       for k, case in ipairs(cases) do text[k + 1] = ("out(%d) = %s;"):format(k - 1, case[1]) end
-      local args = { out = kp.view("f64", #cases), h = kp.from(type, { 1, 2 }), T = kp.type(type), a = kp[type](1.0001) }
+      local args = { out = kp.view("f64", #cases), h = kp.from(type, { 1, 2 }), T = kp.type(type),
+        a = kp[type](1.0001) }
       local body = kp.kernel { table.concat(text, "\n"), header = [[
         static const T table[2][2] = {1, 2, 3, 4}, one = 1.0001;
         static T twice(T x) { return x + x; }]] }

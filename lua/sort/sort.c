@@ -24,6 +24,10 @@ static void push_algorithm(lua_State *L) {
   lua_rawsetp(L, LUA_REGISTRYINDEX, kpar_sort_source);
 }
 
+static bool has_gaps(lua_State *L, int index) {
+  return !lua_isnil(L, index) && !kpar_view_is_packed(kpar_lua_check_view(L, index), KPAR_LAYOUT_RIGHT);
+}
+
 static int sort(lua_State *L) {
   luaL_argcheck(L, lua_isnoneornil(L, 3), 3, "sort takes keys and values alone");
   int views = lua_isnoneornil(L, 2) ? 1 : 2;
@@ -37,7 +41,9 @@ static int sort(lua_State *L) {
   lua_pushvalue(L, 1);
   lua_pushvalue(L, 2);
   lua_pushboolean(L, on_gpu);
-  lua_call(L, 3, 0);
+  lua_pushboolean(L, has_gaps(L, 1));
+  lua_pushboolean(L, has_gaps(L, 2));
+  lua_call(L, 5, 0);
   lua_settop(L, views);
   return views;
 }

@@ -53,6 +53,32 @@ describe("kp.sort", function()
     check("i64", { 7, 7, 7 })
   end)
 
+  -- Each pattern takes another way through a CPU's sort. Threads share the longest.
+  local patterns = { "i", "n - i", "(n - i) / 3", "r * n", "(i64)(r * 5)", "(i64)(r * 3000) - 99",
+    "r < 0.01 ? r * 99 * n : i / 2", "r < 3.0 / n ? 0 : i", "i % (n / 3 + 1)", "i + r * 9", "i == 7 ? 2e9 : r * 99",
+    "exp(r * 21) * (i % 2 ? 1 : -1)", "(i64)(r * 50) * 40000000 + i % 1000" }
+  for type in (SIMULATED and "" or "f64 i32 u8"):gmatch "%S+" do
+    it("sorts " .. type .. " of every pattern and length, alone as with values", function()
+      local choice = ""
+      for p, pattern in ipairs(patterns) do choice = choice .. ("p == %d ? (f64)(%s) : "):format(p, pattern) end
+      local fill = kp.kernel { "f64 r = random_uniform(n, i), x = " .. choice .. "0;" ..
+        "given(i) = keys(i) = alone(i) = sizeof(T) == 8 ? x : (T)(i64)x; origins(i) = i;" }
+      local wrong = kp.kernel { [[acc += keys(i) != given(origins(i)) || alone(i) != keys(i) ||
+        (i && (keys(i - 1) > keys(i) || (keys(i - 1) == keys(i) && origins(i - 1) >= origins(i))));]] }
+      for _, n in ipairs { 25, math.random(26, 300), math.random(300, 5000), 30011, 300007 } do
+        local args = { given = kp.view(type, n), keys = kp.view(type, n), alone = kp.view(type, n),
+          origins = kp.view("i32", n), n = n, T = kp.type(type) }
+        for p, pattern in ipairs(patterns) do
+          args.p = p
+          kp.parallel_for(n, args, fill)
+          kp.sort(args.keys, args.origins)
+          kp.sort(args.alone)
+          assert(kp.parallel_reduce(n, args, wrong) == 0, n .. " keys of " .. pattern)
+        end
+      end
+    end)
+  end
+
   it("sorts keys alone, and a column by another", function()
     local keys = kp.from("i64", { 3, -1, 2 })
     assert.are.same({ keys, n = 1 }, table.pack(kp.sort(keys)))

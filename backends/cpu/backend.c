@@ -92,6 +92,9 @@ kpar_module *kpar_cpu_load(kpar_runtime *runtime, const kpar_plan *plan, const k
   kpar_cpu_libraries libraries = {0};
   kpar_build build = {
       .source = own->source,
+      .first = own->first,
+      .need = own->need,
+      .compilation = own->compilation,
       // Without the usual start files, fast_math cannot change the host's floating-point mode. Infinities stay, since
       // they are the identities of min and max. A large frame is probed, or it could reach past the stack's guard.
       .flags = ARGUMENTS("-std=gnu11", "-O3", "-nostdlib", "-fopenmp-simd", "-fvisibility=hidden", "-fno-plt",
@@ -174,7 +177,7 @@ static bool launch(kpar_space *space, kpar_program *program, kpar_job *job, kpar
 
 #define OPERATIONS                                                                                                     \
   .open = open_cpu, .close = close_cpu, .describe = describe, .concurrency = kpar_cpu_count_threads,                   \
-  .emit = kpar_cpu_emit, .compile = compile, .unload = kpar_cpu_unload, .launch = launch
+  .emit = kpar_cpu_emit, .explain = kpar_cpu_explain, .compile = compile, .unload = kpar_cpu_unload, .launch = launch
 
 const kpar_backend kpar_backend_serial = {.name = "serial", OPERATIONS};
 const kpar_backend kpar_backend_openmp = {.name = "openmp", .alias = "cpu", OPERATIONS};

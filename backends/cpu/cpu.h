@@ -41,8 +41,17 @@ typedef struct {
   kpar_cpu_run *run;
 } kpar_cpu_version;
 
+typedef struct kpar_cpu_candidate kpar_cpu_candidate;
+typedef struct kpar_tuner kpar_tuner;
+typedef struct kpar_bracket kpar_bracket;
+
 typedef struct {
   kpar_cpu_version versions[KPAR_SCHEDULES];
+  kpar_variations guesses; // those of them that some launches take untuned
+  bool has_versions;
+  bool is_timed;     // the tuner wants the time of the current launch
+  kpar_tuner *tuner; // NULL until a launch needs it
+  kpar_cpu_candidate *forced;
   // For launches with results, from the plain version's module. `upsweep` is a scan's first pass.
   kpar_cpu_run *upsweep;
   void (*start)(void *results);
@@ -64,6 +73,7 @@ typedef struct {
   size_t memory_bytes;
   kpar_copy_memory copy_memory;
   kpar_fork_policy fork_policy;
+  kpar_bracket *compiling;  // the one for which a compiler is at work, or NULL
   int cores, allowed_cores; // 0 until the default number of threads is first needed
 } kpar_cpu;
 
@@ -77,7 +87,7 @@ typedef struct {
   int64_t tiles, tiles_in_block, blocks;
 } kpar_tiling;
 
-// backend.c. The first two take from `own` the source, and any flags to follow the usual ones.
+// backend.c. The first two take from `own` the source, the need, and any flags to follow the usual ones.
 kpar_module *kpar_cpu_load(kpar_runtime *runtime, const kpar_plan *plan, const kpar_build *own, kpar_text *log,
                            kpar_error *error);
 // The program has only its plain version, and its kp_on_failure is yet to be set.
@@ -87,11 +97,19 @@ void kpar_cpu_unload(kpar_space *space, kpar_program *compiled);
 void kpar_cpu_on_failure(kpar_module *module, void (*handler)(int assertion)); // if it has assertions
 void kpar_cpu_find(kpar_module *module, const char *name, void *function);
 
+// candidate.c. Compiles the version's schedule. Takes `first`, `need` and `compilation` from `how`.
+bool kpar_cpu_load_version(kpar_runtime *runtime, kpar_cpu_version *version, const kpar_plan *plan, kpar_build how,
+                           kpar_error *error);
+
+// explain.c
+void kpar_cpu_explain(const kpar_space *space, const kpar_plan *plan, const kpar_program *compiled, int64_t count,
+                      kpar_text *text);
+
 // version.c
 void kpar_cpu_open_versions(kpar_cpu_program *program, const kpar_plan *plan);
 void kpar_cpu_close_versions(kpar_runtime *runtime, kpar_cpu_program *program);
 // Gives the launch its tiling too, unless it is empty.
-const kpar_cpu_version *kpar_cpu_choose_version(kpar_runtime *runtime, kpar_cpu_program *program, const kpar_job *job,
+const kpar_cpu_version *kpar_cpu_choose_version(kpar_cpu *cpu, kpar_cpu_program *program, const kpar_job *job,
                                                 kpar_tiling *tiling, kpar_error *error);
 
 static inline const kpar_cpu_version *kpar_cpu_plain(const kpar_cpu_program *program) {

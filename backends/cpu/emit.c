@@ -1,6 +1,8 @@
 // Generates C. A team is the sequential reading of its block: barriers vanish, and privates are arrays over team_rank.
 #include "backends/cpu/loop.h"
 
+#include <inttypes.h>
+
 extern const char kpar_prelude_cpu[], kpar_prelude_maths[], kpar_prelude_lanes[], kpar_prelude_stream[],
     kpar_prelude_owned[], kpar_prelude_random[];
 
@@ -180,9 +182,21 @@ void kpar_cpu_emit(const kpar_plan *plan, kpar_text *source) {
   kpar_cpu_emit_in(&kpar_cpu_dialect, plan, &plain, source);
 }
 
+// The optimiser sees constants, but the parser does not, so it finds no fault that the first version was spared.
+static void compile_values_in(kpar_emitter *out, const kpar_known *known) {
+  kpar_text_puts(out->text, "#undef KP_SLOT\n#define KP_SLOT(number) (");
+  for (const struct kpar_known_value *each = known->values; each < known->values + known->count; each++) {
+    const char *type = kpar_type_name(each->type);
+    kpar_text_printf(out->text, "(number) == %d ? (kp_slot){.kp_%s = (%s)%#" PRIx64 "UL} : ", each->slot, type, type,
+                     (uint64_t)each->value);
+  }
+  kpar_text_puts(out->text, "kp_in[number])\n");
+}
+
 void kpar_cpu_emit_version(const kpar_plan *plan, const kpar_schedule *schedule, kpar_text *source) {
   kpar_cpu_emitter cpu = {{.dialect = &kpar_cpu_dialect, .plan = plan, .text = source}, .schedule = schedule};
   emit_start(&cpu.out);
+  if (schedule->known) compile_values_in(&cpu.out, schedule->known);
   emit_function(&cpu.out, "kp_run", true);
   kpar_emit_end(&cpu.out);
 }

@@ -1,6 +1,7 @@
 // Runs a launch's blocks, on the calling thread or on OpenMP's, and joins their results in order.
 #include "backends/cpu/cpu.h"
 #include "backends/cpu/threads.h"
+#include "backends/cpu/tuner/tuner.h"
 
 #include <omp.h>
 #include <setjmp.h>
@@ -23,6 +24,7 @@ typedef struct {
   kpar_cpu_caller *caller;
   const atomic_bool *interrupted;
   kpar_text_segment code;
+  int cores;     // that it has run on
   bool is_brief; // the calling thread needs no landing
   kpar_tiling tiling;
   kpar_cpu_timing *timings;
@@ -255,6 +257,7 @@ static void run_forked(kpar_cpu *cpu, launch *l, int64_t first, int threads) {
   kpar_traps_mask(&traps);
   double seconds = kpar_now() - start;
   note_time(l, kpar_fork_policy_note_fork(&cpu->fork_policy, seconds, l->timings, granted), l->tiling.blocks - first);
+  l->cores = granted;
   kpar_copies_close(&copies, seconds, l->job->count);
 }
 
@@ -301,6 +304,7 @@ static void scan(kpar_cpu *cpu, launch *l, int threads) {
     return;
   }
   if (l->owned) *l->owned = 0;
+  l->cores = threads;
   kpar_traps_restore(&l->job->traps); // as in run_forked
   kpar_traps traps;
 #pragma omp parallel num_threads(kpar_cpu_secure_threads(cpu->space.runtime, threads)) private(traps)
@@ -401,6 +405,7 @@ static void open_launch(launch *l, kpar_cpu *cpu, kpar_cpu_program *program, con
   l->job = job;
   l->program = program;
   l->caller = caller;
+  l->cores = 1;
   l->slots = NULL;
   l->interrupted = &cpu->space.runtime->interrupted;
   l->tiling.blocks = 0; // which an empty launch keeps
@@ -422,19 +427,22 @@ bool kpar_cpu_launch(kpar_cpu *cpu, kpar_cpu_program *program, kpar_job *job, kp
   }
   launch l;
   open_launch(&l, cpu, program, job, caller);
-  l.version = kpar_cpu_choose_version(cpu->space.runtime, program, job, &l.tiling, error);
+  l.version = kpar_cpu_choose_version(cpu, program, job, &l.tiling, error);
   if (!l.version) return false;
   l.code = code_of(program, caller, l.version->run);
   l.owned = owned_of(program, l.version);
   own_alone(l.owned, job);
-  l.is_brief = job->count <= BRIEF_COUNT && l.version == kpar_cpu_plain(program) && !may_run_long(job->plan) &&
-               !job->plan->assertions;
+  l.is_brief =
+      job->count <= BRIEF_COUNT && !l.version->schedule.strip && !may_run_long(job->plan) && !job->plan->assertions;
   int threads = l.tiling.blocks > 1 ? kpar_cpu_count_threads(&cpu->space) : 1;
   if (!find_memory(cpu, &l, threads, error)) return false;
+  double began = program->is_timed ? kpar_now() : 0;
   if (program->start) program->start(partial(&l, 0));
   if (program->start && job->plan->kind == KPAR_LAUNCH_SCAN)
     scan(cpu, &l, threads);
   else
     reduce(cpu, &l, threads);
-  return finish(cpu, &l, error);
+  if (!finish(cpu, &l, error)) return false;
+  if (program->is_timed) kpar_tuner_note(program->tuner, job, kpar_now() - began, l.cores);
+  return true;
 }

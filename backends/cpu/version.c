@@ -1,34 +1,29 @@
-// Compiles a kernel's schedules, and chooses among these versions, which differ only in speed. All but the plain one
-// are compiled when a launch first wants them.
+// Chooses among a kernel's versions, which differ only in speed. A launch takes the tuner's if it has one, and
+// otherwise the first version: the plain one, unless a schedule is expected to be faster at that size.
 //
-// For the specs, KPAR_TEST_VERSION names a version that every launch takes if it can, however small, or is "auto" to
-// leave the choice alone. A failure to compile is then an error, and kp.stats().version names the one that ran last.
-#include "backends/cpu/cpu.h"
+// For the specs, KPAR_TEST_VERSION names the variations that every launch takes if it can, however small, as in
+// "interchanged+values"; or it is "auto" to leave the choice alone. A failure to compile is then an error, and
+// kp.stats().version names the version that ran last. tuner/pretence.h has one more form.
+#include "backends/cpu/version.h"
+
+#include "backends/cpu/tuner/pretence.h"
+#include "backends/cpu/tuner/tuner.h"
 
 void kpar_cpu_open_versions(kpar_cpu_program *program, const kpar_plan *plan) {
-  for (int v = KPAR_PLAIN_SCHEDULE + 1; v < KPAR_SCHEDULES; v++)
-    program->versions[v].is_possible = kpar_schedule_make(&program->versions[v].schedule, plan, v);
+  program->has_versions = kpar_plan_has_versions(plan);
+  for (int v = KPAR_PLAIN_SCHEDULE + 1; v < KPAR_SCHEDULES; v++) {
+    kpar_cpu_version *version = &program->versions[v];
+    version->is_possible =
+        kpar_schedule_make(&version->schedule, plan, KPAR_VARIATION(v)) && version->schedule.min_count < INT64_MAX;
+    if (version->is_possible) program->guesses |= KPAR_VARIATION(v);
+  }
 }
 
 void kpar_cpu_close_versions(kpar_runtime *runtime, kpar_cpu_program *program) {
+  kpar_tuner_close(program->tuner);
+  kpar_cpu_drop_candidate(runtime, program, &program->forced);
   for (int v = 0; v < KPAR_SCHEDULES; v++)
     if (program->versions[v].module) kpar_module_release(runtime, program->versions[v].module);
-}
-
-static bool load(kpar_runtime *runtime, kpar_cpu_version *version, const kpar_plan *plan, kpar_error *error) {
-  if (version->module) return true;
-  kpar_text source = {0}, log = {0};
-  kpar_cpu_emit_version(plan, &version->schedule, &source);
-  if (source.failed)
-    kpar_error_set(error, "out of memory");
-  else
-    version->module = kpar_cpu_load(runtime, plan, &(kpar_build){.source = source.data}, &log, error);
-  kpar_text_free(&source);
-  kpar_text_free(&log);
-  if (!version->module) return false;
-  kpar_cpu_find(version->module, "kp_run", (void *)&version->run);
-  kpar_cpu_on_failure(version->module, kpar_cpu_abandon);
-  return true;
 }
 
 static bool suits(const kpar_schedule *schedule, const kpar_cpu_program *program, const kpar_job *job) {
@@ -38,45 +33,89 @@ static bool suits(const kpar_schedule *schedule, const kpar_cpu_program *program
   return tiling.tile[tiling.order[0]] >= schedule->min_row;
 }
 
-static void give_up(kpar_runtime *runtime, kpar_cpu_version *version, const char *name, const kpar_error *error) {
-  kpar_text schedule = {0};
-  kpar_schedule_print(&version->schedule, &schedule);
-  kpar_runtime_log(runtime, "a kernel runs without its %s version (%s): %s", name, kpar_text_string(&schedule),
-                   error->message);
-  kpar_text_free(&schedule);
-  version->is_possible = false;
-}
-
-// Returns -1 after a failure that is to be reported.
-static int fastest(kpar_runtime *runtime, kpar_cpu_program *program, const kpar_job *job, kpar_error *error) {
-  for (int v = KPAR_SCHEDULES - 1; v > KPAR_PLAIN_SCHEDULE; v--) {
-    kpar_cpu_version *version = &program->versions[v];
-    if (!version->is_possible || !suits(&version->schedule, program, job)) continue;
-    if (load(runtime, version, job->plan, error)) return v;
-    if (kpar_cpu_forces_version(runtime) || runtime->interrupted) return -1;
-    give_up(runtime, version, kpar_schedule_name(v), error);
+static int guess(const kpar_cpu_program *program, const kpar_job *job) {
+  for (kpar_variations left = program->guesses; left;) {
+    int v = 31 - __builtin_clz(left);
+    if (suits(&program->versions[v].schedule, program, job)) return v;
+    left ^= KPAR_VARIATION(v);
   }
   return KPAR_PLAIN_SCHEDULE;
 }
 
-static int named(kpar_runtime *runtime, kpar_cpu_program *program, const kpar_plan *plan, const char *name,
-                 kpar_error *error) {
-  for (int v = 0; v < KPAR_SCHEDULES; v++) {
-    if (strcmp(name, kpar_schedule_name(v)) != 0) continue;
-    if (!program->versions[v].is_possible) return KPAR_PLAIN_SCHEDULE;
-    return load(runtime, &program->versions[v], plan, error) ? v : -1;
-  }
-  kpar_error_set(error, "KPAR_TEST_VERSION names no version of a kernel: '%s'", name);
-  return -1;
+// Returns -1 after a failure that is to be reported.
+static int load_guess(kpar_runtime *runtime, kpar_cpu_program *program, const kpar_job *job, int v, kpar_error *error) {
+  kpar_cpu_version *version = &program->versions[v];
+  if (version->module || kpar_cpu_load_version(runtime, version, job->plan, (kpar_build){0}, error)) return v;
+  if (kpar_cpu_forces_version(runtime) || runtime->interrupted) return -1;
+  kpar_runtime_log(runtime, "a kernel runs without its %s version: %s", kpar_schedule_name(v), error->message);
+  program->guesses ^= KPAR_VARIATION(v);
+  return load_guess(runtime, program, job, guess(program, job), error);
 }
 
-const kpar_cpu_version *kpar_cpu_choose_version(kpar_runtime *runtime, kpar_cpu_program *program, const kpar_job *job,
+static const kpar_cpu_version *fastest(kpar_cpu *cpu, kpar_cpu_program *program, const kpar_job *job,
+                                       kpar_error *error) {
+  kpar_runtime *runtime = cpu->space.runtime;
+  int v = guess(program, job);
+  const char *setting = runtime->settings[KPAR_SETTING_TUNE];
+  if (setting && !kpar_runtime_check_switch("KPAR_TUNE", setting, error)) return NULL;
+  bool tunes = program->has_versions && job->count > 0 && (!setting || *setting == '1');
+  const kpar_cpu_candidate *tuned = tunes ? kpar_tuner_choose(cpu, program, job, KPAR_VARIATION(v)) : NULL;
+  if (!tuned && (v = load_guess(runtime, program, job, v, error)) < 0) return NULL;
+  if (kpar_cpu_forces_version(runtime))
+    kpar_choice_name(tuned ? &tuned->choice : &(kpar_choice){.variations = KPAR_VARIATION(v)}, runtime->stats.version);
+  return tuned ? &tuned->version : &program->versions[v];
+}
+
+static bool is_word(const char *text, size_t length, const char *word) {
+  return strlen(word) == length && strncmp(text, word, length) == 0;
+}
+
+// Leaves the choice alone if the kernel cannot have that too. False if there is no such name.
+static bool add_named(kpar_choice *choice, const kpar_job *job, const char *name, size_t length) {
+  kpar_schedule unused;
+  for (int v = 0; v < KPAR_SCHEDULES; v++) {
+    if (!is_word(name, length, kpar_schedule_name(v))) continue;
+    kpar_variations more = choice->variations | KPAR_VARIATION(v);
+    if (kpar_schedule_make(&unused, job->plan, more)) choice->variations = more;
+    return true;
+  }
+  if (!is_word(name, length, "values")) return false;
+  kpar_known all = {0};
+  if (kpar_plan_has_versions(job->plan)) kpar_known_list(&all, job->plan, job->slots);
+  choice->known.count = 0;
+  for (int v = 0; v < all.count; v++)
+    if (kpar_known_is_safe(&all.values[v])) choice->known.values[choice->known.count++] = all.values[v];
+  return true;
+}
+
+static const kpar_cpu_version *named(kpar_runtime *runtime, kpar_cpu_program *program, const kpar_job *job,
+                                     const char *names, kpar_error *error) {
+  kpar_choice choice = {0};
+  for (const char *name = names; *name; name += *name == '+') {
+    size_t length = strcspn(name, "+");
+    if (!add_named(&choice, job, name, length)) {
+      kpar_error_set(error, "KPAR_TEST_VERSION names no version of a kernel: '%.*s'", (int)length, name);
+      return NULL;
+    }
+    name += length;
+  }
+  kpar_choice_name(&choice, runtime->stats.version);
+  if (!choice.variations && !choice.known.count) return kpar_cpu_plain(program);
+  if (!kpar_cpu_serves(program->forced, job) || program->forced->choice.known.count != choice.known.count) {
+    kpar_cpu_drop_candidate(runtime, program, &program->forced);
+    program->forced = kpar_cpu_load_choice(runtime, program, job->plan, &choice, (kpar_build){0}, error);
+  }
+  return program->forced ? &program->forced->version : NULL;
+}
+
+const kpar_cpu_version *kpar_cpu_choose_version(kpar_cpu *cpu, kpar_cpu_program *program, const kpar_job *job,
                                                 kpar_tiling *tiling, kpar_error *error) {
-  const char *name = runtime->settings[KPAR_SETTING_TEST_VERSION];
-  int v = name && strcmp(name, "auto") != 0 ? named(runtime, program, job->plan, name, error)
-                                            : fastest(runtime, program, job, error);
-  if (v < 0) return NULL;
-  if (name) runtime->stats.version = kpar_schedule_name(v);
-  if (job->count > 0) kpar_tiling_make(tiling, &program->versions[v].schedule, job, program->result_bytes);
-  return &program->versions[v];
+  kpar_runtime *runtime = cpu->space.runtime;
+  const char *names = runtime->settings[KPAR_SETTING_TEST_VERSION];
+  bool is_named = names && strcmp(names, "auto") != 0 && !kpar_pretence_of(runtime);
+  program->is_timed = false;
+  const kpar_cpu_version *version =
+      is_named ? named(runtime, program, job, names, error) : fastest(cpu, program, job, error);
+  if (version && job->count > 0) kpar_tiling_make(tiling, &version->schedule, job, program->result_bytes);
+  return version;
 }

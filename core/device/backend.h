@@ -52,6 +52,9 @@ struct kpar_backend {
   void (*choose_shape)(const kpar_space *space, const kpar_plan *plan, const kpar_bindings *bindings,
                        const kpar_policy *policy, kpar_shape *shape);
   void (*emit)(const kpar_plan *plan, kpar_text *source);
+  // Adds lines for people on how it would run `count` iterations. It may be NULL, and so may the plan's `program`.
+  void (*explain)(const kpar_space *space, const kpar_plan *plan, const kpar_program *program, int64_t count,
+                  kpar_text *text);
   // When the compiler rejects the source its output is left in `log`, which the caller puts in the script's terms.
   kpar_program *(*compile)(kpar_space *space, const kpar_plan *plan, const char *source, kpar_text *log,
                            kpar_error *error);

@@ -18,6 +18,7 @@ typedef enum {
   KPAR_SETTING_PACK,         // KPAR_PACK: a folder of kernels to load from
   KPAR_SETTING_PACK_INTO,    // no variable: a folder that receives every kernel used
   KPAR_SETTING_DEBUG_INFO,   // KPAR_DEBUG_INFO: unless it is 0, kernels carry the script's lines for debuggers
+  KPAR_SETTING_TUNE,         // KPAR_TUNE: 0 keeps each kernel to its first version
   KPAR_SETTING_TEST_VERSION, // KPAR_TEST_VERSION: for the specs, the version of its kernel that each launch must take
   KPAR_SETTING_TEST_RECORDS, // KPAR_TEST_RECORDS: for the specs, how to falsify a checked launch's access records
   KPAR_SETTING_COUNT
@@ -25,9 +26,11 @@ typedef enum {
 
 typedef enum { KPAR_CHECK_NONE, KPAR_CHECK_BOUNDS, KPAR_CHECK_ALL } kpar_check;
 
+enum { KPAR_VERSION_NAME_BYTES = 128 };
+
 typedef struct {
-  int64_t launches, compiles, disk_hits, bytes_moved;
-  const char *version; // that the last launch on a CPU took; NULL without KPAR_TEST_VERSION
+  int64_t launches, compiles, tuned, disk_hits, bytes_moved;
+  char version[KPAR_VERSION_NAME_BYTES]; // that the last launch on a CPU took; empty without KPAR_TEST_VERSION
 } kpar_stats;
 
 struct kpar_runtime {
@@ -54,6 +57,11 @@ struct kpar_runtime {
 enum { KPAR_MAX_THREADS = 4096 };
 
 bool kpar_runtime_set(kpar_runtime *runtime, kpar_setting setting, const char *value, kpar_error *error);
+
+static inline bool kpar_runtime_check_switch(const char *name, const char *value, kpar_error *error) {
+  return ((*value == '0' || *value == '1') && !value[1]) ||
+         kpar_fail(error, "%s must be 0 or 1, not '%s'", name, value);
+}
 
 static inline bool kpar_wants_debug_info(const kpar_runtime *runtime) {
   const char *setting = runtime->settings[KPAR_SETTING_DEBUG_INFO];

@@ -4,6 +4,7 @@
 #include "core/jit/store.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 typedef struct {
@@ -13,15 +14,20 @@ typedef struct {
   kpar_hash key;    // that entry's
 } fetched;
 
+static void note_hit(kpar_runtime *runtime, const kpar_recipe *recipe, const char *kind, const char *folder) {
+  if (recipe->need != KPAR_NEEDED) return;
+  runtime->stats.disk_hits++;
+  kpar_runtime_log(runtime, "loaded a kernel from the %s %s", kind, folder);
+}
+
 static bool from_pack(kpar_runtime *runtime, const kpar_recipe *recipe, fetched *found, kpar_error *miss) {
   if (!kpar_pack_get(runtime->settings[KPAR_SETTING_PACK], recipe, &found->bytes, &found->folder, miss)) {
-    kpar_runtime_log(runtime, "%s", miss->message);
+    if (recipe->need == KPAR_NEEDED) kpar_runtime_log(runtime, "%s", miss->message);
     return false;
   }
-  kpar_runtime_log(runtime, "loaded a kernel from the pack %s", found->folder.text);
+  note_hit(runtime, recipe, "pack", found->folder.text);
   found->key = recipe->content;
   found->target = strrchr(found->folder.text, '/') + 1;
-  runtime->stats.disk_hits++;
   return true;
 }
 
@@ -30,8 +36,12 @@ static bool build_and_store(kpar_runtime *runtime, const kpar_recipe *recipe, co
   double start = kpar_now();
   if (!recipe->build(recipe->context, &found->bytes, error)) return false;
   if (found->bytes.failed) return kpar_fail_memory(error);
-  runtime->stats.compiles++;
-  kpar_runtime_log(runtime, "compiled a kernel for %s in %.0f ms", recipe->target, 1000 * (kpar_now() - start));
+  if (recipe->need == KPAR_NEEDED) {
+    runtime->stats.compiles++;
+    kpar_runtime_log(runtime, "compiled a kernel for %s in %.0f ms", recipe->target, 1000 * (kpar_now() - start));
+  } else {
+    runtime->stats.tuned++;
+  }
   if (kpar_store_put(store, found->key, &found->bytes)) return true;
   found->folder.text[0] = '\0';
   if (store->folder.text[0])
@@ -41,16 +51,20 @@ static bool build_and_store(kpar_runtime *runtime, const kpar_recipe *recipe, co
   return true;
 }
 
+static bool open_store(kpar_store *store, kpar_hash *key, const kpar_runtime *runtime, const kpar_recipe *recipe,
+                       kpar_error *error) {
+  *key = recipe->content;
+  kpar_hash_add_string(key, recipe->target);
+  return recipe->identify(recipe->context, key, error) && kpar_store_open(store, runtime, error);
+}
+
 static bool from_cache_or_build(kpar_runtime *runtime, const kpar_recipe *recipe, fetched *found, kpar_error *error) {
   found->target = recipe->target;
-  found->key = recipe->content;
-  kpar_hash_add_string(&found->key, recipe->target);
   kpar_store store;
-  if (!recipe->identify(recipe->context, &found->key, error) || !kpar_store_open(&store, runtime, error)) return false;
+  if (!open_store(&store, &found->key, runtime, recipe, error)) return false;
   found->folder = store.folder;
   if (!kpar_store_get(&store, found->key, &found->bytes)) return build_and_store(runtime, recipe, &store, found, error);
-  runtime->stats.disk_hits++;
-  kpar_runtime_log(runtime, "loaded a kernel from the cache %s", store.folder.text);
+  note_hit(runtime, recipe, "cache", store.folder.text);
   return true;
 }
 
@@ -62,26 +76,44 @@ static bool find(kpar_runtime *runtime, const kpar_recipe *recipe, fetched *foun
   return kpar_fail(error, "%s, and compiling failed: %s", miss.message, error->message);
 }
 
-bool kpar_cache_fetch_file(kpar_runtime *runtime, const kpar_recipe *recipe, kpar_text *object, kpar_text *path,
-                           kpar_error *error) {
-  // So no version loads or overwrites another's object for the same source, even in a pack that has been upgraded.
+// So no version loads or overwrites another's object for the same source, even in a pack that has been upgraded.
+static kpar_recipe for_this_version(const kpar_recipe *recipe) {
   kpar_recipe own = *recipe;
   kpar_hash_add_string(&own.content, KPAR_VERSION);
-  bool packs = runtime->settings[KPAR_SETTING_PACK_INTO];
+  return own;
+}
+
+static bool pack(kpar_runtime *runtime, const kpar_recipe *recipe, const char *target, const kpar_text *bytes,
+                 kpar_error *error) {
+  return !runtime->settings[KPAR_SETTING_PACK_INTO] || recipe->need == KPAR_OPTIONAL ||
+         kpar_pack_put(runtime, target, recipe->content, bytes, error);
+}
+
+bool kpar_cache_fetch_file(kpar_runtime *runtime, const kpar_recipe *recipe, kpar_text *object, kpar_origin *origin,
+                           kpar_error *error) {
+  const kpar_recipe own = for_this_version(recipe);
   fetched found = {0};
-  bool done = find(runtime, &own, &found, error) &&
-              (!packs || kpar_pack_put(runtime, found.target, own.content, &found.bytes, error));
+  bool done = find(runtime, &own, &found, error) && pack(runtime, &own, found.target, &found.bytes, error);
   if (done) kpar_text_add(object, found.bytes.data, found.bytes.length);
   kpar_text_free(&found.bytes);
   if (!done) return false;
-  kpar_path file;
-  if (path && found.folder.text[0] && kpar_entry_path(&file, found.folder.text, found.key))
-    kpar_text_puts(path, file.text);
+  if (!found.folder.text[0] || !kpar_entry_path(&origin->file, found.folder.text, found.key))
+    origin->file.text[0] = '\0';
+  snprintf(origin->target, sizeof origin->target, "%s", found.target);
   return !object->failed || kpar_fail_memory(error);
 }
 
 bool kpar_cache_fetch(kpar_runtime *runtime, const kpar_recipe *recipe, kpar_text *object, kpar_error *error) {
-  return kpar_cache_fetch_file(runtime, recipe, object, NULL, error);
+  kpar_origin unused;
+  return kpar_cache_fetch_file(runtime, recipe, object, &unused, error);
+}
+
+bool kpar_cache_replace(kpar_runtime *runtime, const kpar_recipe *recipe, const kpar_text *bytes, kpar_error *error) {
+  const kpar_recipe own = for_this_version(recipe);
+  kpar_store store;
+  kpar_hash key;
+  if (open_store(&store, &key, runtime, &own, error)) kpar_store_put(&store, key, bytes);
+  return pack(runtime, &own, own.target, bytes, error);
 }
 
 static bool open_existing(kpar_store *store, const kpar_runtime *runtime, kpar_error *error) {

@@ -2,7 +2,12 @@
 #pragma once
 
 #include "core/base/hash.h"
+#include "core/base/path.h"
 #include "core/device/runtime.h"
+
+// What is optional, as the tuner's work is, stays out of the log and counts only in the stats' `tuned`. It goes into a
+// pack only when asked.
+typedef enum { KPAR_NEEDED, KPAR_OPTIONAL, KPAR_OPTIONAL_PACKED } kpar_need;
 
 // How to make one compiled object.
 typedef struct {
@@ -14,13 +19,22 @@ typedef struct {
   void *context;
   // Whether a pack's object for another target will do. NULL if none will.
   bool (*accepts)(void *context, const char *target);
+  kpar_need need;
 } kpar_recipe;
 
 // Adds the object's verified bytes to `object`, from a pack, the cache or a new build, and counts which in the stats.
 bool kpar_cache_fetch(kpar_runtime *runtime, const kpar_recipe *recipe, kpar_text *object, kpar_error *error);
-// The same, and adds to `path` the name of a file that starts with those bytes, if there is one.
-bool kpar_cache_fetch_file(kpar_runtime *runtime, const kpar_recipe *recipe, kpar_text *object, kpar_text *path,
+
+typedef struct {
+  kpar_path file;  // starts with the object's bytes; empty if there is none
+  char target[40]; // a pack may have served another than the recipe's
+} kpar_origin;
+
+// The same, and says where they came from.
+bool kpar_cache_fetch_file(kpar_runtime *runtime, const kpar_recipe *recipe, kpar_text *object, kpar_origin *origin,
                            kpar_error *error);
+// Puts bytes in place of whatever the recipe had, which need not be able to build. Only a pack can make it fail.
+bool kpar_cache_replace(kpar_runtime *runtime, const kpar_recipe *recipe, const kpar_text *bytes, kpar_error *error);
 
 // Adds the cache's folder, number of entries, size and cap, one "key: value" a line.
 bool kpar_cache_describe(kpar_runtime *runtime, kpar_text *text, kpar_error *error);

@@ -22,3 +22,9 @@ bool kpar_compiler_find(kpar_compiler *compiler, const kpar_runtime *runtime, bo
 // Fills an empty `object` with a shared object, or `log` with the reasons why the source was rejected.
 bool kpar_compiler_build(kpar_compiler *compiler, const kpar_runtime *runtime, const kpar_build *build,
                          const kpar_target *target, kpar_text *object, kpar_text *log, kpar_error *error);
+
+// The same in the background. If the process exits first, the compiler is killed and its files are removed.
+kpar_compilation *kpar_compiler_start(kpar_compiler *compiler, const kpar_runtime *runtime, const kpar_build *build,
+                                      const kpar_target *target, kpar_hash key, kpar_error *error);
+// Fills an empty `object` from a compilation that has ended, and was started under the same key.
+bool kpar_compilation_collect(kpar_compilation *compilation, kpar_hash key, kpar_text *object, kpar_error *error);

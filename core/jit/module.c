@@ -1,6 +1,5 @@
 #include "core/jit/module.h"
 
-#include "core/jit/cache.h"
 #include "core/jit/compiler.h"
 #include "core/jit/loader.h"
 
@@ -13,6 +12,8 @@ struct kpar_module {
   kpar_hash key; // first, so that a module is compared as its key
   void *handle;
   size_t users;
+  kpar_hash content;
+  char target[sizeof((kpar_origin *)0)->target];
 };
 
 struct kpar_jit {
@@ -24,7 +25,7 @@ struct kpar_jit {
 typedef struct {
   kpar_runtime *runtime;
   const kpar_build *build;
-  kpar_hash content;
+  kpar_hash content, key;
   kpar_compiler *compiler;
   kpar_target target;
   kpar_text *log;
@@ -64,8 +65,17 @@ static bool identify(void *context, kpar_hash *key, kpar_error *error) {
   return true;
 }
 
+static bool compile_in_background(request *r, kpar_text *object, kpar_error *error) {
+  kpar_compilation **compilation = r->build->compilation;
+  if (!compilation) return kpar_fail(error, "it has not been compiled");
+  if (*compilation) return kpar_compilation_collect(*compilation, r->key, object, error);
+  *compilation = kpar_compiler_start(r->compiler, r->runtime, r->build, &r->target, r->key, error);
+  return *compilation && kpar_fail(error, "it is being compiled");
+}
+
 static bool compile(void *context, kpar_text *object, kpar_error *error) {
   request *r = context;
+  if (r->build->need == KPAR_OPTIONAL) return compile_in_background(r, object, error);
   return kpar_compiler_build(r->compiler, r->runtime, r->build, &r->target, object, r->log, error);
 }
 
@@ -73,31 +83,50 @@ static bool accepts(void *context, const char *target) {
   return kpar_target_covers(&((const request *)context)->target, target);
 }
 
-static bool fetch(request *r, kpar_text *object, kpar_text *path, kpar_error *error) {
-  const kpar_recipe recipe = {r->content, r->target.name, identify, compile, r, accepts};
-  return kpar_cache_fetch_file(r->runtime, &recipe, object, path, error);
+// The maths functions differ from one target to another, and the versions of a kernel must not.
+static bool identify_optional(void *context, kpar_hash *key, kpar_error *error) {
+  const request *r = context;
+  if (strcmp(r->target.name, r->build->first->target) == 0) return identify(context, key, error);
+  return kpar_fail(error, "the first version is for %s, not %s", r->build->first->target, r->target.name);
+}
+
+static kpar_recipe recipe_for(request *r) {
+  const kpar_build *build = r->build;
+  if (build->need == KPAR_NEEDED)
+    return (kpar_recipe){r->content, r->target.name, identify, compile, r, accepts, KPAR_NEEDED};
+  return (kpar_recipe){r->content, build->first->target, identify_optional, compile, r, NULL, build->need};
+}
+
+static bool fetch(request *r, kpar_text *object, kpar_origin *origin, kpar_error *error) {
+  const kpar_recipe recipe = recipe_for(r);
+  return kpar_cache_fetch_file(r->runtime, &recipe, object, origin, error);
+}
+
+static bool add_to_pack(request *r, kpar_error *error) {
+  kpar_text object = {0};
+  kpar_origin unused;
+  bool packed = fetch(r, &object, &unused, error);
+  kpar_text_free(&object);
+  return packed;
 }
 
 // A pack may be made for a level above this CPU's. The run that makes it then goes on with native code.
 static bool make_target_runnable(request *r, kpar_error *error) {
   const kpar_target *native = &r->runtime->jit->native;
-  if (kpar_target_covers(native, r->target.name)) return true;
+  if (r->build->need != KPAR_NEEDED || kpar_target_covers(native, r->target.name)) return true;
   if (!r->runtime->settings[KPAR_SETTING_PACK_INTO])
     return kpar_fail(error, "this CPU cannot run code for %s (set by KPAR_CPU_LEVEL)", r->target.name);
-  kpar_text object = {0};
-  bool packed = fetch(r, &object, NULL, error);
-  kpar_text_free(&object);
+  bool packed = add_to_pack(r, error);
   r->target = *native;
   return packed;
 }
 
-static void *fetch_and_open(request *r, kpar_error *error) {
-  kpar_text object = {0}, path = {0};
+static void *fetch_and_open(request *r, kpar_origin *origin, kpar_error *error) {
+  kpar_text object = {0};
   void *handle = NULL;
-  if (make_target_runnable(r, error) && fetch(r, &object, &path, error))
-    handle = kpar_loader_open(&object, kpar_text_string(&path), error);
+  if (make_target_runnable(r, error) && fetch(r, &object, origin, error))
+    handle = kpar_loader_open(&object, origin->file.text, error);
   kpar_text_free(&object);
-  kpar_text_free(&path);
   return handle;
 }
 
@@ -108,11 +137,15 @@ static void unload(void *module) {
   free(module);
 }
 
-static kpar_module *add_module(request *r, kpar_hash key, kpar_error *error) {
-  void *handle = fetch_and_open(r, error);
+static kpar_module *add_module(request *r, kpar_error *error) {
+  kpar_origin origin;
+  void *handle = fetch_and_open(r, &origin, error);
   if (!handle) return NULL;
   kpar_module *module = malloc(sizeof *module);
-  if (module) *module = (kpar_module){key, handle, 1};
+  if (module) {
+    *module = (kpar_module){.key = r->key, .handle = handle, .users = 1, .content = r->content};
+    memcpy(module->target, origin.target, sizeof module->target);
+  }
   if (module && tsearch(module, &r->runtime->jit->modules, compare_keys)) return module;
   dlclose(handle);
   free(module);
@@ -120,19 +153,53 @@ static kpar_module *add_module(request *r, kpar_hash key, kpar_error *error) {
   return NULL;
 }
 
+static bool open_request(request *r, kpar_error *error) {
+  if (!choose_target(r->runtime, &r->target, error)) return false;
+  r->compiler = &r->runtime->jit->compilers[r->build->cxx];
+  return true;
+}
+
 kpar_module *kpar_module_load(kpar_runtime *runtime, const kpar_build *build, kpar_text *log, kpar_error *error) {
   request r = {.runtime = runtime, .build = build, .content = hash_build(build), .log = log};
-  if (!choose_target(runtime, &r.target, error)) return NULL;
+  if (!open_request(&r, error)) return NULL;
   if (kpar_wants_debug_info(runtime)) kpar_hash_add_string(&r.content, "-g");
-  r.compiler = &runtime->jit->compilers[build->cxx];
-  kpar_hash key = r.content;
-  kpar_hash_add_string(&key, r.target.name);
-  kpar_hash_add_string(&key, runtime->settings[build->cxx ? KPAR_SETTING_CXX : KPAR_SETTING_CC]);
-  kpar_hash_add_string(&key, runtime->settings[KPAR_SETTING_PACK_INTO]);
-  kpar_module **loaded = (kpar_module **)tfind(&key, &runtime->jit->modules, compare_keys);
-  if (!loaded) return add_module(&r, key, error);
+  r.key = r.content;
+  kpar_hash_add_string(&r.key, r.target.name);
+  kpar_hash_add_string(&r.key, runtime->settings[build->cxx ? KPAR_SETTING_CXX : KPAR_SETTING_CC]);
+  kpar_hash_add_string(&r.key, runtime->settings[KPAR_SETTING_PACK_INTO]);
+  kpar_module **loaded = (kpar_module **)tfind(&r.key, &runtime->jit->modules, compare_keys);
+  if (!loaded) return add_module(&r, error);
+  if (build->need == KPAR_OPTIONAL_PACKED && !add_to_pack(&r, error)) return NULL;
   (*loaded)->users++;
   return *loaded;
+}
+
+static bool open_note(request *r, kpar_hash topic, kpar_error *error) {
+  r->content = r->build->first->content;
+  kpar_hash_add(&r->content, &topic, sizeof topic);
+  return open_request(r, error);
+}
+
+bool kpar_module_read_note(kpar_runtime *runtime, const kpar_module *module, kpar_hash topic, kpar_text *note) {
+  request r = {.runtime = runtime, .build = &(kpar_build){.first = module, .need = KPAR_OPTIONAL}};
+  kpar_origin origin;
+  kpar_error absence = {.located = false};
+  return open_note(&r, topic, &absence) && fetch(&r, note, &origin, &absence);
+}
+
+bool kpar_module_write_note(kpar_runtime *runtime, const kpar_module *module, kpar_hash topic, const kpar_text *note,
+                            kpar_need need, kpar_error *error) {
+  request r = {.runtime = runtime, .build = &(kpar_build){.first = module, .need = need}};
+  if (!open_note(&r, topic, error)) return false;
+  const kpar_recipe recipe = recipe_for(&r);
+  return kpar_cache_replace(runtime, &recipe, note, error);
+}
+
+bool kpar_module_may_use_wide_vectors(const kpar_runtime *runtime, const kpar_module *module) {
+  kpar_target target;
+  kpar_error unused;
+  if (!kpar_target_choose(&target, &runtime->jit->native, module->target, &unused)) target = runtime->jit->native;
+  return kpar_target_covers(&target, "x86-64-v4");
 }
 
 void kpar_module_release(kpar_runtime *runtime, kpar_module *module) {

@@ -8,10 +8,11 @@
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MAX_OUTPUT_BYTES = 1 << 20, SHORTEST_WAIT_NS = 50000, LONGEST_WAIT_NS = 20000000 };
+enum { MAX_OUTPUT_BYTES = 1 << 20, SHORTEST_WAIT_NS = 50000, LONGEST_WAIT_NS = 20000000, MAX_WAITS = 50 };
 
 // The child gets the first four as its descriptors 0 to 3.
 enum { INPUT, OUTPUT, ERRORS, LIFELINE, CHILD_ENDS, OUTPUT_READER = CHILD_ENDS, LIFELINE_HOLDER, ENDS };
@@ -93,32 +94,60 @@ static bool read_some(int *reader, long wait_ns, kpar_text *output) {
   return got > 0;
 }
 
-static int await(pid_t child, int *reader, const atomic_bool *interrupted, kpar_text *output, int *status) {
-  long pause_ns = SHORTEST_WAIT_NS;
-  while (waitpid(child, status, WNOHANG) == 0) {
-    if (atomic_load(interrupted)) {
-      kill(-child, SIGKILL);
-      while (waitpid(child, status, 0) < 0 && errno == EINTR) continue;
-      return EINTR;
-    }
-    read_some(reader, *reader >= 0 ? LONGEST_WAIT_NS : pause_ns, output);
-    if (*reader < 0 && pause_ns < LONGEST_WAIT_NS) pause_ns += pause_ns / 4;
-  }
-  while (output->length < MAX_OUTPUT_BYTES && !output->failed && read_some(reader, 0, output)) continue;
-  return 0;
-}
-
-int kpar_process_run(const kpar_command *command, kpar_text *output, int *status) {
+int kpar_process_start(kpar_process *process, const kpar_command *command) {
   int ends[ENDS];
   for (int e = 0; e < ENDS; e++) ends[e] = -1;
+  *process = (kpar_process){.reader = -1, .lifeline = -1};
   pid_t child = 0;
-  *status = 0;
   int cause = open_ends(ends, command->input) ? spawn(&child, command, ends) : errno;
-  if (child > 0 && !cause) {
+  bool runs = child > 0 && !cause;
+  if (runs) {
     arm_lifeline(ends[LIFELINE], child);
-    close_ends(ends, CHILD_ENDS);
-    cause = await(child, &ends[OUTPUT_READER], command->interrupted, output, status);
+    *process = (kpar_process){.id = child, .reader = ends[OUTPUT_READER], .lifeline = ends[LIFELINE_HOLDER]};
   }
-  close_ends(ends, ENDS);
+  close_ends(ends, runs ? CHILD_ENDS : ENDS);
   return cause;
+}
+
+void kpar_process_disown(kpar_process *process) {
+  close_ends(&process->reader, 1);
+  close_ends(&process->lifeline, 1);
+  process->id = 0;
+}
+
+static double seconds_of(struct timeval time) { return (double)time.tv_sec + 1e-6 * (double)time.tv_usec; }
+
+bool kpar_process_has_ended(kpar_process *process) {
+  if (!process->id) return true;
+  struct rusage usage = {0};
+  bool has_ended = wait4(process->id, &process->status, WNOHANG, &usage) != 0;
+  kpar_text *output = &process->output;
+  while (read_some(&process->reader, 0, output) && output->length < MAX_OUTPUT_BYTES && !output->failed) continue;
+  if (!has_ended) return false;
+  process->cpu_seconds = seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime);
+  kpar_process_disown(process);
+  return true;
+}
+
+void kpar_process_kill(kpar_process *process) {
+  if (kpar_process_has_ended(process)) return; // if the host has reaped it, the number may be another's
+  kill(-process->id, SIGKILL);
+  while (waitpid(process->id, &process->status, 0) < 0 && errno == EINTR) continue;
+  // Its children cannot be waited for, but they hold the output open for as long as they might make a file.
+  for (int w = 0; w < MAX_WAITS && process->reader >= 0; w++)
+    read_some(&process->reader, LONGEST_WAIT_NS / 10, &process->output);
+  kpar_process_disown(process);
+}
+
+bool kpar_process_wait(kpar_process *process, const atomic_bool *interrupted) {
+  long pause_ns = SHORTEST_WAIT_NS;
+  while (!kpar_process_has_ended(process)) {
+    if (atomic_load(interrupted)) {
+      kpar_process_kill(process);
+      return false;
+    }
+    read_some(&process->reader, process->reader >= 0 ? LONGEST_WAIT_NS : pause_ns, &process->output);
+    if (process->reader < 0 && pause_ns < LONGEST_WAIT_NS) pause_ns += pause_ns / 4;
+  }
+  return true;
 }

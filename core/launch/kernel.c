@@ -1,6 +1,7 @@
 #include "core/launch/kernel.h"
 
 #include "core/base/traps.h"
+#include "core/plan/explain.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -191,6 +192,21 @@ bool kpar_kernel_source(const kpar_space *space, const kpar_request *request, kp
   bool emitted = emit(space, plan, source, error);
   kpar_plan_free(plan);
   return emitted;
+}
+
+bool kpar_kernel_explain(kpar_kernel *kernel, kpar_space *space, const kpar_request *request, kpar_text *text,
+                         kpar_error *error) {
+  kpar_bindings bindings;
+  kpar_shape shape;
+  const kpar_variant *variant = kpar_kernel_find(kernel, space, request, &bindings, &shape);
+  kpar_plan *plan = variant ? variant->plan : make_fixed_plan(space, request, &bindings, &shape, error);
+  if (!plan) return false;
+  int64_t count = plan->policy == KPAR_POLICY_GRID ? shape.groups[0] * shape.groups[1] * shape.groups[2]
+                                                   : kpar_policy_count(request->policy);
+  kpar_plan_explain(plan, text);
+  if (space->backend->explain) space->backend->explain(space, plan, variant ? variant->program : NULL, count, text);
+  if (!variant) kpar_plan_free(plan);
+  return !text->failed || kpar_fail_memory(error);
 }
 
 bool kpar_kernel_shape(const kpar_space *space, const kpar_request *request, kpar_shape *shape, kpar_error *error) {

@@ -48,6 +48,8 @@ bool kpar_kernel_begin_span(kpar_span *span, kpar_span_kind kind, const kpar_spa
 
 // These answer without compiling.
 bool kpar_kernel_source(const kpar_space *space, const kpar_request *request, kpar_text *source, kpar_error *error);
+bool kpar_kernel_explain(kpar_kernel *kernel, kpar_space *space, const kpar_request *request, kpar_text *text,
+                         kpar_error *error);
 bool kpar_kernel_shape(const kpar_space *space, const kpar_request *request, kpar_shape *shape, kpar_error *error);
 bool kpar_kernel_team_sizes(const kpar_space *space, const kpar_request *request, int *max, int *recommended,
                             kpar_error *error);

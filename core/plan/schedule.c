@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #ifdef __x86_64__
-#define CAN_STREAM true
+#define IS_X86 true
 #else
-#define CAN_STREAM false
+#define IS_X86 false
 #endif
 
 enum {
@@ -24,6 +24,7 @@ enum {
   MIN_STREAMED_ROW_BYTES = 256,
   MIN_STREAMED_BYTES = 32 << 20,
   MAX_STREAMED_MENTIONS = 4, // of one view: a wider stencil waits for the cache, not for memory
+  STREAMING_DOUBT = 4,       // the tuner tries it on launches that are this many times smaller
   MAX_CACHE_BYTES_A_CORE = 16 << 20
 };
 static const double FORK_SECONDS = 3e-6; // a fork takes a microsecond on an idle machine
@@ -86,7 +87,7 @@ static int64_t min_streamed_count(const kpar_plan *plan) {
 // A view that a launch only fills need not be read into the cache first, which saves a third of the traffic of
 // a(i) = b(i) + c(i) once that outgrows the cache. Heavy iterations do not wait for memory.
 static bool stream(kpar_schedule *schedule, const kpar_plan *plan) {
-  if (!CAN_STREAM || plan->kind == KPAR_LAUNCH_REDUCE ||
+  if (!IS_X86 || plan->kind == KPAR_LAUNCH_REDUCE ||
       plan->root.effects.traits & (KPAR_TRAIT_ORDERED | KPAR_TRAIT_LOOPS))
     return false;
   int64_t narrowest = INT64_MAX;
@@ -135,6 +136,12 @@ static bool drop_mark(kpar_schedule *schedule, const kpar_plan *plan) {
   return keep_body(schedule, plan);
 }
 
+// Another library's functions may round otherwise at another width.
+static bool use_512_bits(kpar_schedule *schedule, const kpar_plan *plan) {
+  schedule->has_wide_vectors = true;
+  return IS_X86 && !plan->numerics.fixes_lanes;
+}
+
 // Without each optimisation that the numerics lets it drop: what the others are tested against.
 static bool simplify(kpar_schedule *schedule, const kpar_plan *plan) {
   schedule->simd = plan->numerics.fixes_lanes;
@@ -146,12 +153,14 @@ static bool simplify(kpar_schedule *schedule, const kpar_plan *plan) {
   return true;
 }
 
+// The tuner tries them in this order, each on top of those that have won. So the likeliest come first, and where two
+// set the same field the later holds.
 static const struct {
   const char *name;
   bool (*vary)(kpar_schedule *schedule, const kpar_plan *plan); // false if it does not apply
-} variations[] = {{"plain", NULL},        {"streamed", stream},  {"interchanged", interchange},
-                  {"lanes", force_lanes}, {"narrow", narrow},    {"wide", widen},
-                  {"simd", keep_body},    {"scalar", drop_mark}, {"naive", simplify}};
+} variations[] = {{"plain", NULL},       {"streamed", stream}, {"interchanged", interchange}, {"lanes", force_lanes},
+                  {"narrow", narrow},    {"wide", widen},      {"512", use_512_bits},         {"simd", keep_body},
+                  {"scalar", drop_mark}, {"naive", simplify}};
 _Static_assert(KPAR_COUNT(variations) == KPAR_SCHEDULES, "a schedule for each variation");
 
 static bool keeps_numerics(const kpar_schedule *schedule, const kpar_plan *plan) {
@@ -162,11 +171,36 @@ static bool keeps_numerics(const kpar_schedule *schedule, const kpar_plan *plan)
                                     memcmp(&schedule->blocking, &numerics->blocking, sizeof numerics->blocking) == 0);
 }
 
-bool kpar_schedule_make(kpar_schedule *schedule, const kpar_plan *plan, int number) {
+// Each version would have static variables of its own, and opaque C may hide some.
+bool kpar_plan_has_versions(const kpar_plan *plan) {
+  unsigned traits = plan->root.effects.traits;
+  for (const kpar_code *code = plan->codes; code; code = code->next) traits |= code->effects.traits;
+  return plan->check == KPAR_CHECK_NONE && !plan->has_opaque && !(traits & KPAR_TRAIT_STATE);
+}
+
+bool kpar_schedule_make(kpar_schedule *schedule, const kpar_plan *plan, kpar_variations chosen) {
   *schedule = kpar_schedule_plain(plan);
-  if (number == KPAR_PLAIN_SCHEDULE) return true;
+  if (!chosen) return true;
   schedule->min_count = INT64_MAX;
-  return plan->check == KPAR_CHECK_NONE && variations[number].vary(schedule, plan) && keeps_numerics(schedule, plan);
+  bool applies = kpar_plan_has_versions(plan);
+  for (int v = 0; applies && v < KPAR_SCHEDULES; v++)
+    applies = !(chosen & KPAR_VARIATION(v)) || variations[v].vary(schedule, plan);
+  return applies && keeps_numerics(schedule, plan);
+}
+
+kpar_variations kpar_schedule_promising(const kpar_plan *plan, int64_t count, bool has_wide_vectors) {
+  bool is_large = count >= min_streamed_count(plan) / STREAMING_DOUBT;
+  bool is_crossed = plan->crossed_by[kpar_plan_dimension(plan, plan->rank - 1)];
+  kpar_variations promising = 0;
+  for (int v = 0; v < KPAR_SCHEDULES; v++) {
+    bool (*vary)(kpar_schedule *, const kpar_plan *) = variations[v].vary;
+    if (vary == stream         ? is_large
+        : vary == interchange  ? is_crossed
+        : vary == use_512_bits ? has_wide_vectors
+                               : vary != simplify)
+      promising |= KPAR_VARIATION(v);
+  }
+  return promising;
 }
 
 const char *kpar_schedule_name(int number) { return variations[number].name; }

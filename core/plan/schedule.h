@@ -2,9 +2,13 @@
 // unless fast_math has left those to the compiler.
 #pragma once
 
-#include "core/plan/plan.h"
+#include "core/plan/known.h"
 
-enum { KPAR_PLAIN_SCHEDULE, KPAR_SCHEDULES = 9 };
+enum { KPAR_PLAIN_SCHEDULE, KPAR_SCHEDULES = 10 };
+
+// A set of those schedules, whose variations of the plain one combine.
+typedef uint32_t kpar_variations;
+#define KPAR_VARIATION(number) ((kpar_variations)1 << (number) & ~1U)
 
 // How the vectoriser takes a body apart.
 typedef struct {
@@ -25,7 +29,9 @@ typedef struct {
   int scatter_unroll; // of a light loop that updates an array reducer, or 0
   // The largest privates to keep in registers: when a thread has one iteration, and when it may have many.
   int max_copied_once, max_copied_often;
-  bool plain_atomics; // where a launch gives a thread memory to itself, as with a copy of a scatter
+  bool plain_atomics;      // where a launch gives a thread memory to itself, as with a copy of a scatter
+  bool has_wide_vectors;   // of 512 bits, which compilers avoid unless they are told
+  const kpar_known *known; // the values that are compiled in, or NULL
 
   // What the launcher reads.
   kpar_blocking blocking;
@@ -38,8 +44,13 @@ typedef struct {
 
 // The first guess, which serves every launch.
 kpar_schedule kpar_schedule_plain(const kpar_plan *plan);
-// Makes one of the KPAR_SCHEDULES. False if the plan cannot have it, as when it would change the bits.
-bool kpar_schedule_make(kpar_schedule *schedule, const kpar_plan *plan, int number);
+// False for a kernel that keeps to its plain version.
+bool kpar_plan_has_versions(const kpar_plan *plan);
+// Applies variations in the order of their numbers. False if the plan cannot have them, as when they would change the
+// bits.
+bool kpar_schedule_make(kpar_schedule *schedule, const kpar_plan *plan, kpar_variations chosen);
+// Those that are worth a compile, for launches of `count` iterations.
+kpar_variations kpar_schedule_promising(const kpar_plan *plan, int64_t count, bool has_wide_vectors);
 const char *kpar_schedule_name(int number);
 void kpar_schedule_print(const kpar_schedule *schedule, kpar_text *text); // on one line
 

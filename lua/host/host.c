@@ -111,6 +111,11 @@ static bool set_cpu_level(kpar_runtime *runtime, const char *level, kpar_error *
          kpar_runtime_set(runtime, KPAR_SETTING_CPU, level, error);
 }
 
+static bool set_tune(kpar_runtime *runtime, const char *value, kpar_error *error) {
+  return (!value || kpar_runtime_check_switch("tune", value, error)) &&
+         kpar_runtime_set(runtime, KPAR_SETTING_TUNE, value, error);
+}
+
 static const struct {
   const char *name;
   bool (*set)(kpar_runtime *runtime, const char *value, kpar_error *error); // NULL for one that is only stored
@@ -125,7 +130,8 @@ static const struct {
                 {"cpu_level", .set = set_cpu_level},
                 {"gpu_archs", .stored = KPAR_SETTING_GPU_ARCHS},
                 {"pack", .stored = KPAR_SETTING_PACK},
-                {"pack_into", .stored = KPAR_SETTING_PACK_INTO}};
+                {"pack_into", .stored = KPAR_SETTING_PACK_INTO},
+                {"tune", .set = set_tune}};
 
 static bool change_setting(lua_State *L, kpar_host *host, void *arguments, kpar_error *error) {
   const char **pair = arguments, *name = pair[0] ? pair[0] : "", *value = pair[1] && *pair[1] ? pair[1] : NULL;

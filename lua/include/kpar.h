@@ -26,7 +26,7 @@ struct DLManagedTensor;
 KPAR_API int luaopen_kpar(struct lua_State *L);
 
 // Changes a setting of this Lua state, whatever the environment says: "space", "threads", "check", "cache_dir",
-// "cache_size", "cc", "cxx", "cpu_level", "gpu_archs", "pack" or "pack_into". NULL gives the built-in default.
+// "cache_size", "cc", "cxx", "cpu_level", "gpu_archs", "pack", "pack_into" or "tune". NULL gives the built-in default.
 KPAR_API const char *kpar_set(struct lua_State *L, const char *name, const char *value);
 
 // From now on `log` gets a line, with no newline, for each kernel that is compiled or loaded, for each time that a pack

@@ -63,12 +63,13 @@ static void set_count(lua_State *L, const char *name, int64_t count) {
 
 static int stats(lua_State *L) {
   const kpar_stats *counts = &kpar_lua_runtime(L)->stats;
-  lua_createtable(L, 0, 4);
+  lua_createtable(L, 0, 5);
   set_count(L, "launches", counts->launches);
   set_count(L, "compiles", counts->compiles);
+  set_count(L, "tuned", counts->tuned);
   set_count(L, "disk_hits", counts->disk_hits);
   set_count(L, "bytes_moved", counts->bytes_moved);
-  lua_pushstring(L, counts->version);
+  lua_pushstring(L, counts->version[0] ? counts->version : NULL);
   lua_setfield(L, -2, "version");
   return 1;
 }

@@ -129,3 +129,33 @@ end)
 it("an unknown version is refused", function()
   support.contains(forcing("fast", [[kp.parallel_for(1, {}, ";")]]), "KPAR_TEST_VERSION", "'fast'")
 end)
+
+describe("compiled-in values", function()
+  local script = [[
+    local out = kp.view("f64", { 7, 40 })
+    for _, n in ipairs { 2, -1, 0, math.mininteger } do
+      local width = 45 + n % 3
+      local args = { out = out, m = kp.view("f64", { 9, width }), n = n, on = n > 0, d = n % 5, tiny = kp.i8(-3) }
+      kp.parallel_for(kp.mdrange { 9, width }, args, "m(i, j) = 1.0 / (3 * i + j + 1);")
+      kp.parallel_for(kp.mdrange { 7, 40 }, args, [=[
+        f64 s = pow(m(i, j), tiny) + sin(d) + (on ? m(i, j) / n : extent(m, 1)) + (d ? j / d : 7) + _Generic(tiny, i8: 1);
+        for (i64 k = 0; k < d % 3; k++) s += m(i + k, (j + 1) % extent(m, 1)) * d;
+        out(i, j) = s + (f64)n;]=])
+      io.stderr:write(kp.stats().version, " ")
+      print(("%a"):format(kp.parallel_reduce(kp.mdrange { 7, 40 }, args, "acc += out(i, j) * (j % 7 + d);")))
+    end]]
+
+  for _, cc in ipairs { "gcc", "clang" } do
+    it("give the plain version's bits under " .. cc, function()
+      if not jit.works(pending, cc, "--version") then return end
+      local function under(version)
+        local taken = support.temp_file "taken"
+        local output = support.kparlua({ "-e", script },
+          { env = { KPAR_TEST_VERSION = version, KPAR_SPACE = "openmp", KPAR_CC = cc }, stderr = taken })
+        assert.equal((version .. " "):rep(4), support.read(taken))
+        return output
+      end
+      assert.equal(under "plain", under(jit.on_x86 and "512+values" or "values"))
+    end)
+  end
+end)

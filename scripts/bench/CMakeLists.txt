@@ -13,6 +13,16 @@ foreach(name baseline cg)
   target_link_libraries(${name} PRIVATE OpenMP::OpenMP_C m)
 endforeach()
 
+find_program(LUA lua5.4 REQUIRED)
+function(add_ordinary peer suffix)
+  set(folder ${CMAKE_CURRENT_SOURCE_DIR}/ordinary)
+  add_custom_command(OUTPUT ordinary.${suffix} COMMAND ${LUA} ${folder}/peer.lua ${peer} ordinary.${suffix}
+                     DEPENDS ${folder}/peer.lua ${folder}/cases.lua VERBATIM)
+  add_executable(ordinary_${peer} ordinary.${suffix})
+  target_link_libraries(ordinary_${peer} PRIVATE ${ARGN})
+endfunction()
+add_ordinary(c c OpenMP::OpenMP_C m)
+
 # Kokkos_ROOT or CMAKE_PREFIX_PATH names an installed one, built for OpenMP.
 find_package(Kokkos QUIET)
 if(Kokkos_FOUND)
@@ -21,4 +31,5 @@ if(Kokkos_FOUND)
     target_link_libraries(${name} PRIVATE Kokkos::kokkos)
   endforeach()
   target_compile_options(kokkos_fast PRIVATE -ffast-math)
+  add_ordinary(kokkos cpp Kokkos::kokkos)
 endif()

@@ -1,20 +1,22 @@
--- What `./dev bench` runs: kparlua beside plain C and Kokkos, as one Markdown table.
---   kparlua run.lua BUILD [--rounds N] [--chart FILE] [NAME...]
+-- What `./dev bench` runs: kparlua beside plain C and Kokkos, as Markdown tables.
+--   kparlua run.lua BUILD [--rounds N] [--settle SECONDS] [--chart FILE] [NAME...]
+-- The name "ordinary" stands for all of the first table.
 local here = arg[0]:match "(.*)/" or "."
 package.path = here .. "/?.lua;" .. package.path
 local measure = require "measure"
 local command, kernel = measure.command, measure.kernel
 
-local build, options, wanted = table.remove(arg, 1), { rounds = "3" }, {}
+local build, options, wanted = table.remove(arg, 1), { rounds = "3", settle = "3" }, {}
 while #arg > 0 do
   local word = table.remove(arg, 1)
-  if word == "--rounds" or word == "--chart" then
+  if word == "--rounds" or word == "--settle" or word == "--chart" then
     options[word:sub(3)] = table.remove(arg, 1)
   else
     wanted[word] = true
   end
 end
 local rounds = assert(math.tointeger(options.rounds), "--rounds takes a whole number")
+assert(tonumber(options.settle), "--settle takes a number of seconds")
 local everything = not next(wanted)
 
 local kparlua = command(build .. "/kparlua", "--space", "openmp")
@@ -50,6 +52,41 @@ local function row(cells)
   for c = 1, 8 do cells[c] = ("%" .. (c == 1 and "-38" or "9") .. "s"):format(cells[c] or "") end
   print("| " .. table.concat(cells, " | ") .. " |")
   io.stdout:flush()
+end
+
+---@param titles string[]
+local function heading(titles)
+  row(titles)
+  row { "---", "---:", "---:", "---:", "---:", "---:", "---:", "---:" }
+end
+
+---@type bench.Case[]
+local ORDINARY = dofile(here .. "/ordinary/cases.lua")
+
+-- These have a cache of their own, so that the winners outlast the timing of a cold start.
+---@param cases bench.Case[]
+local function run_ordinary(cases)
+  local program = ("KPAR_CACHE_DIR=%s %s%s %s"):format(command(build .. "/bench/scratch/ordinary"), BOUND, kparlua,
+    command(here .. "/ordinary/kernels.lua"))
+  local names, means = {}, { 1, 1, 1, 1 }
+  for c, case in ipairs(cases) do names[c] = case.name end
+  measure.output(program .. " " .. command("--settle", options.settle, table.unpack(names)))
+  heading { "ordinary kernel", "kparlua", "C", "speed-up", "untuned", "Kokkos", "speed-up", "untuned" }
+  for _, case in ipairs(cases) do
+    local t = measure.in_turn(case.name, rounds, {
+      tuned = kernel(program, case.name),
+      untuned = kernel("KPAR_TUNE=0 " .. program, case.name),
+      c = kernel(BOUND .. command(build .. "/bench/ordinary_c"), case.name),
+      kokkos = has_kokkos and kernel(BOUND .. command(build .. "/bench/ordinary_kokkos"), case.name) or nil,
+    }, case.tolerance)
+    local ratios = { t.c / t.tuned, t.c / t.untuned, t.kokkos and t.kokkos / t.tuned,
+      t.kokkos and t.kokkos / t.untuned }
+    row { case.name, duration(t.tuned), duration(t.c), times(ratios[1]), times(ratios[2]), duration(t.kokkos),
+      times(ratios[3]), times(ratios[4]) }
+    for m = 1, 4 do means[m] = ratios[m] and means[m] * ratios[m] ^ (1 / #cases) end
+  end
+  if #cases < #ORDINARY then return end
+  row { "geometric mean", "", "", times(means[1]), times(means[2]), "", times(means[3]), times(means[4]) }
 end
 
 -- The best of three C loops over arrays far larger than the cache, in bytes a second.
@@ -167,13 +204,24 @@ local PAIRS = {
   { "mtx", read_matrix },
 }
 
+local ordinary = {}
+for _, case in ipairs(ORDINARY) do
+  if everything or wanted.ordinary or wanted[case.name] then ordinary[#ordinary + 1] = case end
+  wanted[case.name] = nil
+end
+wanted.ordinary = nil
+
 local known = {}
 for _, case in ipairs(table.move(PAIRS, 1, #PAIRS, #TWELVE + 1, { table.unpack(TWELVE) })) do known[case[1]] = true end
 for name in pairs(wanted) do assert(known[name], "there is no benchmark " .. name) end
 
-row { "benchmark : what it is set against", "kparlua", "C, other", "speed-up", "Kokkos", "speed-up", "fast-math",
+if #ordinary > 0 then
+  run_ordinary(ordinary)
+  if not everything and not next(wanted) then return end
+  print()
+end
+heading { "benchmark : what it is set against", "kparlua", "C, other", "speed-up", "Kokkos", "speed-up", "fast-math",
   "bandwidth" }
-row { "---", "---:", "---:", "---:", "---:", "---:", "---:", "---:" }
 run_twelve()
 for _, case in ipairs(PAIRS) do
   if everything or wanted[case[1]] then case[2]() end

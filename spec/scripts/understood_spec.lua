@@ -22,6 +22,7 @@ local RUNS = {
   ["cg.lua"] = "--size 4",
   ["heat_mpi.lua"] = "--size 21 --steps 2",
   ["bench/kernels.lua"] = { benchmarks(), dry = true },
+  ["bench/ordinary/kernels.lua"] = { "", dry = true },
   ["bench/check.lua"] = { "", dry = true },
   ["bench/sort.lua"] = "1000",
   ["bench/halo.lua"] = { "", dry = true },

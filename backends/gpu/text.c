@@ -95,6 +95,26 @@ static bool print_step_of_bool(kpar_printer *printer, const kpar_c_node *node) {
   return true;
 }
 
+// A choice counts, or a chain of them would double the text at each link.
+static bool is_unrepeatable(const kpar_c_node *node, const void *unused) {
+  (void)unused;
+  return node->kind == KPAR_C_CALL || node->kind == KPAR_C_ASSIGNMENT || node->kind == KPAR_C_INCREMENT ||
+         node->kind == KPAR_C_BLOCK_VALUE || node->kind == KPAR_C_CHOICE || node->first->is_macro;
+}
+
+// `a ?: b`. A lambda evaluates `a` once, but cannot stand in a constant or under sizeof.
+static bool print_short_choice(kpar_printer *printer, const kpar_c_node *choice) {
+  if (!choice->condition->is_constant && kpar_c_any(choice->condition, is_unrepeatable, NULL)) {
+    kpar_gpu_print_between(printer, "([&] { auto kp_first = (", choice->condition, "); ");
+    kpar_gpu_print_between(printer, "return kp_first ? kp_first : (", choice->right, "); }())");
+    return true;
+  }
+  kpar_gpu_print_between(printer, "(", choice->condition, " ? ");
+  kpar_gpu_print_between(printer, "", choice->condition, " : ");
+  kpar_gpu_print_between(printer, "", choice->right, ")");
+  return true;
+}
+
 static bool print_expression(kpar_printer *printer, const kpar_c_node *node) {
   for (const kpar_gpu_hoisted *each = kpar_gpu_text_of(printer)->hoisted; each; each = each->next)
     if (each->node == node) return print_text(printer, node, each->value);
@@ -109,6 +129,7 @@ static bool print_expression(kpar_printer *printer, const kpar_c_node *node) {
     kpar_gpu_print_between(printer, "kp_rows_apart(", node->left, ", ");
     kpar_gpu_print_between(printer, "", node->right, ")");
     return true;
+  case KPAR_C_CHOICE: return node->left->kind == KPAR_C_UNPARSED && print_short_choice(printer, node);
   case KPAR_C_CAST: return kpar_gpu_print_rows(printer, node->children, node->left, NULL);
   case KPAR_C_GENERIC:
     if (node->left) kpar_gpu_print_between(printer, "(", node->left, ")");

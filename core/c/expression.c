@@ -214,10 +214,13 @@ static kpar_c_node *parse_binary(kpar_c_parser *p, int above) {
   return left;
 }
 
-// choice = "?" expression ":" conditional
+// choice = "?" expression? ":" conditional. In gcc's `a ?: b` the "?" stands for the middle, and the value is unknown.
 __attribute__((noinline)) static kpar_c_node *parse_choice(kpar_c_parser *p, kpar_c_node *condition) {
   kpar_c_descend(p);
-  kpar_c_node *left = kpar_c_parse_expression(p);
+  kpar_c_node *left =
+      p->at->mark == ':' && !p->in_condition
+          ? kpar_c_finish(p, p->at - 1, (kpar_c_node){KPAR_C_UNPARSED, .type = kpar_c_basic(KPAR_C_UNKNOWN)})
+          : kpar_c_parse_expression(p);
   kpar_c_expect(p, ':');
   kpar_c_node *right = kpar_c_parse_conditional(p);
   p->depth--;

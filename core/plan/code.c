@@ -70,7 +70,8 @@ static void note_own_name(kpar_planner *planner, const kpar_c_token *token) {
   const kpar_source *source = kpar_source_of(token->source);
   if (source->is_file || source->is_internal || token->is_from_macro || token->entity->kind == KPAR_C_ENTITY_TYPE)
     return;
-  if (kpar_name_is_reserved(token->name->text))
+  bool is_excused = token->entity->kind == KPAR_C_ENTITY_CONSTANT && kpar_is_cxx_keyword(token->name->text);
+  if (kpar_name_is_reserved(token->name->text) && !is_excused)
     kpar_c_refuse(&planner->unit, token, "the name '%s' is reserved; choose another", token->name->text);
   kpar_name_for(planner, token->name->text)->is_local_anywhere |= !planner->at_file_scope;
 }

@@ -48,6 +48,7 @@ void kpar_source_blame(const kpar_source *source, int line, kpar_error *error);
 #define KPAR_HELPER_PREFIX "kp_helper_"
 
 // reserved.c
+bool kpar_is_cxx_keyword(const char *name);
 bool kpar_name_is_reserved(const char *name);
 bool kpar_may_be_prelude_macro(const char *name);
 bool kpar_view_type_parse(const char *name, kpar_type *type, int *rank); // such as view2_f64

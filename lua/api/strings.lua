@@ -2,13 +2,14 @@
 
 --- # C strings
 ---
---- Strings are C11, with gcc's `typeof`, `__auto_type` and `({ })`, and mean the same on every space. The element types,
---- `bool`, `size_t`, and `int32_t` and its kin need no header. `KPAR_CPU` or `KPAR_GPU` is defined, for code that wants intrinsics.
+--- Strings are C11, with gcc's `typeof`, `__auto_type` and `({ })`, and mean the same on every space. The element
+--- types, `bool`, `size_t`, and `int32_t` and its kin need no header. `KPAR_CPU` or `KPAR_GPU` is defined, for code
+--- that wants intrinsics.
 ---
---- These names are reserved: the keywords of C and C++, the names of the integer types, `f32`, `f64` and
---- their views, those that start with `kp_` or `KPAR_`,
---- `final`, `extent`, `league_rank`, `league_size`, `team_rank`, `team_size` and `vector_length`. Any other name of
---- yours hides a built-in, so `y0`, `j1`, `gamma` and `index` are free to use.
+--- These names are reserved: the keywords of C and C++, the names of the integer types, `f32`, `f64` and their views,
+--- those that start with `kp_` or `KPAR_`, `final`, `extent`, `league_rank`, `league_size`, `team_rank`, `team_size`
+--- and `vector_length`. Any other name of yours hides a built-in, so `y0`, `j1`, `gamma` and `index` are free to use.
+--- An enumerator may be named as a keyword of C++.
 ---
 --- | built-in | meaning |
 --- | --- | --- |
@@ -19,7 +20,7 @@
 --- | `sqrt`, `exp`, `pow`, ..., `abs` | C's mathematics, for any type as in `tgmath.h` |
 --- | `M_PI`, `INFINITY`, `DBL_MAX`, ... | C's constants |
 --- | `min(a, b)`, `max(a, b)` | in the common type, each operand evaluated once; a NaN in either wins |
---- | `printf(format, ...)` | as in C. If the format is a literal, `%d` takes any integer, and a value that does not suit is an error |
+--- | `printf(format, ...)` | as in C. In a literal format `%d` takes any integer; an unsuitable value is an error |
 --- | `assert(condition)` | see below |
 --- | `atomic_add(&x(i), v)` | returns the old value |
 --- | `atomic_min`, `atomic_max`, `atomic_and`, `atomic_or`, `atomic_exchange` | likewise |
@@ -35,7 +36,8 @@
 --- gives the same bits for the same input. On a CPU the elementary functions are within 4 ulp.
 ---
 --- Where C needs a constant, as in a `static` or a header's variable or an array's length, a maths function is worked
---- out once by the host's C library. That value is the same on every space, and its last bits may differ from a kernel's.
+--- out once by the host's C library. That value is the same on every space, and its last bits may differ from a
+--- kernel's.
 ---
 --- Atomics are relaxed, and take 32- and 64-bit elements of views and scratch. `random_uniform` puts its two 64-bit
 --- values, low word first, in Philox's key and the low words of its counter, and takes the top 53 bits of
@@ -56,14 +58,14 @@
 --- assert(trace == 5)
 --- ```
 ---
---- `c64` and `c128` are C's `float complex` and `double complex`, with `I`, `CMPLX` and the functions of `complex.h`. `exp`,
---- `log`, `sqrt`, `pow`, `abs`, `fabs` and the trigonometric and hyperbolic functions take them too, as does `atomic_add`, one part
---- at a time. `* /` give the same bits on every space, and a quotient overflows only if its value does; as in NumPy, an
---- infinite operand may give NaN. `f16` and `bf16` read as `f32`, and a store rounds once to nearest even. An operation
---- of which the types are opaque is left to the compiler, which refuses `f16` and `bf16`.
+--- `c64` and `c128` are C's `float complex` and `double complex`, with `I`, `CMPLX` and the functions of `complex.h`.
+--- `exp`, `log`, `sqrt`, `pow`, `abs`, `fabs` and the trigonometric and hyperbolic functions take them too, as does
+--- `atomic_add`, one part at a time. `* /` give the same bits on every space, and a quotient overflows only if its
+--- value does; as in NumPy, an infinite operand may give NaN. `f16` and `bf16` read as `f32`, and a store rounds once
+--- to nearest even. An operation of which the types are opaque is left to the compiler, which refuses `f16` and `bf16`.
 ---
 --- kparlua parses this C, and follows macros, pointers and helpers, to find what each string reads and writes. A string
---- or helper is *opaque* if it uses what only the compiler knows: a system header's names, intrinsics, `asm`,
---- `long double`, or an `#if` on a macro such as `__AVX2__`. Opaque C is compiled as it is written, so on a GPU it must be
---- C++ too. It counts as reading and writing all that it names, which may cost barriers and moves of data, and on a CPU
---- it runs without SIMD lanes. A comment in `kp.source` says when a kernel has any.
+--- or helper is *opaque* if it uses what only the compiler knows: a system header's names, intrinsics, `asm`, `a ?: b`,
+--- `long double`, or an `#if` on a macro such as `__AVX2__`. Opaque C is compiled as it is written, so on a GPU it
+--- must be C++ too (`?:` is rewritten). It counts as reading and writing all that it names, which may cost barriers and
+--- moves of data, and on a CPU it runs without SIMD lanes. A comment in `kp.source` says when a kernel has any.

@@ -22,6 +22,20 @@ local function gives(want, header, text, is_opaque)
 end
 
 describe("one dialect", function()
+  it("lets an enumerator have the name of a keyword of C++", function()
+    gives({ 2, 3, 8 }, "enum access { public = 7, private };",
+      "enum { class = 2, new }; OUT(class); OUT(new); OUT(private);")
+  end)
+
+  it("has gcc's choice without a middle, which evaluates each side at most once", function()
+    gives({ 7, 1, 2.5, 1, 2, 2, 5, 3, 4, 9, 4 }, "static const int fixed = 0 ?: 3;", [[
+      int n = one, v[2] = { 4, 9 }, *none = NULL;
+      OUT(one - 1 ?: 7); OUT(one ?: 7); OUT(0 ?: one - 1 ?: 2.5);
+      OUT(n++ ?: n--); OUT(n);
+      OUT((n -= 2) ?: (n += 2)); OUT((n - 2 ?: 0) ?: 5);
+      OUT(fixed); OUT(*(none ?: v)); OUT((v ?: none)[1]); OUT(sizeof(n ?: 1));]], true)
+  end)
+
   it("has compound literals, which last to the end of their block", function()
     gives({ 3, 6, 8, 5, 20, 4, 2, 3, 12, 7, 9, 2, 1, 5 }, [[
       typedef struct { f64 x, y; } pair;

@@ -73,12 +73,13 @@ local function run_ordinary(cases)
   measure.output(program .. " " .. command("--settle", options.settle, table.unpack(names)))
   heading { "ordinary kernel", "kparlua", "C", "speed-up", "untuned", "Kokkos", "speed-up", "untuned" }
   for _, case in ipairs(cases) do
-    local t = measure.in_turn(case.name, rounds, {
+    local trials = {
       tuned = kernel(program, case.name),
       untuned = kernel("KPAR_TUNE=0 " .. program, case.name),
       c = kernel(BOUND .. command(build .. "/bench/ordinary_c"), case.name),
-      kokkos = has_kokkos and kernel(BOUND .. command(build .. "/bench/ordinary_kokkos"), case.name) or nil,
-    }, case.tolerance)
+    }
+    if has_kokkos then trials.kokkos = kernel(BOUND .. command(build .. "/bench/ordinary_kokkos"), case.name) end
+    local t = measure.in_turn(case.name, rounds, trials, case.tolerance)
     local ratios = { t.c / t.tuned, t.c / t.untuned, t.kokkos and t.kokkos / t.tuned,
       t.kokkos and t.kokkos / t.untuned }
     row { case.name, duration(t.tuned), duration(t.c), times(ratios[1]), times(ratios[2]), duration(t.kokkos),

@@ -3,7 +3,7 @@
 
 ---@class bench.Case
 ---@field name string
----@field views table<string, {[1]: string, [integer]: integer}> the type and the extents
+---@field views table<string, any[]> the type and the extents
 ---@field values table<string, string>? a view's element at the flat index `i`, if not the usual one
 ---@field scalars table<string, number>?
 ---@field box integer[][] the bounds of `i`, `j` and `k`

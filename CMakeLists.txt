@@ -78,6 +78,7 @@ foreach(prelude ${preludes})
 endforeach()
 
 kpar_embed(kpar_objects kpar_sort_source lua/sort/sort.lua)
+include(lua/formula/embed.cmake)
 
 # The library takes Lua from its host. It stays loaded, because OpenMP's threads outlive any Lua state.
 add_library(kpar SHARED)

@@ -1,6 +1,7 @@
 // Opens the module: the runtime, its back ends and each part of the bindings.
 #include "backends/cuda/nvtx.h"
 #include "core/launch/lifetime.h"
+#include "core/memory/pages.h"
 #include "lua/host/host.h"
 
 extern const kpar_backend kpar_backend_cuda, kpar_backend_openmp, kpar_backend_serial, kpar_backend_cudasim,
@@ -17,6 +18,7 @@ static int close_state(lua_State *L) {
     kpar_host_close(state->host);
   else if (state->runtime)
     kpar_runtime_close(state->runtime);
+  kpar_pages_drop_spares();
   state->host = NULL;
   state->runtime = NULL;
   return 0;
@@ -52,6 +54,7 @@ int luaopen_kpar(lua_State *L) {
   kpar_lua_open_launches(L);
   kpar_lua_open_profile(L);
   kpar_lua_open_sort(L);
+  kpar_lua_open_formulas(L);
   kpar_lua_open_progress(L);
   return 1;
 }

@@ -65,6 +65,16 @@ kpar_buffer *kpar_buffer_create(size_t bytes, kpar_error *error) {
   return buffer;
 }
 
+void kpar_buffer_recycle(kpar_buffer *buffer) {
+  buffer->recycles = buffer->pages;
+  char *spare = buffer->recycles ? kpar_pages_take_spare(buffer->bytes + SLACK) : NULL;
+  if (!spare) return;
+  buffer->host = spare + (buffer->host - (char *)buffer->pages);
+  kpar_pages_unmap(buffer->pages, buffer->bytes + SLACK);
+  buffer->pages = spare;
+  buffer->blank = false;
+}
+
 static void leave_device(kpar_buffer *buffer) {
   if (buffer->device) buffer->space->backend->memory->release(buffer->space, buffer->device);
   buffer->device = NULL;
@@ -82,8 +92,12 @@ void kpar_buffer_release(kpar_buffer *buffer) {
   }
   leave_device(buffer);
   unclaim(buffer);
-  if (buffer->pages) kpar_pages_unmap(buffer->pages, buffer->bytes + SLACK);
+  if (buffer->pages) (buffer->recycles ? kpar_pages_set_aside : kpar_pages_unmap)(buffer->pages, buffer->bytes + SLACK);
   free(buffer);
+}
+
+uint64_t kpar_buffer_writes(const kpar_buffer *buffer) {
+  return buffer->is_external ? kpar_external_writes(buffer) : buffer->writes;
 }
 
 kpar_space *kpar_buffer_device(const kpar_buffer *buffer) {

@@ -18,8 +18,10 @@ typedef struct kpar_buffer {
   bool host_valid, device_valid; // at least one is true
   bool blank;                    // never written, so all zeros
   bool unclaimed;                // `host` is untouched, and does not count against the host's memory
+  bool recycles;                 // its pages are set aside when it goes
   bool is_external;              // external.h keeps its copies, and both are marked invalid here
   size_t pins;                   // users of `device` outside the runtime, which keep it from moving
+  uint64_t writes;               // how often it has been acquired for writing
   size_t bytes;
   atomic_size_t references;
   void *pages; // what holds `host`, unless that lies in the buffer's own allocation
@@ -29,8 +31,13 @@ typedef struct kpar_buffer {
 kpar_buffer *kpar_buffer_create(size_t bytes, kpar_error *error);
 // Makes the host's copy count against its memory, as any use of that copy does.
 bool kpar_buffer_claim(kpar_buffer *buffer, kpar_error *error);
+// For a new buffer, all of which is about to be written on the host: it may take the pages of an earlier such one.
+void kpar_buffer_recycle(kpar_buffer *buffer);
 void kpar_buffer_retain(kpar_buffer *buffer);
 void kpar_buffer_release(kpar_buffer *buffer);
+
+// A count that rises whenever the memory may have been written.
+uint64_t kpar_buffer_writes(const kpar_buffer *buffer);
 
 // The space whose device holds current data, or NULL.
 kpar_space *kpar_buffer_device(const kpar_buffer *buffer);
@@ -42,6 +49,7 @@ static inline char *kpar_buffer_use(kpar_buffer *buffer, kpar_space *device, kpa
     buffer->host_valid = !device;
     buffer->device_valid = device;
     buffer->blank = false;
+    buffer->writes++;
   }
   return device ? buffer->device : buffer->host;
 }

@@ -24,6 +24,7 @@ typedef struct kpar_region {
   kpar_space *home, *away; // `away` has the mirror; for both, NULL is the host
   char *mirror;
   bool home_valid, mirror_valid; // at least one is true
+  uint64_t writes;               // to any of its buffers
   external_buffer *buffers;
   KPAR_LIST_LINKS(struct kpar_region);
 } region;
@@ -119,6 +120,7 @@ char *kpar_external_acquire(kpar_buffer *buffer, kpar_space *device, kpar_access
   bool at_home = device == r->home;
   if (!(at_home ? bring_home(r, error) : bring_away(r, device, error))) return NULL;
   if (access != KPAR_READ) {
+    r->writes++;
     r->home_valid = at_home;
     r->mirror_valid = self->written = !at_home;
   }
@@ -126,6 +128,8 @@ char *kpar_external_acquire(kpar_buffer *buffer, kpar_space *device, kpar_access
 }
 
 kpar_space *kpar_external_home(const kpar_buffer *buffer) { return region_of(buffer)->home; }
+
+uint64_t kpar_external_writes(const kpar_buffer *buffer) { return buffer->writes + region_of(buffer)->writes; }
 
 bool kpar_external_on_host(const kpar_buffer *buffer) {
   const region *r = region_of(buffer);
@@ -189,6 +193,7 @@ static void grow(region *r, uintptr_t begin, uintptr_t end) {
     if (other->end > end) end = other->end;
     for (external_buffer *each; (each = other->buffers);) {
       KPAR_LIST_REMOVE(each);
+      each->buffer.writes += other->writes - r->writes; // so that its count stays the same
       enter_region(each, r);
     }
     remove_region(other);
@@ -284,6 +289,7 @@ bool kpar_fail_unsynced(kpar_error *error) {
 static bool outdate_mirror(region *r, kpar_error *error) {
   if (!r->home_valid) return kpar_fail_unsynced(error);
   r->mirror_valid = false;
+  r->writes++;
   return true;
 }
 

@@ -31,6 +31,7 @@ bool kpar_external_modified(kpar_external_memory *external, const void *address,
 
 // For a buffer that `is_external`.
 kpar_space *kpar_external_home(const kpar_buffer *buffer);
+uint64_t kpar_external_writes(const kpar_buffer *buffer);
 bool kpar_external_on_host(const kpar_buffer *buffer);
 kpar_space *kpar_external_device(const kpar_buffer *buffer);
 char *kpar_external_acquire(kpar_buffer *buffer, kpar_space *device, kpar_access access, kpar_error *error);

@@ -88,18 +88,32 @@ void kpar_view_share(kpar_view *view, const kpar_view *source) {
   *view = *source;
 }
 
-void kpar_view_slice(kpar_view *view, const kpar_view *source, const kpar_slice *slices) {
-  int64_t first = 0;
+void kpar_view_window(kpar_view *view, const kpar_view *source, int64_t first, int rank, const int64_t *extent,
+                      const int64_t *stride) {
+  int64_t outermost = 0;
   kpar_view_share(view, source);
-  view->rank = 0;
-  for (int d = 0; d < source->rank; d++) {
-    first += slices[d].lo * source->stride[d];
-    if (slices[d].drop) continue;
-    view->extent[view->rank] = slices[d].hi - slices[d].lo;
-    view->stride[view->rank++] = source->stride[d];
+  view->rank = rank;
+  for (int d = 0; d < rank; d++) {
+    view->extent[d] = extent[d];
+    view->stride[d] = stride[d];
+    if (extent[d] < 2) continue;
+    if (outermost) view->layout = outermost < llabs(stride[d]) ? KPAR_LAYOUT_LEFT : KPAR_LAYOUT_RIGHT;
+    if (!outermost) outermost = llabs(stride[d]);
   }
   // An empty view has no first element, and its would-be address may lie outside the buffer.
   if (kpar_view_count(view) > 0) view->offset += first * (int64_t)kpar_type_size(view->type);
+}
+
+void kpar_view_slice(kpar_view *view, const kpar_view *source, const kpar_slice *slices) {
+  int64_t first = 0, extent[KPAR_MAX_RANK], stride[KPAR_MAX_RANK];
+  int rank = 0;
+  for (int d = 0; d < source->rank; d++) {
+    first += slices[d].lo * source->stride[d];
+    if (slices[d].drop) continue;
+    extent[rank] = slices[d].count;
+    stride[rank++] = slices[d].step * source->stride[d];
+  }
+  kpar_view_window(view, source, first, rank, extent, stride);
 }
 
 bool kpar_view_reshape(kpar_view *view, const kpar_view *source, int rank, const int64_t *extent, kpar_error *error) {

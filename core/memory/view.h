@@ -18,9 +18,9 @@ typedef struct {
   int64_t extent[KPAR_MAX_RANK], stride[KPAR_MAX_RANK]; // strides count elements, and may be negative or 0
 } kpar_view;
 
-// One dimension of a subview: the indices from `lo` up to `hi`, or `lo` alone with the dimension dropped.
+// One dimension of a subview: `count` indices `step` apart from `lo`, or `lo` alone with the dimension dropped.
 typedef struct {
-  int64_t lo, hi;
+  int64_t lo, step, count;
   bool drop;
 } kpar_slice;
 
@@ -45,6 +45,9 @@ void kpar_view_release(kpar_view *view);
 // These make another view of the same memory. A slice must be in bounds, and keep a dimension.
 void kpar_view_share(kpar_view *view, const kpar_view *source);
 void kpar_view_slice(kpar_view *view, const kpar_view *source, const kpar_slice *slices);
+// Any elements of the source, the first of which is `first` elements from the source's. Its layout follows the strides.
+void kpar_view_window(kpar_view *view, const kpar_view *source, int64_t first, int rank, const int64_t *extent,
+                      const int64_t *stride);
 bool kpar_view_reshape(kpar_view *view, const kpar_view *source, int rank, const int64_t *extent, kpar_error *error);
 
 int64_t kpar_view_count(const kpar_view *view);
@@ -58,6 +61,9 @@ bool kpar_view_is_contiguous(const kpar_view *view);
 void kpar_view_span(const kpar_view *view, uintptr_t *begin, uintptr_t *end);
 // The same for a view whose first element is at `data`.
 void kpar_view_span_from(const kpar_view *view, const void *data, uintptr_t *begin, uintptr_t *end);
+
+// False only if they have no element in common.
+bool kpar_views_may_overlap(const kpar_view *a, const kpar_view *b);
 
 // Whether every element of the buffer belongs to the view. External memory may share copies, so is never whole.
 bool kpar_view_is_whole(const kpar_view *view);

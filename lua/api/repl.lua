@@ -9,6 +9,7 @@
 --- | input | effect |
 --- | --- | --- |
 --- | `help()`, `help(kp.team)`, `help "views"` | the overview, an entry or a topic of this reference |
+--- | `_` | the last value that was printed, other than `nil` |
 --- | `:time CODE` | runs CODE once, checked, then unchecked many times for 0.2 s, and prints the time of one run |
 --- | `:source CODE` | runs CODE, and prints the C or CUDA that a script would get for its launches |
 --- | Tab | completes a variable, a field or a method |

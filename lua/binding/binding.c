@@ -6,9 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *const class_names[KPAR_CLASS_COUNT] = {"kpar.view",    "kpar.scalar",   "kpar.policy",
-                                                          "kpar.manager", "kpar.reducer",  "kpar.statement",
-                                                          "kpar.kernel",  "kpar.progress", "kpar.complex"};
+static const char *const class_names[KPAR_CLASS_COUNT] = {
+    "kpar.view",      "kpar.scalar", "kpar.policy",   "kpar.manager", "kpar.reducer",
+    "kpar.statement", "kpar.kernel", "kpar.progress", "kpar.complex", "kpar.formula"};
 
 kpar_runtime *kpar_lua_runtime(lua_State *L) {
   kpar_runtime *runtime = kpar_lua_state(L)->runtime;

@@ -21,6 +21,7 @@ typedef enum {
   KPAR_CLASS_KERNEL,
   KPAR_CLASS_PROGRESS,
   KPAR_CLASS_COMPLEX,
+  KPAR_CLASS_FORMULA,
   KPAR_CLASS_COUNT
 } kpar_class;
 
@@ -32,6 +33,7 @@ typedef struct {
   struct kpar_host *host;          // NULL until the host calls a function of kpar.h
   kpar_error host_error;           // the last message that one of those returned
   struct kpar_lua_kernel *kernels; // those that may have variants
+  uint64_t walks;                  // numbers the walks of formulas
 } kpar_state;
 
 #define KPAR_STATE_KEY "kpar.state"
@@ -87,7 +89,7 @@ bool kpar_lua_options(lua_State *L, int index, const char *what, const char *con
 // Pushes a table's field and returns true, or pushes nothing if that is nil.
 bool kpar_lua_field(lua_State *L, int index, const char *name);
 
-// Views, for the other bindings.
+// Views, for the other bindings. The first replaces a formula by a read-only view of its elements, and so may run Lua.
 kpar_view *kpar_lua_check_view(lua_State *L, int index); // not freed
 kpar_view *kpar_lua_new_view(lua_State *L, kpar_type type, int rank, const int64_t *extent);
 
@@ -105,6 +107,7 @@ void kpar_lua_open_collectives(lua_State *L);
 void kpar_lua_open_launches(lua_State *L);
 void kpar_lua_open_profile(lua_State *L);
 void kpar_lua_open_sort(lua_State *L);
+void kpar_lua_open_formulas(lua_State *L);
 void kpar_lua_open_progress(lua_State *L);
 
 // These free what no finaliser has, as must happen before the runtime closes.

@@ -32,6 +32,8 @@ static void take_view(kpar_argument *argument, const kpar_view *view) {
   kpar_view_span(view, &argument->begin, &argument->end);
 }
 
+static const char formula[] = "formula";
+
 static void take_table(lua_State *L, int index, kpar_argument *argument) {
   argument->kind = KPAR_ARGUMENT_TABLE;
   argument->type = KPAR_F64;
@@ -64,8 +66,18 @@ static inline void take_value(lua_State *L, const kpar_state *state, int index, 
   else if (metatable && metatable == state->metatables[KPAR_CLASS_COMPLEX])
     take_scalar(argument, (scalar){KPAR_ARGUMENT_SCALAR, KPAR_C128,
                                    kpar_value_from_complex(KPAR_C128, *(const kpar_complex *)object)});
+  else if (metatable && metatable == state->metatables[KPAR_CLASS_FORMULA])
+    take_other(argument, formula);
   else
     take_plain_value(L, index, argument);
+}
+
+kpar_argument kpar_lua_argument(lua_State *L, int index) {
+  kpar_argument argument;
+  int top = lua_gettop(L);
+  take_value(L, kpar_lua_state(L), index, &argument);
+  lua_settop(L, top);
+  return argument;
 }
 
 // Pushes a table's own field, and runs neither a metamethod nor the collector. So lua_rawget is of no use: pushing its
@@ -92,6 +104,17 @@ static void read_field(const kpar_arguments *self, const kpar_field_path *path, 
   lua_settop(L, value - 1);
 }
 
+// Replaces the table by a copy that has views in place of its formulas.
+static kpar_arguments evaluate(lua_State *L, const kpar_state *state, int table, kpar_argument *items) {
+  luaL_getmetatable(L, "kpar.formula");
+  lua_getfield(L, -1, "__arguments");
+  lua_pushvalue(L, table);
+  lua_call(L, 1, 1);
+  lua_replace(L, table);
+  lua_pop(L, 1);
+  return kpar_lua_arguments(L, state, table, items);
+}
+
 // Calls into Lua are most of the cost of a small launch, so this makes as few as it can.
 kpar_arguments kpar_lua_arguments(lua_State *L, const kpar_state *state, int table, kpar_argument *items) {
   int count = 0, key = lua_gettop(L) + 1;
@@ -103,6 +126,9 @@ kpar_arguments kpar_lua_arguments(lua_State *L, const kpar_state *state, int tab
     argument->name = lua_tolstring(L, key, &length);
     argument->key = kpar_name_key(argument->name, length);
     take_value(L, state, key + 1, argument);
+    if (argument->kind != KPAR_ARGUMENT_OTHER || argument->other != formula) continue;
+    lua_settop(L, key - 1);
+    return evaluate(L, state, table, items);
   }
   return (kpar_arguments){items, count, table, L, read_field};
 }

@@ -28,5 +28,9 @@ kpar_lua_kernel *kpar_lua_pick_tag(lua_State *L, int tag);
 // To be called just before the kernel at an index gains a variant, so that something will free that.
 void kpar_lua_enlist_kernel(lua_State *L, int index);
 
+// again.c. A parallel_for over a count on the current space, which spares a caller in C a table of arguments. It does
+// nothing, and returns false, where there is a variant to make or memory to collect.
+bool kpar_lua_launch_again(lua_State *L, kpar_lua_kernel *kernel, int64_t count, kpar_arguments arguments);
+
 // Adds functions to the table on top of the stack, with a new cache for them to share.
 void kpar_lua_register_with_cache(lua_State *L, const luaL_Reg *functions);

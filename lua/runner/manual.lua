@@ -2,8 +2,8 @@
 --
 -- The text is blocks of `---` comments with blank lines between them. A block that starts with "# Title" opens a topic.
 -- A block that ends in a declaration, or holds a @class or an @alias, is an entry. Any other is the topic's prose.
-local TOPICS = { "overview", "spaces", "views", "launches", "reducers", "policies", "statements", "grids",
-  "collectives", "strings", "tools", "mpi", "repl" }
+local TOPICS = { "overview", "spaces", "views", "formulas", "maths", "launches", "reducers", "policies",
+  "statements", "grids", "collectives", "strings", "tools", "mpi", "repl" }
 
 -- How the annotations that the manual lists begin.
 local LABELS = { param = "`%s`", field = "`%s`", alias = "is", ["return"] = "returns" }
@@ -138,11 +138,15 @@ return function(source)
   ---@param name string
   ---@return string
   local function look_up(name)
-    local entry = entries[name] or entries["kp." .. name] or entries["kpar." .. name]
-    for _, class in ipairs { "view", "policy", "manager", "progress", "request", "domain" } do
+    -- What views and formulas share is listed once.
+    local method = name:match "^view:(.*)" or name:match "^formula:(.*)"
+    local entry = method and (entries["view:" .. method] or entries["array:" .. method]) or
+      entries[name] or entries["kp." .. name] or entries["kpar." .. name]
+    for _, class in ipairs { "view", "array", "policy", "manager", "progress", "request", "domain" } do
       entry = entry or entries[class .. ":" .. name]
     end
-    if entry then return join(with_options(entry, {})) end
+    local namesake = entry and entry ~= entries["array:" .. name] and entries["array:" .. name] -- as of "sum"
+    if entry then return join(with_options(entry, {})) .. (namesake and "\n\n" .. look_up(namesake.name) or "") end
     if topics[name:lower()] then return join(topics[name:lower()]) end
     local mentions = {}
     for _, topic in ipairs(TOPICS) do

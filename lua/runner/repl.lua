@@ -27,7 +27,7 @@ local function report(message)
   -- The traceback ends where the user's code does, and goes if that leaves only the line just typed.
   message = message:gsub("\n\t%[C%]: in field 'call'\n\t%(repl%).*", ""):gsub("\n\t%(repl%)[^\n]*", "")
   local first, traceback = message:match "^(.*)\nstack traceback:(.*)"
-  if first and not traceback:gsub("\n\t[[(][^\n]*", ""):find "\n.*\n" then message = first end
+  if first and not traceback:gsub("\n\t[[(?][^\n]*", ""):find "\n.*\n" then message = first end
   message = message:gsub("(\n\tstdin:%d+: in )upvalue 'chunk'$", "%1main chunk")
   io.stdout:flush()
   io.stderr:write(message, "\n")
@@ -46,6 +46,7 @@ local function print_values(...)
   local shown = {}
   for v = 1, select("#", ...) do shown[v] = host.show((select(v, ...))) end
   if #shown > 0 then print(table.concat(shown, "\t")) end
+  if (...) ~= nil then rawset(_G, "_", (...)) end
 end
 
 ---@param chunk function

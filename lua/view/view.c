@@ -4,14 +4,19 @@
 #include <inttypes.h>
 #include <string.h>
 
-static const char all; // its address is kp.all
-
 static void check_live(lua_State *L, const kpar_view *view) {
   if (!view->buffer) kpar_lua_fail(L, "the view has been freed");
 }
 
+static kpar_view *check_other(lua_State *L, int index) {
+  index = lua_absindex(L, index);
+  if (kpar_lua_test(L, index, KPAR_CLASS_FORMULA) && luaL_callmeta(L, index, "__view")) lua_replace(L, index);
+  return kpar_lua_check(L, index, KPAR_CLASS_VIEW);
+}
+
 kpar_view *kpar_lua_check_view(lua_State *L, int index) {
-  kpar_view *view = kpar_lua_check(L, index, KPAR_CLASS_VIEW);
+  kpar_view *view = kpar_lua_test(L, index, KPAR_CLASS_VIEW);
+  if (!view) view = check_other(L, index);
   check_live(L, view);
   return view;
 }
@@ -30,13 +35,13 @@ void *kpar_lua_element(lua_State *L, const kpar_view *view, int64_t position, kp
   return data + view->offset + position * (int64_t)kpar_type_size(view->type);
 }
 
-static void check_rank(lua_State *L, const kpar_view *view, int indices) {
+void kpar_lua_check_rank(lua_State *L, const kpar_view *view, int indices) {
   if (indices != view->rank)
     kpar_lua_fail(L, "a view of rank %d takes %d %s, not %d", view->rank, view->rank,
                   view->rank == 1 ? "index" : "indices", indices);
 }
 
-static int64_t check_index(lua_State *L, int index, const kpar_view *view, int d) {
+int64_t kpar_lua_check_index(lua_State *L, int index, const kpar_view *view, int d) {
   int64_t i = kpar_lua_integer(L, index, "an index");
   if (i < 0 || i >= view->extent[d])
     kpar_lua_fail(L, "index %" PRId64 " is out of bounds in dimension %d of a view of shape %s (indices start at 0)", i,
@@ -47,8 +52,8 @@ static int64_t check_index(lua_State *L, int index, const kpar_view *view, int d
 // The position of the element whose indices follow the view on the stack.
 static int64_t check_position(lua_State *L, const kpar_view *view, int indices) {
   int64_t position = 0;
-  check_rank(L, view, indices);
-  for (int d = 0; d < indices; d++) position += check_index(L, 2 + d, view, d) * view->stride[d];
+  kpar_lua_check_rank(L, view, indices);
+  for (int d = 0; d < indices; d++) position += kpar_lua_check_index(L, 2 + d, view, d) * view->stride[d];
   return position;
 }
 
@@ -68,11 +73,11 @@ static int set(lua_State *L) {
   return 0;
 }
 
-static void push_shape(lua_State *L, const kpar_view *view) {
-  lua_createtable(L, view->rank, 0);
-  for (int d = 0; d < view->rank; d++) {
-    lua_pushinteger(L, view->extent[d]);
-    lua_rawseti(L, -2, d + 1);
+void kpar_lua_push_integers(lua_State *L, int count, const int64_t *values) {
+  lua_createtable(L, count, 0);
+  for (int v = 0; v < count; v++) {
+    lua_pushinteger(L, values[v]);
+    lua_rawseti(L, -2, v + 1);
   }
 }
 
@@ -81,7 +86,7 @@ static int field(lua_State *L) {
   static const char *const names[] = {"shape", "rank", "type", "layout", "label", NULL};
   const kpar_view *view = kpar_lua_check_view(L, 1);
   switch (kpar_lua_choice(L, 2, "a view's field", names)) {
-  case SHAPE: push_shape(L, view); break;
+  case SHAPE: kpar_lua_push_integers(L, view->rank, view->extent); break;
   case RANK: lua_pushinteger(L, view->rank); break;
   case TYPE: lua_pushstring(L, kpar_type_name(view->type)); break;
   case LAYOUT: lua_pushstring(L, view->layout == KPAR_LAYOUT_LEFT ? "left" : "right"); break;
@@ -102,6 +107,10 @@ static bool is_asked_by_ipairs(lua_State *L) {
          *caller.what == 'C' && lua_getinfo(L, "n", &caller) && strcmp(caller.namewhat, "for iterator") == 0;
 }
 
+void kpar_lua_refuse_ipairs(lua_State *L) {
+  if (is_asked_by_ipairs(L)) refuse_iteration(L);
+}
+
 static int look_up(lua_State *L) {
   if (lua_type(L, 2) != LUA_TSTRING) return is_asked_by_ipairs(L) ? refuse_iteration(L) : get(L);
   lua_pushvalue(L, 2);
@@ -119,8 +128,7 @@ static int extent_of(lua_State *L) {
   return 1;
 }
 
-// Reads `n` or `{n, m, ...}`, and returns the rank.
-static int check_shape(lua_State *L, int index, int64_t *extent) {
+int kpar_lua_check_shape(lua_State *L, int index, int64_t *extent) {
   if (!lua_istable(L, index)) {
     extent[0] = kpar_lua_integer(L, index, "an extent");
     return 1;
@@ -144,12 +152,11 @@ static int create(lua_State *L) {
   int64_t extent[KPAR_MAX_RANK];
   kpar_type type = kpar_lua_element_type(L, 1, "the type");
   refuse_loose_extent(L, 3);
-  kpar_lua_create_view(L, type, check_shape(L, 2, extent), extent, 3);
+  kpar_lua_create_view(L, type, kpar_lua_check_shape(L, 2, extent), extent, 3);
   return 1;
 }
 
-// Pushes a view without memory that has the label of the first argument.
-static kpar_view *push_derived(lua_State *L) {
+kpar_view *kpar_lua_push_derived(lua_State *L) {
   kpar_lua_check_view(L, 1);
   kpar_view *view = kpar_lua_push_view(L);
   lua_getiuservalue(L, 1, 1);
@@ -157,50 +164,19 @@ static kpar_view *push_derived(lua_State *L) {
   return view;
 }
 
-static kpar_slice check_slice(lua_State *L, int index, const kpar_view *view, int d) {
-  if (lua_touserdata(L, index) == &all) return (kpar_slice){.hi = view->extent[d]};
-  if (lua_type(L, index) == LUA_TNUMBER) return (kpar_slice){.lo = check_index(L, index, view, d), .drop = true};
-  if (!lua_istable(L, index) || kpar_lua_table(L, index, "a range", NULL) != 2)
-    kpar_lua_fail(L, "sub takes an index, {lo, hi} or kp.all for dimension %d, not %s", d, kpar_lua_describe(L, index));
-  lua_rawgeti(L, index, 1);
-  lua_rawgeti(L, index, 2);
-  kpar_slice slice = {.lo = kpar_lua_integer(L, -2, "a range's start"), .hi = kpar_lua_integer(L, -1, "a range's end")};
-  lua_pop(L, 2);
-  if (slice.lo < 0 || slice.hi < slice.lo || slice.hi > view->extent[d])
-    kpar_lua_fail(L, "the range {%" PRId64 ", %" PRId64 "} is %s in dimension %d of a view of shape %s", slice.lo,
-                  slice.hi, slice.hi < slice.lo ? "reversed" : "out of bounds", d,
-                  kpar_shape_describe(view->rank, view->extent).text);
-  return slice;
-}
-
-static int sub(lua_State *L) {
-  const kpar_view *source = kpar_lua_check_view(L, 1);
-  kpar_slice slices[KPAR_MAX_RANK];
-  bool scalar = true;
-  check_rank(L, source, lua_gettop(L) - 1);
-  for (int d = 0; d < source->rank; d++) {
-    slices[d] = check_slice(L, 2 + d, source, d);
-    if (!slices[d].drop) scalar = false;
-  }
-  if (scalar) kpar_lua_fail(L, "sub must keep a dimension: use get for an element, or {i, i + 1} for a view of it");
-  kpar_view *view = push_derived(L);
-  kpar_view_slice(view, kpar_lua_check_view(L, 1), slices);
-  return 1;
-}
-
 static int reshape(lua_State *L) {
   int64_t extent[KPAR_MAX_RANK];
   kpar_error error;
   refuse_loose_extent(L, 3);
   luaL_argcheck(L, lua_isnoneornil(L, 3), 3, "reshape takes a shape alone");
-  int rank = check_shape(L, 2, extent);
-  kpar_view *view = push_derived(L);
+  int rank = kpar_lua_check_shape(L, 2, extent);
+  kpar_view *view = kpar_lua_push_derived(L);
   if (!kpar_view_reshape(view, kpar_lua_check_view(L, 1), rank, extent, &error)) kpar_lua_raise(L, &error);
   return 1;
 }
 
 static int readonly(lua_State *L) {
-  kpar_view *view = push_derived(L);
+  kpar_view *view = kpar_lua_push_derived(L);
   kpar_view_share(view, kpar_lua_check_view(L, 1));
   view->readonly = true;
   return 1;
@@ -208,7 +184,7 @@ static int readonly(lua_State *L) {
 
 static int clone_view(lua_State *L) {
   kpar_error error;
-  kpar_view *view = push_derived(L);
+  kpar_view *view = kpar_lua_push_derived(L);
   kpar_lua_charge(L, kpar_view_bytes(kpar_lua_check_view(L, 1)));
   for (int tries = 0; !kpar_view_clone(view, kpar_lua_check_view(L, 1), &error); tries++)
     kpar_lua_recover(L, tries, &error);
@@ -217,6 +193,8 @@ static int clone_view(lua_State *L) {
 
 static int deep_copy(lua_State *L) {
   kpar_error error;
+  check_writable(L, 1);
+  kpar_lua_check_view(L, 2); // first, since evaluating a formula may run finalisers
   for (int tries = 0; !kpar_view_copy(check_writable(L, 1), kpar_lua_check_view(L, 2), &error); tries++)
     kpar_lua_recover(L, tries, &error);
   return 0;
@@ -254,7 +232,7 @@ void kpar_lua_open_views(lua_State *L) {
                                      {"set", set},
                                      {"fill", fill},
                                      {"extent", extent_of},
-                                     {"sub", sub},
+                                     {"sub", kpar_lua_view_sub},
                                      {"reshape", reshape},
                                      {"clone", clone_view},
                                      {"to", move_to},
@@ -266,6 +244,6 @@ void kpar_lua_open_views(lua_State *L) {
       {"view", create}, {"from", kpar_lua_view_from}, {"readonly", readonly}, {"deep_copy", deep_copy}, {NULL, NULL}};
   kpar_lua_define(L, KPAR_CLASS_VIEW, metamethods, methods);
   kpar_lua_register(L, functions);
-  lua_pushlightuserdata(L, (void *)&all);
+  lua_pushlightuserdata(L, (void *)&kpar_lua_all);
   lua_setfield(L, -2, "all");
 }

@@ -17,6 +17,21 @@ void kpar_lua_recover(lua_State *L, int tries, const kpar_error *error);
 // The address on the host of the element `position` elements from the first. A freed view is an error.
 void *kpar_lua_element(lua_State *L, const kpar_view *view, int64_t position, kpar_access access);
 
+// Pushes a view without memory that has the label of the first argument.
+kpar_view *kpar_lua_push_derived(lua_State *L);
+
+// Reads `n` or `{n, m, ...}`, and returns the rank.
+int kpar_lua_check_shape(lua_State *L, int index, int64_t *extent);
+void kpar_lua_push_integers(lua_State *L, int count, const int64_t *values);
+// These need only the view's shape. The slices are all the arguments after the first.
+void kpar_lua_check_rank(lua_State *L, const kpar_view *view, int indices);
+int64_t kpar_lua_check_index(lua_State *L, int index, const kpar_view *view, int d);
+void kpar_lua_check_slices(lua_State *L, const kpar_view *view, kpar_slice *slices);
+extern const char kpar_lua_all; // its address is kp.all
+// For an __index whose key is a number.
+void kpar_lua_refuse_ipairs(lua_State *L);
+
+int kpar_lua_view_sub(lua_State *L);
 int kpar_lua_view_from(lua_State *L);
 int kpar_lua_view_save(lua_State *L);
 int kpar_lua_view_totable(lua_State *L);

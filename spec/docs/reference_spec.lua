@@ -24,6 +24,13 @@ describe("the reference", function()
     local methods = type(index) == "function" and select(2, debug.getupvalue(index, 2)) or index
     for name in pairs(methods or {}) do present[kind .. ":" .. name] = true end
   end
+  for name in pairs(manual.entries) do -- one entry serves both views and formulas
+    local method = name:match "^array:(.*)" or name:match "^view:(.*)"
+    if method and present["formula:" .. method] and present["view:" .. method] then
+      present["formula:" .. method], present["view:" .. method] = nil, nil
+      present[name] = true
+    end
+  end
 
   it("has an entry for each function and method", function()
     assert.is_true(present["view:get"])

@@ -42,6 +42,15 @@ describe("the REPL", function()
     contains(answers "kp.from('i32', { 17, 18 })", "17", "18")
   end)
 
+  it("keeps the last result in _, and knows formulas", function()
+    assert.equal("2\nnil\n6\n", answers "1 + 1\nnil\nx = 3\n_ * x")
+    contains(answers "kp.arange(3) * 2\n_:sum()", "[0 2 4]\n6\n")
+    contains(answers "x = kp.arange(3)\nhelp(x.roll)\nhelp((x + 1).sub)\nhelp 'sum'\nhelp(kp.atan2)",
+      "array:roll", "view:sub",
+      "kp.sum", "array:sum", "kp.atan2")
+    assert.matches("^stdin:1: axis 1 is out of bounds[^\n]*\n$", answers "kp.arange(3):sum { axis = 1 }")
+  end)
+
   it("reads on until a statement, an expression or a long string is whole", function()
     assert.equal("1\n2\n3\na\n\nb\n", answers "for i = 1, 2 do -- count\nprint(i)\nend\n1 +\n2\n[[a\n\nb]]")
     contains(answers "if true then", "'end' expected")

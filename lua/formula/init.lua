@@ -1,0 +1,157 @@
+-- The functions that formula.c and node.c call, by name. They check what scripts give them.
+local kp = require "kpar"
+local create = require "lua.formula.create"
+local native = require "lua.formula.native"
+local operations = require "lua.formula.operations"
+local reduce = require "lua.formula.reduce"
+local shape = require "lua.formula.shape"
+local store = require "lua.formula.store"
+local types = require "lua.formula.types"
+
+local fail = types.fail
+
+---@type table<string, any>
+local exported = { choose = operations.choose, assign = store.assign, flat_kernels = store.flat_kernels }
+for name, each in pairs(create) do exported[name] = each end
+
+---@type table<string, fun(array: any, ...: any): any>
+local methods = { sub = shape.sub, transpose = shape.transpose, expand = shape.expand, roll = shape.roll }
+
+function methods.eval(array) return select(2, native.type_of(array)) == "view" and array or store.copy(array) end
+
+function methods.astype(array, type)
+  return native.make(operations.conversion(array.type, native.element_type(type)), array)
+end
+
+function methods.live(array)
+  if select(2, native.type_of(array)) == "formula" and native.inspect(array).number == -1 then return array end
+  return native.make({ type = array.type, number = -1 }, array)
+end
+
+for _, name in ipairs { "sum", "prod", "mean", "min", "max", "argmin", "argmax", "any", "all" } do
+  methods[name] = function(array, options)
+    if options == nil then return reduce.reduce(name, array) end
+    options = native.options(options, "axis", "into")
+    return reduce.reduce(name, array, options.axis ~= nil and shape.axis(options.axis, array.rank) or nil, options.into)
+  end
+end
+
+---@param array kpar.View|kpar.Formula
+---@param options any
+---@param what string
+---@return integer
+local function needed_axis(array, options, what)
+  local axis = native.options(options, "axis").axis
+  if axis == nil and array.rank > 1 then
+    fail("%s needs { axis = d } for the shape %s", what, types.shape_text(array.shape))
+  end
+  return shape.axis(axis == nil and 0 or axis, array.rank)
+end
+
+function methods.cumsum(array, options) return reduce.cumsum(array, needed_axis(array, options, "cumsum")) end
+
+function methods.take(array, indices, options)
+  if type(indices) == "table" then indices = kp.from("i64", indices) end
+  types.check_array(indices, "take")
+  if types.level(indices.type) ~= 2 then
+    fail("take needs integer indices, not %s%s", indices.type, indices.type == "bool" and ": see kp.nonzero" or "")
+  end
+  return store.take(array, indices, needed_axis(array, options, "take"))
+end
+
+function methods.extent(formula, d)
+  return formula.shape[native.integer(d, "the dimension", 0, formula.rank - 1) + 1]
+end
+
+-- Only the one element is computed.
+function methods.get(formula, ...)
+  local given, extents, at = table.pack(...), formula.shape, {}
+  if given.n ~= #extents then fail("a formula of rank %d takes as many indices, not %d", #extents, given.n) end
+  for d, extent in ipairs(extents) do
+    local index = native.integer(given[d], "an index")
+    if index < 0 or index >= extent then
+      fail("index %d is out of bounds in dimension %d of a formula of shape %s (indices start at 0)", index, d - 1,
+        types.shape_text(extents))
+    end
+    at[d] = { offset = index, step = 0 }
+  end
+  return store.element(formula, at)
+end
+
+function methods.totable(formula)
+  local view <close> = store.copy(formula)
+  return view:totable()
+end
+
+function methods.save(formula, ...)
+  local view <close> = store.copy(formula)
+  view:save(...)
+end
+
+function methods.__tostring(formula)
+  local view <close> = store.copy(formula)
+  return tostring(view)
+end
+
+-- What C takes in a formula's place, where it reads a view.
+function methods.__view(formula)
+  local view <close> = store.copy(formula)
+  return kp.readonly(view)
+end
+
+for name, method in pairs(methods) do
+  exported[name] = function(array, ...)
+    types.check_array(array, name)
+    return method(array, ...)
+  end
+end
+
+-- A launch's arguments, with views in place of the formulas.
+function exported.__arguments(args)
+  local copy = {}
+  for name, value in next, args do
+    copy[name] = type(name) == "string" and select(2, native.type_of(value)) == "formula" and methods.__view(value) or
+      value
+  end
+  return copy
+end
+
+function exported.__newindex() fail "a formula cannot be written: :eval() gives a view of its elements" end
+function exported.__lt() fail "Lua's < and > cannot give an array: use a:lt(b), le, gt or ge" end
+exported.__le = exported.__lt
+
+---@param formula kpar.Formula
+---@return any # its value, if it has scalars alone
+local function settle(formula)
+  return formula.rank > 0 and formula or store.element(formula, {})
+end
+
+function exported.map(...) return settle(operations.map(...)) end
+
+-- What Lua computes exactly as a kernel does needs no launch.
+local ON_NUMBERS = {
+  lt = function(a, b) return a < b end,
+  le = function(a, b) return a <= b end,
+  gt = function(a, b) return a > b end,
+  ge = function(a, b) return a >= b end,
+  eq = function(a, b) return a == b end,
+  ne = function(a, b) return a ~= b end,
+  isnan = function(a) return a ~= a end,
+  isfinite = function(a) return a - a == 0 end,
+  abs = math.abs,
+  sqrt = math.sqrt,
+}
+
+---An operation on scalars alone.
+---@param name string
+---@param ... any
+---@return any
+function exported.calculate(name, ...)
+  local a, b = ...
+  if ON_NUMBERS[name] and type(a) == "number" and (select("#", ...) == 1 or type(b) == "number") then
+    return ON_NUMBERS[name](a, b)
+  end
+  return settle(native.make(operations.choose(name, ...), ...))
+end
+
+return exported

@@ -23,6 +23,7 @@ static const struct {
 // What surrounds an update.
 typedef struct {
   kpar_planner *planner;
+  kpar_locations *excused;  // the reducers whose updates may be right together
   const kpar_c_node *guard; // the condition of the `if` whose first branch it is in, or NULL
   bool is_conditional;
   bool is_rare; // it may run in one iteration alone, or in none of a launch that has this reducer
@@ -181,9 +182,16 @@ static operation join_of(const kpar_symbol *reducer) {
 
 static bool is_among(operation a, operation b, unsigned family) { return family >> a & family >> b & 1; }
 
-static bool shifts(const kpar_c_node *node, const void *unused) {
+static bool may_shift(const kpar_c_node *node, const void *unused) {
   (void)unused;
+  if (node->kind == KPAR_C_CALL) return !kpar_builtin_of(kpar_c_callee(node));
   return node->kind == KPAR_C_BINARY && node->operation == KPAR_C_SHIFT_LEFT;
+}
+
+static bool is_identity(const kpar_c_node *value, operation kind) {
+  kpar_c_value constant;
+  return kind <= PROD && kpar_c_value_as(value, kpar_c_basic(KPAR_C_DOUBLE), &constant) &&
+         constant.real == (kind == PROD);
 }
 
 // Other operations than the join agree with it on flags, on distinct bits, and as a fixed cap or mask.
@@ -191,9 +199,10 @@ static bool may_agree(const kpar_symbol *reducer, stage update) {
   operation join = join_of(reducer), kind = update.kind;
   if (kind == join || kind == UNKNOWN || (kind == SUM && join == LOR)) return true;
   if (!update.term) return false;
+  if (is_identity(update.term, kind)) return true;
   if (reducer->access_count > 2 - !update.old && may_carry(update.term, &(int){0})) return true;
   if (kind >= MIN && kind <= BOR && is_uniform(update.term)) return true;
-  if (is_among(kind, join, 1 << SUM | 1 << BOR | 1 << XOR)) return kpar_c_any(update.term, shifts, NULL);
+  if (is_among(kind, join, 1 << SUM | 1 << BOR | 1 << XOR)) return kpar_c_any(update.term, may_shift, NULL);
   bool may_be_flag = !kpar_c_is_float(update.term->type) || kind == LAND || kind == LOR || join == LAND || join == LOR;
   return may_be_flag && (is_among(kind, join, 1 << PROD | 1 << MIN | 1 << LAND | 1 << BAND) ||
                          is_among(kind, join, 1 << MAX | 1 << LOR | 1 << BOR));
@@ -226,9 +235,7 @@ static bool overwrites(const kpar_symbol *reducer, const kpar_c_node *update) {
   if (reducer->reduction->field_count > 1 || (reducer->rank && !is_uniform(kpar_c_arguments(target)))) return false;
   if (reducer->access_count > 1 && may_carry(value, &(int){0})) return false;
   if (join > PROD) return kpar_c_any(value, is_varying_element, NULL);
-  kpar_c_value constant;
-  return reducer->access_count > 1 || !kpar_c_value_as(value, kpar_c_basic(KPAR_C_DOUBLE), &constant) ||
-         constant.real != (join == PROD);
+  return reducer->access_count > 1 || !is_identity(value, join);
 }
 
 // The operation that an update wrongly uses, or UNKNOWN.
@@ -242,6 +249,43 @@ static operation fault_in(const place *at, const kpar_symbol *reducer, const kpa
   else if (names_old || (at->guard && kpar_c_any(at->guard, names, reducer->entity)))
     return UNKNOWN;
   return may_agree(reducer, only) ? UNKNOWN : only.kind;
+}
+
+static bool is_update(const kpar_c_node *node, const kpar_symbol *reducer) {
+  return node->kind == KPAR_C_ASSIGNMENT && node->right && kpar_c_any(node->left, names, reducer->entity);
+}
+
+static bool is_carrier(const kpar_c_node *node, const void *reducer) {
+  if (node->kind != KPAR_C_NAME || node->entity == ((const kpar_symbol *)reducer)->entity) return false;
+  return may_carry(node, &(int){0});
+}
+
+// What all of a nest's strings do with one reducer.
+typedef struct {
+  bool saves, restores; // its value is copied elsewhere; an update may bring that back
+  int scalings;
+} handling;
+
+static void note_handling(handling *found, const kpar_symbol *reducer, const kpar_c_node *node) {
+  if (is_update(node, reducer)) {
+    found->restores |= kpar_c_any(node->right, is_carrier, reducer);
+    found->scalings += (node->operation ? operation_of(node->operation) : fault_in_value(reducer, node)) == PROD;
+  } else if (node->kind == KPAR_C_ASSIGNMENT || node->kind == KPAR_C_DECLARATOR) {
+    found->saves |= node->right && kpar_c_any(node->right, names, reducer->entity);
+  } else {
+    for (const kpar_c_node *child = node->children; child; child = child->next) note_handling(found, reducer, child);
+  }
+}
+
+// Updates that are wrong one by one may be right together: the reducer serves as a temporary, or is scaled and back.
+static bool is_excused(const place *at, const kpar_symbol *reducer) {
+  if (kpar_locations_have(at->excused, reducer->reduction->location)) return true;
+  handling found = {0};
+  for (const kpar_code *code = at->planner->plan->codes; code; code = code->next)
+    if (code->partials) note_handling(&found, reducer, code->source->parsed.root);
+  if (!(found.saves && found.restores) && (found.scalings < 2 || join_of(reducer) == PROD)) return false;
+  kpar_locations_add(at->excused, reducer->reduction->location);
+  return true;
 }
 
 static const char *own_update(kpar_planner *planner, const kpar_symbol *reducer) {
@@ -276,13 +320,13 @@ static void check_update(const place *at, const kpar_c_node *update) {
   bool is_direct = at->depth == reducer->depth;
   if (is_direct && reducer->node->kind == KPAR_NODE_SEQ) return;
   operation fault = fault_in(at, reducer, update);
-  if (fault == UNKNOWN) return;
   kpar_planner *planner = at->planner;
+  bool is_refused_now = !is_direct || !reducer->reduction->is_outermost;
+  if (fault == UNKNOWN || (!is_refused_now && planner->plan->foreign_update) || is_excused(at, reducer)) return;
   const char *message = explain(planner, reducer, fault);
-  if (!is_direct || !reducer->reduction->is_outermost) kpar_c_refuse(&planner->unit, update->first, "%s", message);
-  if (!planner->plan->foreign_update)
-    planner->plan->foreign_update =
-        kpar_assertion_add(planner, kpar_source_of(update->first->source), update->first->line, message);
+  if (is_refused_now) kpar_c_refuse(&planner->unit, update->first, "%s", message);
+  planner->plan->foreign_update =
+      kpar_assertion_add(planner, kpar_source_of(update->first->source), update->first->line, message);
 }
 
 static bool jumps(const kpar_c_node *node, const void *unused) {
@@ -321,5 +365,6 @@ static void check_steps(place at, const kpar_step *step) {
 }
 
 void kpar_check_updates(kpar_planner *planner) {
-  if (planner->plan->reductions) check_steps((place){.planner = planner}, planner->plan->root.body);
+  if (planner->plan->reductions)
+    check_steps((place){.planner = planner, .excused = &(kpar_locations){0}}, planner->plan->root.body);
 }

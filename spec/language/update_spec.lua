@@ -54,11 +54,15 @@ describe("a reducer updated by another operation than its own", function()
       { 3.5, kp.max, "if (x(i) > @) @ = x(i);" }, { 3, kp.max, "@ = min(max(@, x(i)), 3);" }, { 2, kp.max, "@ = i;" },
       { -3.5, kp.min, "@ = -max(-@, x(i));" }, { true, kp.lor, "@ |= x(i) > 3;" }, { true, kp.lor, "@ += k(i);" },
       { false, kp.land, "if (!k(i)) @ = 0;" }, { false, kp.land, "@ &= k(i);" }, { 7, kp.bor, "@ += 1 << i;" },
-      { 1 / 8, kp.prod, "@ /= 2;" },
+      { 1 / 8, kp.prod, "@ /= 2;" }, { 7.5, kp.sum, "@ = 1.0 * @ + x(i);" },
+      { 15, kp.sum, "f64 old = @; @ = x(i); @ *= 2; @ += old;" }, { 7.5, kp.sum, "@ *= 2; @ += 2 * x(i); @ /= 2;" },
+      { 3.5, kp.max, "f64 old; old = @; @ = x(i); if (old > @) @ = old;" }, { 7, kp.bor, "@ += bit(i);" },
     } do
       want[c], reducers[c], strings[c] = case[1], case[2]("r" .. c), case[3]:gsub("@", "r" .. c)
     end
-    strings.reduce, strings.header = reducers, "static f64 add(f64 a, f64 b) { return a + b; }"
+    strings.reduce, strings.header = reducers, [[
+      static f64 add(f64 a, f64 b) { return a + b; }
+      static i64 bit(i64 b) { return 1 << b; }]]
     same(want, { kp.parallel_reduce(3, args, strings) })
     local each, total = kp.parallel_reduce(3, args, { reduce = { kp.sum("h", "f64", 3), kp.sum "s" },
       kp.seq("j", 3) { reduce = kp.sum "m", "m = max(m, x(j));" }, "h[i] = max(h[i], x(i));",

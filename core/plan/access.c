@@ -193,28 +193,43 @@ static bool is_shared(const kpar_symbol *symbol) {
   return symbol->kind != KPAR_SYMBOL_VARIABLE && !kpar_symbol_is_per_thread(symbol);
 }
 
-static void note_wild_pointer(kpar_walk *walk, kpar_symbol *symbol) {
+struct kpar_standpoint {
+  kpar_walk walk;
+  const kpar_symbol *scope;
+  const struct kpar_alias *escaped; // by then
+};
+
+// Whether its name means it there.
+static bool is_in_scope(const kpar_symbol *scope, const kpar_symbol *symbol) {
+  while (scope && scope->name != symbol->name) scope = scope->previous;
+  return scope == symbol;
+}
+
+static void note_wild_pointer(kpar_walk *walk, const kpar_symbol *scope, kpar_symbol *symbol) {
+  if (!is_shared(symbol) && !is_in_scope(scope, symbol)) return;
+  if (kpar_symbol_is_per_thread(symbol) && !walk->where.sees_thread) return;
+  if (kpar_symbol_is_per_thread(symbol)) walk->traits |= KPAR_TRAIT_RANK;
   const kpar_mention at = {symbol, walk->code->source->parsed.tokens.items, NULL, KPAR_USE_READ, true};
-  record(walk, &at, !symbol->readonly && !walk->is_expression && !write_ban(walk, symbol));
+  record(walk, &at, !symbol->readonly && !write_ban(walk, symbol)); // even an expression may, in a helper
   walk->code->accesses->is_wild = true;
 }
 
 // A pointer that was found in memory may be any that has escaped.
 void kpar_note_wild_pointers(kpar_walk *walk) {
-  for (const struct kpar_alias *alias = walk->planner->escaped; alias; alias = alias->next) {
-    kpar_symbol *symbol = alias->symbol;
-    if (!is_shared(symbol) && !is_visible(symbol)) continue;
-    if (kpar_symbol_is_per_thread(symbol) && !walk->where.sees_thread) continue;
-    if (kpar_symbol_is_per_thread(symbol)) walk->traits |= KPAR_TRAIT_RANK;
-    note_wild_pointer(walk, symbol);
-  }
+  kpar_planner *planner = walk->planner;
+  for (const struct kpar_alias *alias = planner->escaped; alias; alias = alias->next)
+    note_wild_pointer(walk, planner->scope, alias->symbol);
+  if (!walk->code) return;
+  walk->code->wild = KPAR_NEW(planner, struct kpar_standpoint);
+  *walk->code->wild = (struct kpar_standpoint){*walk, planner->scope, planner->escaped};
 }
 
 static void note_later_escapes(kpar_planner *planner, kpar_step *step, kpar_code *code) {
-  if (!code || !(code->effects.traits & KPAR_TRAIT_WILD)) return;
-  kpar_walk walk = {planner, code, .is_expression = step->kind != KPAR_STEP_CODE};
-  for (const struct kpar_alias *alias = planner->escaped; alias; alias = alias->next)
-    if (is_shared(alias->symbol) && alias->symbol->id < step->id) note_wild_pointer(&walk, alias->symbol);
+  struct kpar_standpoint *at = code ? code->wild : NULL;
+  if (!at) return;
+  for (const struct kpar_alias *alias = planner->escaped; alias != at->escaped; alias = alias->next)
+    if (alias->symbol->id < step->id) note_wild_pointer(&at->walk, at->scope, alias->symbol);
+  code->effects.traits |= at->walk.traits;
   kpar_effects_join(&step->effects, &code->effects);
 }
 

@@ -119,6 +119,7 @@ typedef struct kpar_code {
     const char *name;
     struct kpar_label *next;
   } * labels;
+  struct kpar_standpoint *wild; // where it stands, if it follows a pointer that it finds in memory
   bool returns, continues;
   bool is_shared; // it reads memory that changes, so one work item evaluates it for all
 } kpar_code;

@@ -238,8 +238,11 @@ static void visit_call(kpar_walk *walk, const kpar_c_node *call, unsigned use) {
   if (!parameter) walk->traits |= FOREIGN;
   walk->may_recurse |= parameter && !kpar_summary_of(walk->planner, callee)->is_acyclic;
   visit_value(walk, call->left, 0);
+  // This one gives its argument back without the const.
+  unsigned passed =
+      KPAR_USE_PASSED | (kpar_c_token_is(call->left->first, "__builtin_assume_aligned") ? use & WRITE : 0);
   for (const kpar_c_node *argument = kpar_c_arguments(call); argument; argument = argument->next)
-    visit_value(walk, argument, parameter && *parameter ? use_of_argument(walk, *parameter++, use) : KPAR_USE_PASSED);
+    visit_value(walk, argument, parameter && *parameter ? use_of_argument(walk, *parameter++, use) : passed);
 }
 
 // C evaluates such an operand of sizeof or typeof.

@@ -81,6 +81,11 @@ describe("access records", function()
     kp.seq("s", 1) { use }, "x(1) = s(0);" })
   follow("a pointer to a private", { kp.private("own", "f64"), kp.per_thread { kp.when "team_rank == 0" {
     "own = 0; cell(0) = (i64)&own;", use, "x(1) = own;" } } })
+  follow("a pointer to a private that a later statement of a loop lets go of", { kp.private("own", "f64", 1),
+    kp.per_thread { kp.when "team_rank == 0" {
+      kp.seq("k", 2) { "if (k) " .. use, "cell(0) = (i64)&own[0];" }, "x(1) = own[0];" } } })
+  follow("a pointer that a let's helper writes through", { keep, kp.let("done", "put(cell(0))"), "x(0) = done;",
+    header = "static int put(i64 at) { *(f64 *)at = 7; return 1; }" })
   follow("a pointer that a helper in a table finds", { "kept = &x(1);", "table[0]();",
     header = "static f64 *kept; static void set(void) { *kept = 7; } static void (*const table[])(void) = { set };" })
   follow("the value of an assignment", { "f64 *p = &x(2); x(1) = x(0) = *p = 7;" })

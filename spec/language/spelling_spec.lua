@@ -109,6 +109,11 @@ describe("a store", function()
   end)
 end)
 
+it("a store through a pointer that a later statement of a loop lets go of reaches every thread", function()
+  same(12, kp.parallel_reduce(TEAM, { cell = kp.view("u64", 1) }, { kp.var("v", "f64", 0), kp.seq("k", 3) {
+    "if (k) *(f64 *)cell(0) += 1;", kp.team_thread_range("t", 4) "acc += v;", "cell(0) = (u64)&v;" } }))
+end)
+
 describe("a load", function()
   local function fetch(spell, object, s, at)
     return ("f64 got; {\n%s} seen(%d, %s) = got;"):format(spell(object), s - 1, at)

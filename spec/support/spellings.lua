@@ -185,7 +185,7 @@ spellings.stores = {
     { "const f64 x = VALUE; asm(\"\"); memcpy(&@, &x, sizeof x);" },
     { "f64 *p = &@; asm volatile(\"\" : : : \"memory\"); *p = VALUE;" },
     { "*same$(&@) = VALUE;", "static f64 *same$(f64 *p) { asm volatile(\"\"); return p; }" },
-    { "*(f64 *)__builtin_assume_aligned(&@, 8) = VALUE;", evades = true },
+    { "*(f64 *)__builtin_assume_aligned(&@, 8) = VALUE;" },
   },
   { name = "system headers, intrinsics and asm", is_opaque = true, needs_cpu = true,
     header = "#include <stdarg.h>\n#include <stdio.h>\n#include <stdlib.h>\n#include <string.h>\n#include <complex.h>",

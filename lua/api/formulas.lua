@@ -46,16 +46,6 @@ local array = {}
 ---`kp.deep_copy` and in `print`. It also has a view's `[i]`, `get`, `extent`, `sub`, `totable` and `save`.
 ---@class kpar.Formula: kpar.Array
 
----A view is an array, and can be assigned one.
----@class kpar.View: kpar.Array
-local view = {}
-
----Stores an array or a scalar, which broadcasts, as if it were computed first, however the two overlap. Integers wrap
----to fit. From a float to an integer, from complex to real, or from a number to `bool` needs `astype`.
----@param source kpar.Array|number|boolean
----@return kpar.View # the same view
-function view:assign(source) end
-
 ---A new view of a formula's elements. A view returns itself.
 ---@return kpar.View
 function array:eval() end

@@ -32,7 +32,7 @@ function kp.complex(re, im) end
 
 ---`v[i]` reads and writes a view of rank 1, and `#v` counts the elements of any. `local v <close>` frees it at the end
 ---of its block.
----@class kpar.View
+---@class kpar.View: kpar.Array
 ---@field [integer] number
 ---@field shape integer[] the extents
 ---@field rank integer
@@ -79,13 +79,20 @@ function view:set(...) end
 ---@return kpar.View # the same view
 function view:fill(value) end
 
+---Stores an array or a scalar, which broadcasts, as if it were computed first, however the two overlap. Integers wrap
+---to fit. From a float to an integer, from complex to real, or from a number to `bool` needs `astype`.
+---@param source kpar.Array|number|boolean
+---@return kpar.View # the same view
+function view:assign(source) end
+
 ---The length of one dimension.
 ---@param dimension integer from 0
 ---@return integer
 function view:extent(dimension) end
 
 ---A part of the view, which shares its memory and keeps that alive. It must keep at least one dimension.
----@param ... integer|integer[]|userdata for each dimension `{ lo, hi }`, `kp.all`, or an index, which drops it
+---A negative step counts down from `lo`, and `hi` is still excluded: `{ #v - 1, -1, -1 }` reverses `v`.
+---@param ... integer|integer[]|userdata for each dimension `{ lo, hi [, step] }`, `kp.all`, or an index to drop it
 ---@return kpar.View
 function view:sub(...) end
 

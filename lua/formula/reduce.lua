@@ -167,7 +167,7 @@ local function launch_strips(program, axis, run, is_single, write)
   outer[#outer + 1] = run
   if lines then
     local strips = (lines.extent + MAX_COLUMNS - 1) // MAX_COLUMNS
-    outer[#outer + 1] = { text = "strip", extent = strips }
+    outer[#outer + 1] = program:variable(strips, "strip").variable
     program.args.lines, program.args.width = lines.extent, (lines.extent + strips - 1) // math.max(strips, 1)
     each_line = gsub("for (i64 $ = strip * width, end = min($ + width, lines); $ < end; $++)", "%$", lines.text)
   end
@@ -306,14 +306,14 @@ function reduce.reduce(name, array, axis, into)
     if type == "bool" then return total ~= 0 end
     return at or name == "mean" and total / count or total
   end
-  local totals
+  local totals ---@type kpar.View
   if axis then
     table.remove(shape, axis)
     totals = along_axis(fold, array, axis):reshape(shape[1] and shape or 1)
   else
     local results = { kp.view(fold.type, 1), fold.locates and kp.view("i64", 1) or nil }
     reduce_all(fold, array, { into = results })
-    totals = results[#results]
+    totals = results[2] or results[1]
   end
   if name ~= "mean" and totals.type == type and not into then return totals end
   local result = (name == "mean" and totals / count or totals):astype(type)

@@ -2,7 +2,7 @@
 --   kparlua scripts/bench/formulas.lua [PYTHON [elements]]
 local kp = require "kpar"
 
-local python, n = arg[1] or "python3", math.tointeger(tonumber(arg[2] or 1e7))
+local python, n = arg[1] or "python3", math.floor(tonumber(arg[2]) or 1e7)
 local side = math.floor(math.sqrt(n))
 
 -- Each has its Lua, and its Python where that differs.
@@ -41,7 +41,7 @@ local function time_lua(code)
   for _ = 0, 3 do -- the first may compile
     local start = kp.time()
     local result = run()
-    if type(result) == "userdata" then result:eval():free() end
+    if type(result) == "userdata" then (result --[[@as kpar.Array]]):eval():free() end
     least = math.min(least, kp.time() - start)
   end
   return least

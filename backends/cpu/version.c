@@ -47,7 +47,11 @@ static int load_guess(kpar_runtime *runtime, kpar_cpu_program *program, const kp
   kpar_cpu_version *version = &program->versions[v];
   if (version->module || kpar_cpu_load_version(runtime, version, job->plan, (kpar_build){0}, error)) return v;
   if (kpar_cpu_forces_version(runtime) || runtime->interrupted) return -1;
-  kpar_runtime_log(runtime, "a kernel runs without its %s version: %s", kpar_schedule_name(v), error->message);
+  kpar_text schedule = {0};
+  kpar_schedule_print(&version->schedule, &schedule);
+  kpar_runtime_log(runtime, "a kernel runs without its %s version (%s): %s", kpar_schedule_name(v),
+                   kpar_text_string(&schedule), error->message);
+  kpar_text_free(&schedule);
   program->guesses ^= KPAR_VARIATION(v);
   return load_guess(runtime, program, job, guess(program, job), error);
 }
@@ -58,7 +62,8 @@ static const kpar_cpu_version *fastest(kpar_cpu *cpu, kpar_cpu_program *program,
   int v = guess(program, job);
   const char *setting = runtime->settings[KPAR_SETTING_TUNE];
   if (setting && !kpar_runtime_check_switch("KPAR_TUNE", setting, error)) return NULL;
-  bool tunes = program->has_versions && job->count > 0 && (!setting || *setting == '1');
+  int64_t too_few = kpar_cpu_forces_version(runtime) ? 0 : kpar_cpu_plain(program)->schedule.blocking.min_block;
+  bool tunes = program->has_versions && job->count > too_few && (!setting || *setting == '1');
   const kpar_cpu_candidate *tuned = tunes ? kpar_tuner_choose(cpu, program, job, KPAR_VARIATION(v)) : NULL;
   if (!tuned && (v = load_guess(runtime, program, job, v, error)) < 0) return NULL;
   if (kpar_cpu_forces_version(runtime))

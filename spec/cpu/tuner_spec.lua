@@ -39,7 +39,8 @@ end
 
 -- A compiler that runs a line of shell in place of compiling values in.
 local function failing(line)
-  return jit.program(([[s=$(cat); case $s in *"undef KP_SLOT"*) %s ;; esac; printf '%%s\n' "$s" | cc "$@"]]):format(line))
+  return jit.program(([[s=$(cat); case $s in *"undef KP_SLOT"*) %s ;; esac; printf '%%s\n' "$s" | cc "$@"]])
+    :format(line))
 end
 
 describe("the tuner", function()
@@ -186,7 +187,8 @@ describe("a compiler in the background", function()
     ["Ctrl-C"] = "io.popen('kill -INT $PPID'):close() while true do blur(1) end" } do
     it("leaves no process or file after " .. name, function()
       local noted = support.temp_file "pid"
-      local cc = failing(([[touch "$TMPDIR/half"; echo $$ > %s.new; mv %s.new %s; exec sleep 100]]):format(noted, noted, noted))
+      local cc = failing(([[touch "$TMPDIR/half"; echo $$ > %s.new; mv %s.new %s; exec sleep 100]])
+        :format(noted, noted, noted))
       local env = pretending("background", jit.environment { KPAR_CC = cc })
       local script = ("blur(140) repeat until io.open(%q) %s"):format(noted, ending)
       local _, status = support.kparlua({ "-e", prelude, "-e", script }, { env = env, timeout = 30 })
@@ -200,7 +202,8 @@ end)
 describe("a duel", function()
   it("finds the faster version through noise, stalls, drift and launches of two costs", function()
     local program = support.temp_file "duel"
-    assert.same({ "", 0 }, { support.run { "cc", "-I.", "spec/support/duel.c", "backends/cpu/tuner/duel.c", "-lm", "-o", program } })
+    assert.same({ "", 0 }, { support.run { "cc", "-I.", "spec/support/duel.c",
+      "backends/cpu/tuner/duel.c", "-lm", "-o", program } })
     local function share_won(ratio) return tonumber((support.run { program, ratio })) end
     assert.is_true(share_won(0.2) > 0.99)
     assert.is_true(share_won(0.85) > 0.95)

@@ -138,7 +138,8 @@ describe("compiled-in values", function()
       local args = { out = out, m = kp.view("f64", { 9, width }), n = n, on = n > 0, d = n % 5, tiny = kp.i8(-3) }
       kp.parallel_for(kp.mdrange { 9, width }, args, "m(i, j) = 1.0 / (3 * i + j + 1);")
       kp.parallel_for(kp.mdrange { 7, 40 }, args, [=[
-        f64 s = pow(m(i, j), tiny) + sin(d) + (on ? m(i, j) / n : extent(m, 1)) + (d ? j / d : 7) + _Generic(tiny, i8: 1);
+        f64 s = pow(m(i, j), tiny) + sin(d) + (on ? m(i, j) / n : extent(m, 1))
+          + (d ? j / d : 7) + _Generic(tiny, i8: 1);
         for (i64 k = 0; k < d % 3; k++) s += m(i + k, (j + 1) % extent(m, 1)) * d;
         out(i, j) = s + (f64)n;]=])
       io.stderr:write(kp.stats().version, " ")

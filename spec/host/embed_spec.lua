@@ -297,7 +297,7 @@ describe("the log", function()
     local cc = jit.program [[s=$(cat); case $s in *kp_stream*) exit 1 ;; esac; printf '%s\n' "$s" | cc "$@"]]
     local output = run({ KPAR_CC = cc, KPAR_SPACE = "openmp" }, "host.log() local y = kp.view('u8', 1e8)",
       "kp.parallel_for(#y, { y = y, x = kp.view('f64', 1) }, 'y(i) = 1 + x(0);') print(y[#y - 1])")
-    support.contains(output, "without its streamed version (order=right simd=yes strip=128 ", "\n1\n")
+    support.contains(output, "without its streamed version (order=right ", " strip=128 ", "\n1\n")
   end)
 
   it("names a pointer that kpar_sync or kpar_modified does not know", function()

@@ -6,6 +6,8 @@
 #include "backends/cpu/tuner/pretence.h"
 #include "backends/cpu/tuner/tuner.h"
 
+enum { KPAR_BRACKETS = 64 };
+
 struct kpar_bracket {
   kpar_tuner *tuner;
   int number;
@@ -31,7 +33,7 @@ struct kpar_tuner {
   const kpar_plan *plan;
   kpar_bracket *timed; // the current launch's
   bool is_turn;        // it is a part of that bracket's duel
-  kpar_bracket *brackets[64];
+  kpar_bracket *brackets[KPAR_BRACKETS];
 };
 
 static inline double kpar_tuner_clock(const kpar_tuner *tuner) {

@@ -108,7 +108,7 @@ static void close_bracket(kpar_bracket *bracket) {
 }
 
 void kpar_tuner_close(kpar_tuner *tuner) {
-  for (int b = 0; tuner && b < KPAR_COUNT(tuner->brackets); b++)
+  for (int b = 0; tuner && b < KPAR_BRACKETS; b++)
     if (tuner->brackets[b]) close_bracket(tuner->brackets[b]);
   free(tuner);
 }

@@ -328,7 +328,7 @@ static bool find_memory(kpar_cpu *cpu, launch *l, int threads, kpar_error *error
   l->thread_bytes = rounded(bytes, PAGE);
   l->partial_bytes = rounded(l->program->result_bytes, l->job->plan->kind == KPAR_LAUNCH_SCAN ? LINE : 8);
   int64_t partial_count = 1 + (l->job->plan->kind == KPAR_LAUNCH_SCAN ? 4 * (int64_t)threads : l->tiling.blocks);
-  size_t timing_bytes = (size_t)threads * sizeof *l->timings + rounded((size_t)threads * sizeof *l->slots, LINE);
+  size_t timing_bytes = (size_t)threads * sizeof *l->timings + rounded((size_t)threads * sizeof(void *), LINE);
   size_t result_bytes = rounded(timing_bytes + (size_t)partial_count * l->partial_bytes, PAGE);
   bytes = result_bytes + (size_t)threads * l->thread_bytes;
   if (bytes > cpu->memory_bytes) {

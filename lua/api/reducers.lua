@@ -7,8 +7,9 @@
 --- `kp.let`, a bound or a condition is an error. An empty range gives the identity, which for the `min` and `max` of
 --- floats is an infinity. A reduction needs an associative and commutative join, and a scan only an associative one.
 ---
---- An update that plainly uses another operation than the reducer's, or overwrites it, is an error: `acc *= x(i);` under
---- a sum, say. A `kp.seq` and a launch of one iteration join nothing, so they may. `--check` finds the less plain ones.
+--- An update that plainly uses another operation than the reducer's, or overwrites it, is an error: `acc *= x(i);`
+--- under a sum, say. A `kp.seq` and a launch of one iteration join nothing, so they may. `--check` finds the less plain
+--- ones.
 ---
 --- Given a length, the variable is an array, and a launch returns it as a view. It holds up to 32 KiB, or 512 bytes on
 --- an inner loop, and cannot be scanned. An array of booleans comes back as `u8`.

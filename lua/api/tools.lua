@@ -6,8 +6,9 @@
 local kp = {}
 
 ---Sorts a view of rank 1 in place, ascending, on the current space. Equal keys keep their order, and `values` move with
----their keys. `-0.0` equals `0.0`, and every NaN comes last. It is a radix sort: the time grows with the length and
----the bits in which keys differ, and it borrows as much memory as the two views hold (on a GPU, 2 bytes a key more).
+---their keys. `-0.0` equals `0.0`, and every NaN comes last. It is a radix sort, which on a CPU merges keys that
+---are nearly in order. It borrows as much memory as the two views hold: twice that for views with gaps on a CPU, and
+---2 bytes a key more on a GPU.
 ---
 ---```lua
 ---local keys, places = kp.sort(kp.from("f64", { 2.5, -1, 2.5, 0 }), kp.from("i32", { 0, 1, 2, 3 }))

@@ -36,7 +36,7 @@ KPAR_API const char *kpar_set_log(struct lua_State *L, void (*log)(void *context
 
 typedef struct kpar_array {
   void *data;            // the element whose indices are all 0
-  const char *type;      // "i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "f32" or "f64"
+  const char *type;      // as in kp.view, such as "u8", "i32", "f64", "bool" or "c128"
   int rank;              // 1 to 8
   const int64_t *extent; // one for each dimension
   const int64_t *stride; // in elements, and may be negative or 0. NULL stands for row-major without gaps

@@ -92,6 +92,14 @@ function kp.kernel(body) end
 ---@return string
 function kp.source(policy, args, body) end
 
+---Text for people, whose wording may change: the views that are read and written, any C that is opaque and why, and
+---whether `fma` may help. On a CPU also the schedule, what tuning has found, and why a loop has no SIMD lanes.
+---@param policy integer|kpar.Policy
+---@param args kpar.Arguments
+---@param body kpar.Body
+---@return string
+function kp.explain(policy, args, body) end
+
 ---Compiles without running. For `cuda` that needs NVRTC but no GPU.
 ---@param policy integer|kpar.Policy
 ---@param args kpar.Arguments

@@ -55,7 +55,8 @@ function kp.stats() end
 ---What `kp.stats` counts.
 ---@class kpar.Stats
 ---@field launches integer
----@field compiles integer runs of a compiler
+---@field compiles integer runs of a compiler that a launch needed
+---@field tuned integer further versions of kernels that the tuner has compiled
 ---@field disk_hits integer kernels that were loaded without one
 ---@field bytes_moved integer between the host and devices
 

@@ -185,13 +185,14 @@ static int push_text(lua_State *L) {
   return 1;
 }
 
-static int source(lua_State *L) {
+static int push_description(lua_State *L, bool explains) {
   call self;
   kpar_error error;
   kpar_text text = {0};
   begin_query(L, &self);
   self.request.check = KPAR_CHECK_NONE;
-  bool emitted = kpar_kernel_source(self.space, &self.request, &text, &error);
+  bool emitted = explains ? kpar_kernel_explain(&self.kernel->kernel, self.space, &self.request, &text, &error)
+                          : kpar_kernel_source(self.space, &self.request, &text, &error);
   lua_pushcfunction(L, push_text); // protected, so that the text is freed even if Lua runs out of memory
   lua_pushlightuserdata(L, &text);
   int status = emitted ? lua_pcall(L, 1, 1, 0) : LUA_OK;
@@ -199,6 +200,9 @@ static int source(lua_State *L) {
   if (!emitted) kpar_lua_raise(L, &error);
   return status == LUA_OK ? 1 : lua_error(L);
 }
+
+static int source(lua_State *L) { return push_description(L, false); }
+static int explain(lua_State *L) { return push_description(L, true); }
 
 static int compile(lua_State *L) {
   call self;
@@ -257,6 +261,7 @@ void kpar_lua_open_launches(lua_State *L) {
                                        {"parallel_reduce", parallel_reduce},
                                        {"parallel_scan", parallel_scan},
                                        {"source", source},
+                                       {"explain", explain},
                                        {"compile", compile},
                                        {"launch_shape", launch_shape},
                                        {"team_size_max", team_size_max},

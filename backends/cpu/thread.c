@@ -29,7 +29,7 @@ static bool is_copied(const kpar_emitter *out, const kpar_step *loop, const kpar
   const kpar_schedule *schedule = kpar_cpu_schedule(out);
   bool runs_once = loop->rank == 0 || loop->node->direct;
   int64_t bytes = private->fixed[0] * (int64_t)kpar_type_size(private->type);
-  return loop->effects.traits & KPAR_TRAIT_LOOPS &&
+  return loop->effects.traits & KPAR_TRAIT_LOOPS && !private->escapes &&
          bytes <= (runs_once ? schedule->max_copied_once : schedule->max_copied_often);
 }
 
@@ -59,6 +59,7 @@ static void enter_thread(kpar_emitter *out, const kpar_step *loop) {
 static void leave_thread(kpar_emitter *out, const kpar_step *loop) {
   for (const kpar_symbol *each = out->plan->storage; each; each = each->next) {
     if (!is_private_of(loop, each) || !kpar_locations_have(&loop->effects.writes, each->location)) continue;
+    if (kpar_private_stays_in_memory(out, each)) continue;
     int length = (int)each->fixed[0];
     if (!each->rank)
       kpar_emit_line(out, "kp_data_%s[team_rank] = %s;", each->tag, each->name->text);

@@ -178,6 +178,12 @@ const char *kpar_group_guard(kpar_emitter *out, const kpar_step *step);
 // The same for a group loop, which this gives its one iteration.
 const char *kpar_emit_group_index(kpar_emitter *out, const kpar_step *loop);
 
+// A CPU otherwise copies a scalar private in and out of each thread-level block, which a pointer would not outlast.
+static inline bool kpar_private_stays_in_memory(const kpar_emitter *out, const kpar_symbol *symbol) {
+  return symbol->kind == KPAR_SYMBOL_PRIVATE && !symbol->rank && symbol->escapes && !out->dialect->is_gpu &&
+         !out->plan->has_opaque;
+}
+
 // Whether the loop's body is one team's block.
 static inline bool kpar_starts_team(const kpar_plan *plan, const kpar_step *loop) {
   bool is_outer = loop == &plan->root || loop->node->axes & KPAR_GROUP_AXES;

@@ -59,8 +59,12 @@ static bool print_token(kpar_c_printer *c, const kpar_c_token *token) {
     kpar_c_put(c, KPAR_HELPER_PREFIX "%s", token->name->text);
     return true;
   }
-  // A private is a pointer in generated code, and an array to sizeof.
   const kpar_symbol *symbol = token->name ? kpar_symbol_of(token->entity) : NULL;
+  if (symbol && kpar_private_stays_in_memory(printer->out, symbol)) {
+    kpar_c_put(c, "kp_data_%s[team_rank]", symbol->tag);
+    return true;
+  }
+  // A private is a pointer in generated code, and an array to sizeof.
   if (!symbol || symbol->kind != KPAR_SYMBOL_PRIVATE || !symbol->rank || token[1].mark == '(' || token[1].mark == '[')
     return false;
   kpar_c_put(c, "(*(%s(*)[%d])%s)", kpar_type_in_c(symbol->type), (int)symbol->fixed[0], symbol->name->text);

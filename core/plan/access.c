@@ -183,8 +183,10 @@ void kpar_note_mention(kpar_walk *walk, kpar_mention at) {
       (at.is_addressed && (is_element || !at.node || !symbol->rank)) || at.use & KPAR_USE_ATOMIC || walk->in_typeof;
   if (at.is_addressed && symbol->location >= 0 && walk->is_expression && at.use & KPAR_USE_RETURNED)
     add_alias(walk->planner, &walk->code->aliases, symbol);
-  if (at.use & KPAR_USE_ESCAPES && at.is_addressed && symbol->location >= 0 && symbol->kind != KPAR_SYMBOL_PARTIAL)
+  if (at.use & KPAR_USE_ESCAPES && at.is_addressed && symbol->location >= 0 && symbol->kind != KPAR_SYMBOL_PARTIAL) {
+    symbol->escapes = true;
     add_alias(walk->planner, &walk->planner->escaped, symbol);
+  }
   record(walk, &at, may_write(walk, &at));
 }
 
@@ -205,11 +207,24 @@ static bool is_in_scope(const kpar_symbol *scope, const kpar_symbol *symbol) {
   return scope == symbol;
 }
 
+static bool calls_helper(const kpar_c_node *node, const void *unused) {
+  (void)unused;
+  return node->kind == KPAR_C_CALL && !kpar_builtin_of(kpar_c_callee(node));
+}
+
+// On a GPU each work item has a copy of a variable, and only a string shares its changes.
+static void check_expression(const kpar_walk *walk, const kpar_mention *at) {
+  if (walk->is_expression && at->symbol->kind == KPAR_SYMBOL_VARIABLE && walk->planner->plan->is_for_gpu &&
+      walk->where.depth == at->symbol->depth && kpar_c_any(walk->code->source->parsed.root, calls_helper, NULL))
+    refuse(walk, at, "has let go of its address, so this call may change it; on a GPU, make the call in a string");
+}
+
 static void note_wild_pointer(kpar_walk *walk, const kpar_symbol *scope, kpar_symbol *symbol) {
   if (!is_shared(symbol) && !is_in_scope(scope, symbol)) return;
   if (kpar_symbol_is_per_thread(symbol) && !walk->where.sees_thread) return;
   if (kpar_symbol_is_per_thread(symbol)) walk->traits |= KPAR_TRAIT_RANK;
   const kpar_mention at = {symbol, walk->code->source->parsed.tokens.items, NULL, KPAR_USE_READ, true};
+  check_expression(walk, &at);
   record(walk, &at, !symbol->readonly && !write_ban(walk, symbol)); // even an expression may, in a helper
   walk->code->accesses->is_wild = true;
 }

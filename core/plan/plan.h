@@ -84,6 +84,7 @@ struct kpar_symbol {
   bool is_bare;           // named without subscripts, so it needs its struct
   bool is_flat;           // a tile statement counts its elements in memory order
   bool is_addressed;      // the address of the variable, or of an element, is taken
+  bool escapes;           // and may outlast its string
   bool overlaps;          // with another view, and one of the two is written
   const kpar_size *extent[KPAR_MAX_RANK];
   int64_t fixed[KPAR_MAX_RANK];     // an extent that is compiled in, or -1

@@ -158,9 +158,10 @@ static bool simplify(kpar_schedule *schedule, const kpar_plan *plan) {
 static const struct {
   const char *name;
   bool (*vary)(kpar_schedule *schedule, const kpar_plan *plan); // false if it does not apply
-} variations[] = {{"plain", NULL},       {"streamed", stream}, {"interchanged", interchange}, {"lanes", force_lanes},
-                  {"narrow", narrow},    {"wide", widen},      {"512", use_512_bits},         {"simd", keep_body},
-                  {"scalar", drop_mark}, {"naive", simplify}};
+} variations[] = {{"plain", NULL},        {"streamed", stream},  {"interchanged", interchange},
+                  {"lanes", force_lanes}, {"512", use_512_bits}, {"narrow", narrow},
+                  {"wide", widen},        {"simd", keep_body},   {"scalar", drop_mark},
+                  {"naive", simplify}};
 _Static_assert(KPAR_COUNT(variations) == KPAR_SCHEDULES, "a schedule for each variation");
 
 static bool keeps_numerics(const kpar_schedule *schedule, const kpar_plan *plan) {

@@ -114,6 +114,23 @@ it("a store through a pointer that a later statement of a loop lets go of reache
     "if (k) *(f64 *)cell(0) += 1;", kp.team_thread_range("t", 4) "acc += v;", "cell(0) = (u64)&v;" } }))
 end)
 
+it("a pointer to a private outlasts its block", function()
+  for own, length in pairs { own = false, ["own[0]"] = 1 } do
+    same(3 * 12, kp.parallel_reduce(kp.team { 1, team_size = 3 }, {}, { kp.private("own", "f64", length or nil),
+      kp.private("at", "u64"), kp.per_thread(("for (int k = 0; k < 2; k++) %s = 5; at = (u64)&%s;"):format(own, own)),
+      kp.per_thread "*(f64 *)at += 7;", kp.per_thread(("acc += %s;"):format(own)) }))
+  end
+end)
+
+it("a let's helper that may change a variable does so for every thread, or is refused on a GPU", function()
+  local ran, result = pcall(kp.parallel_reduce, TEAM, { cell = kp.view("u64", 1) }, { kp.var("v", "f64", 0),
+    "cell(0) = (u64)&v;", kp.let("done", "put(cell(0))"), kp.team_thread_range("t", 4) "acc += v * done;",
+    header = "static int put(u64 at) { *(f64 *)at = 7; return 1; }" })
+  if ran then return same(28, result) end
+  assert.matches("^cuda", kp.space())
+  assert.matches("'v' has let go of its address", result)
+end)
+
 describe("a load", function()
   local function fetch(spell, object, s, at)
     return ("f64 got; {\n%s} seen(%d, %s) = got;"):format(spell(object), s - 1, at)

@@ -33,6 +33,9 @@ void kpar_cpu_load_lane(kpar_emitter *out, const kpar_reduction *reduction);
 void kpar_cpu_store_lane(kpar_emitter *out, const kpar_reduction *reduction);
 void kpar_cpu_fold_lanes(kpar_emitter *out, const kpar_reduction *reduction, int lanes);
 
+// text.c. What goes before other text that stands for the node's value; a closing bracket goes after.
+const char *kpar_cpu_open_conversion(const kpar_printer *printer, const kpar_c_node *node);
+
 // thread.c
 void kpar_cpu_emit_iteration(kpar_emitter *out, const kpar_cpu_axis *at);
 

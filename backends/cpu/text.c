@@ -116,6 +116,10 @@ static bool print_operation(kpar_printer *printer, const kpar_c_node *node) {
   return true;
 }
 
+const char *kpar_cpu_open_conversion(const kpar_printer *printer, const kpar_c_node *node) {
+  return truncates(printer, node, node->target) ? truncation_to(printer, node->target) : "(";
+}
+
 bool kpar_cpu_print_node(kpar_printer *printer, const kpar_c_node *node) {
   if (node->is_constant || !truncates(printer, node, node->target)) return print_operation(printer, node);
   kpar_c_printer *c = &printer->c;

@@ -52,7 +52,7 @@ void kpar_mark_item(kpar_vectoriser *v, const kpar_lane_item *item, int variable
   const marking in = {v, variable_mark, split_mark};
   if (item->kind == KPAR_ITEM_STEP) mark_step(&in, item->step);
   if (item->node) mark_node(&in, item->node);
-  if (item->specifiers) mark_tokens(&in, item->specifiers);
+  if (item->specifiers) mark_node(&in, item->specifiers);
   for (kpar_lane_variable *variable = v->variables; variable; variable = variable->next)
     if (variable->declared == item) variable->seen = variable_mark;
 }
@@ -62,11 +62,21 @@ static bool is_typeof(const kpar_c_node *node, const void *unused) {
   return node->kind == KPAR_C_TYPEOF;
 }
 
-static bool is_any_addressed(const kpar_vectoriser *v) {
-  for (const kpar_lane_variable *variable = v->variables; variable; variable = variable->next)
-    if (variable->variation != KPAR_UNIFORM &&
-        (variable->entity->is_addressed ||
-         (variable->entity->is_hosts && kpar_symbol_of(variable->entity)->is_addressed)))
+// Whether it gives the address of something that may last for only one lane loop.
+static bool points_into_lane(const kpar_c_node *node, const void *vectoriser) {
+  const kpar_vectoriser *v = vectoriser;
+  if (node->kind == KPAR_C_COMPOUND_LITERAL) return !node->entity || node->entity->is_addressed;
+  if (node->kind != KPAR_C_NAME) return false;
+  const kpar_symbol *symbol = kpar_symbol_of(node->entity);
+  const kpar_lane_variable *variable = kpar_variable_of(v, node->entity);
+  return (variable ? variable->variation != KPAR_UNIFORM : symbol == v->index) &&
+         (node->entity->is_addressed || (symbol && (symbol->is_addressed || symbol->rank > 0)));
+}
+
+static bool is_any_addressed(const kpar_vectoriser *v, const kpar_step *step) {
+  for (; step; step = step->next)
+    if ((step->code && kpar_c_any(step->code->source->parsed.root, points_into_lane, v)) ||
+        is_any_addressed(v, step->body) || is_any_addressed(v, step->otherwise))
       return true;
   return false;
 }
@@ -76,9 +86,10 @@ static void keep(kpar_vectoriser *v, kpar_lane_variable *variable) {
   const kpar_c_entity *entity = variable->entity;
   const kpar_c_type *type = entity->type;
   const kpar_c_token *at = entity->definition ? entity->definition->first : NULL;
-  bool is_array = type->kind == KPAR_C_ARRAY;
+  bool is_array = type->kind == KPAR_C_ARRAY || (entity->is_hosts && kpar_symbol_of(entity)->rank > 0);
   while (type->kind == KPAR_C_ARRAY) type = type->base;
-  bool is_pointer = type->kind == KPAR_C_POINTER && kpar_c_is_arithmetic(type->base) && !is_any_addressed(v);
+  bool is_pointer =
+      type->kind == KPAR_C_POINTER && kpar_c_is_arithmetic(type->base) && !is_any_addressed(v, v->at->loop->body);
   if (is_array && (entity->is_hosts || entity->is_addressed ||
                    kpar_c_any(variable->declared->step->code->source->parsed.root, is_typeof, NULL)))
     kpar_note_obstacle(v, at, "an array whose address is taken lives across one of its loops");
@@ -123,4 +134,6 @@ void kpar_find_kept_variables(kpar_vectoriser *v) {
     }
   }
   check_locations(v);
+  if (v->runs > 1 && v->at->loop->effects.traits & KPAR_TRAIT_WILD && is_any_addressed(v, v->at->loop->body))
+    kpar_note_obstacle(v, NULL, "an integer may hold the address of one of its variables");
 }

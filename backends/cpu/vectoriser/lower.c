@@ -12,11 +12,13 @@ typedef struct {
   kpar_lane_item *last;     // of that loop, or NULL if it is empty
   kpar_lane_item lost;      // stands in for one that memory ran out for
   int depth, c_loops;       // lowered loops round the statement in hand, and those of C among them
+  int declared;             // the uniform variables so far
 
   bool is_masked;   // some lanes may be off
   bool may_be_idle; // all may be, and then nothing may run outside the lane loops
   struct region {
-    int label; // at the end of the statements for which no lane comes back, or 0 until it is needed
+    int label;    // at the end of the statements for which no lane comes back, or 0 until it is needed
+    int declared; // before the first jump to that
   } * region;
 } lowering;
 
@@ -90,11 +92,12 @@ static void leave_if_idle(lowering *in, const char *jump) {
 
 static void make_sure_of_a_lane(lowering *in) {
   if (!in->may_be_idle) return;
-  if (!in->region->label) in->region->label = ++in->v->runs;
+  if (!in->region->label) *in->region = (struct region){++in->v->runs, in->declared};
   leave_if_idle(in, kpar_format(in->v->out, "goto KP_RESUME(%d)", in->region->label));
 }
 
-// The open lane loop does nothing if no lane is on, so the label can stand before it.
+// The open lane loop does nothing if no lane is on, so the label can stand before it, unless its splits may read a
+// variable whose declaration was jumped over.
 static void lower_region(lowering *in, const kpar_c_node *statement, bool is_opened) {
   struct region region = {0}, *outer = in->region;
   in->region = &region;
@@ -103,9 +106,9 @@ static void lower_region(lowering *in, const kpar_c_node *statement, bool is_ope
     lower(in, item);
   in->region = outer;
   if (!region.label) return;
-  add_ahead(in, (kpar_lane_item){.kind = KPAR_ITEM_TEXT,
-                                 .before = kpar_format(in->v->out, "KP_RESUME(%d):;", region.label),
-                                 .after = ""});
+  const char *label = kpar_format(in->v->out, "KP_RESUME(%d):;", region.label);
+  (in->declared > region.declared ? add_outside : add_ahead)(
+      in, (kpar_lane_item){.kind = KPAR_ITEM_TEXT, .before = label, .after = ""});
   in->may_be_idle = true;
 }
 
@@ -145,6 +148,7 @@ static void lower_declaration(lowering *in, const kpar_c_node *declaration) {
     kpar_lane_variable *variable = kpar_variable_of(in->v, declarator->entity);
     if (variable->variation == KPAR_UNIFORM) {
       make_sure_of_a_lane(in);
+      in->declared++;
       if (in->last && in->last->is_masked)
         add_outside(in, item);
       else
@@ -256,7 +260,8 @@ static bool is_uniform_let(const kpar_vectoriser *v, const kpar_step *step) {
 static void lower_steps(lowering *in, const kpar_step *step) {
   for (; step; step = step->next) {
     in->step = step;
-    if (in->v->splits && (step->kind == KPAR_STEP_CODE || step->kind == KPAR_STEP_LET))
+    // After a goto, a variable need not have its first value where it seems to.
+    if (in->v->splits && (step->kind == KPAR_STEP_CODE || step->kind == KPAR_STEP_LET) && !step->code->labels)
       kpar_find_splits(in->v, step->code->source->parsed.root, (kpar_context){.is_repeated = in->depth > 0});
     if (is_uniform_let(in->v, step)) {
       add_outside(in, (kpar_lane_item){.kind = KPAR_ITEM_UNIFORM_STEP});

@@ -51,7 +51,6 @@ static bool is_kept_element(const kpar_vectoriser *v, const kpar_c_node *node) {
 
 static bool print_node(kpar_printer *printer, const kpar_c_node *node) {
   kpar_vectoriser *v = vectoriser_of(printer);
-  const kpar_c_entity *counter;
   int event = kpar_event_of_jump(v, node);
   if (kpar_print_split(v, printer, node)) return true;
   if (event || (node->kind == KPAR_C_SIZEOF && node->is_constant)) {
@@ -59,8 +58,9 @@ static bool print_node(kpar_printer *printer, const kpar_c_node *node) {
     if (event) kpar_c_put(&printer->c, "{ kp_off = %d; goto kp_skip%d; }", event, v->skip_label);
     if (!event) kpar_c_put_value(&printer->c, node->type, node->value);
   } else if (is_kept_element(v, node)) {
-    kpar_print_within(printer, "(", node, ")[kp_lane]");
-  } else if (v->unrolls && kpar_c_count_trips(node, &counter) > 0 && node->first[-1].kind != KPAR_C_TOKEN_DIRECTIVE) {
+    const char *conversion = kpar_cpu_open_conversion(printer, node);
+    kpar_print_within(printer, kpar_format(v->out, "%s(", conversion), node, ")[kp_lane])");
+  } else if (v->unrolls && kpar_is_short_loop(node) && node->first[-1].kind != KPAR_C_TOKEN_DIRECTIVE) {
     kpar_c_place(&printer->c, node->first);
     kpar_c_put(&printer->c, "KP_UNROLL_IN_LANES ");
     kpar_c_print_plain(&printer->c, node);

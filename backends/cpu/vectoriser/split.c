@@ -25,9 +25,11 @@ kpar_split *kpar_split_at(const kpar_vectoriser *v, const kpar_c_node *node, boo
   return found;
 }
 
-static bool is_clamp(const kpar_c_node *node) {
-  return kpar_calls_builtin(node, "min") || kpar_calls_builtin(node, "max");
+static bool is_binary_call(const kpar_c_node *node, const char *builtin) {
+  return kpar_calls_builtin(node, builtin) && kpar_c_count(kpar_c_arguments(node)) == 2;
 }
+
+static bool is_clamp(const kpar_c_node *node) { return is_binary_call(node, "min") || is_binary_call(node, "max"); }
 
 bool kpar_may_split(const kpar_c_node *node, const void *unused) {
   (void)unused;
@@ -72,12 +74,18 @@ static int slope_of_name(reading *in, const kpar_c_node *name) {
   return slope;
 }
 
+static bool is_always_defined(const kpar_c_node *node) {
+  int64_t right = node->right && node->right->is_constant ? node->right->value.integer : -1;
+  if (node->operation == KPAR_C_SHIFT_LEFT || node->operation == KPAR_C_SHIFT_RIGHT)
+    return right >= 0 && right < 8 * kpar_c_size_of(node->type);
+  return (node->operation != '/' && node->operation != '%') || right > 0;
+}
+
 // It is evaluated before any guard, so it must not be able to trap.
 static int slope_of_operation(reading *in, const kpar_c_node *node) {
   int a = slope_of(in, node->left), b = node->right ? slope_of(in, node->right) : 0, operation = node->operation;
-  bool divides = operation == '/' || operation == '%';
   if (a == KPAR_NOT_LINEAR || b == KPAR_NOT_LINEAR || operation == ',') return KPAR_NOT_LINEAR;
-  if (!a && !b) return divides && !(node->right->is_constant && node->right->value.integer > 0) ? KPAR_NOT_LINEAR : 0;
+  if (!a && !b) return is_always_defined(node) ? 0 : KPAR_NOT_LINEAR;
   if (!kpar_is_index_type(node->type) || (operation != '+' && operation != '-') || (a && b)) return KPAR_NOT_LINEAR;
   return operation == '+' ? a + b : node->right ? a - b : -a;
 }
@@ -89,6 +97,13 @@ static bool is_table_entry(const kpar_vectoriser *v, const kpar_c_node *node) {
     return false;
   const kpar_lane_variable *variable = kpar_variable_of(v, table->entity);
   return variable ? variable->is_lowered && variable->variation == KPAR_UNIFORM : table->entity->is_global;
+}
+
+// As in `extent(x, 0)`.
+static bool is_shape(const kpar_c_node *node) {
+  if (!is_binary_call(node, "extent") && !is_binary_call(node, "stride")) return false;
+  const kpar_c_node *view = kpar_c_arguments(node);
+  return view->kind == KPAR_C_NAME && view->entity->is_hosts && view->next->kind == KPAR_C_NUMBER;
 }
 
 static const kpar_c_node *branch_taken(const kpar_vectoriser *v, const kpar_c_node *choice) {
@@ -115,10 +130,7 @@ static int slope_of(reading *in, const kpar_c_node *node) {
   default: break;
   }
   if (is_table_entry(in->v, node)) return slope_of(in, node->right) ? KPAR_NOT_LINEAR : 0;
-  bool is_shape = kpar_calls_builtin(node, "extent") || kpar_calls_builtin(node, "stride");
-  return is_shape && kpar_c_arguments(node)->next->kind == KPAR_C_NUMBER && !kpar_variation_of(in->v, node)
-             ? 0
-             : KPAR_NOT_LINEAR;
+  return is_shape(node) && !kpar_variation_of(in->v, node) ? 0 : KPAR_NOT_LINEAR;
 }
 
 int kpar_slope_of(const kpar_vectoriser *v, const kpar_c_node *node, const kpar_c_node *loop) {
@@ -248,10 +260,15 @@ static void print_as(kpar_printer *printer, const kpar_c_type *type, const kpar_
   kpar_c_put(&printer->c, "))");
 }
 
-// The lane loop's own variables are not yet there, so their values stand in.
+// The lane loop's own variables are not yet there, so their values stand in. Nor are its enums and typedefs.
 static bool print_at_first_lane(kpar_vectoriser *v, kpar_printer *printer, const kpar_c_node *node) {
   const kpar_lane_variable *variable = node->kind == KPAR_C_NAME ? kpar_variable_of(v, node->entity) : NULL;
-  if (node->kind == KPAR_C_NAME && kpar_symbol_of(node->entity) == v->index) {
+  if (node->is_constant && node->kind != KPAR_C_NUMBER) {
+    kpar_c_place(&printer->c, node->first);
+    kpar_c_put_value(&printer->c, node->type, node->value);
+  } else if (node->kind == KPAR_C_CAST) {
+    print_as(printer, node->type, node->left);
+  } else if (node->kind == KPAR_C_NAME && kpar_symbol_of(node->entity) == v->index) {
     kpar_c_put(&printer->c, "((%s)(kp_round + kp_lane_from))", kpar_c_basic_name(node->type));
   } else if (variable && variable->value && !(variable->is_lowered && variable->variation == KPAR_UNIFORM)) {
     kpar_c_put(&printer->c, "(");
@@ -273,14 +290,18 @@ static bool print_at_first_lane(kpar_vectoriser *v, kpar_printer *printer, const
 bool kpar_print_split(kpar_vectoriser *v, kpar_printer *printer, const kpar_c_node *node) {
   if (v->mode == KPAR_AS_WRITTEN) return false;
   const kpar_split *split = kpar_split_at(v, node, node != v->plain);
-  if (node == v->plain && split && kpar_is_load(split)) split = NULL;
+  bool is_addressed = node == v->plain && split && kpar_is_load(split);
   if (node == v->plain) v->plain = NULL;
+  if (is_addressed) {
+    kpar_c_print_plain(&printer->c, node); // without the conversion of its value
+    return true;
+  }
   if (!split) return v->mode == KPAR_AT_FIRST_LANE && print_at_first_lane(v, printer, node);
   kpar_c_place(&printer->c, node->first);
   if (split->kind == KPAR_SPLIT_COMPARISON)
     kpar_c_put(&printer->c, "%d", split->holds);
   else if (kpar_is_load(split))
-    kpar_c_put(&printer->c, "kp_load%d", split->id);
+    kpar_c_put(&printer->c, "%skp_load%d)", kpar_cpu_open_conversion(printer, node), split->id);
   else if (split->kind == KPAR_SPLIT_CLAMP)
     print_as(printer, node->type, split->holds ? split->left : split->right);
   else

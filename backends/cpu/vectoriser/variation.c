@@ -114,6 +114,10 @@ static bool stays_in_lanes(const kpar_vectoriser *v, const kpar_c_node *loop) {
   return unrolled_size(loop) <= MAX_UNROLLED_TOKENS && !kpar_has_jump(loop, KPAR_C_BREAK, loop);
 }
 
+bool kpar_is_short_loop(const kpar_c_node *node) {
+  return node->kind == KPAR_C_FOR && unrolled_size(node) <= MAX_UNROLLED_TOKENS;
+}
+
 bool kpar_is_lowered(const kpar_vectoriser *v, const kpar_c_node *statement) {
   if (kpar_is_c_loop(statement)) return !stays_in_lanes(v, statement);
   if (statement->kind != KPAR_C_BLOCK && statement->kind != KPAR_C_IF) return false;
@@ -184,6 +188,11 @@ static void demote(kpar_vectoriser *v, kpar_lane_variable *variable, kpar_variat
   variable->variation = widest(variable->variation, variation);
 }
 
+static void make_unstable(kpar_vectoriser *v, kpar_lane_variable *variable) {
+  v->has_changed |= !variable->is_unstable;
+  variable->is_unstable = true;
+}
+
 static void declare(kpar_vectoriser *v, const kpar_c_entity *entity, const kpar_c_node *value, kpar_variation variation,
                     place at) {
   kpar_lane_variable **variable = entity ? &v->by_id[entity->id] : NULL;
@@ -197,7 +206,7 @@ static void declare(kpar_vectoriser *v, const kpar_c_entity *entity, const kpar_
   bool is_repeatable = (*variable)->value && !kpar_c_is_float(entity->type) &&
                        (!entity->is_assigned || is_counter(v, *variable)) &&
                        value->last - value->first < MAX_DERIVED_TOKENS && kpar_is_stable(v, value);
-  bool may_change = entity->is_addressed && !kpar_c_is_const(entity->type);
+  bool may_change = entity->is_addressed && !entity->is_hosts && !kpar_c_is_const(entity->type);
   demote(v, *variable, may_change || (variation == KPAR_DERIVED && !is_repeatable) ? KPAR_VARYING : variation);
 }
 
@@ -207,8 +216,7 @@ static void note_assignment(kpar_vectoriser *v, const kpar_c_node *node, place a
   const kpar_c_node *step = at.loop && at.loop == variable->loop ? at.loop->step : NULL;
   bool is_step = step && node->first >= step->first && node->last <= step->last && variable->entity->definition &&
                  variable->entity->definition->first < step->first;
-  v->has_changed |= !is_step && !variable->is_unstable;
-  variable->is_unstable |= !is_step;
+  if (!is_step) make_unstable(v, variable);
   if (!variable->first_assignment) variable->first_assignment = node->first;
   if (is_step && variable->variation == KPAR_DERIVED && is_counter(v, variable)) return;
   if (!is_uniform || at.divergence > variable->divergence) demote(v, variable, KPAR_VARYING);
@@ -228,6 +236,20 @@ static void visit_within(kpar_vectoriser *v, const kpar_c_node *node, place at, 
       visit_within(v, child, at, is_uniform);
 }
 
+static bool has_variable_length(const kpar_c_type *type) {
+  return (type->kind == KPAR_C_ARRAY && kpar_c_size_of(type) < 0) ||
+         (kpar_c_points(type) && has_variable_length(type->base));
+}
+
+// In `for (int j = i, end = j + 3; ...; j++)` the value of `end` cannot be found again from `j`.
+static void note_first_values(kpar_vectoriser *v, const kpar_c_node *declarator, const kpar_c_node *loop) {
+  if (!loop || !loop->start || !declarator->right || declarator->last > loop->start->last) return;
+  for (const kpar_c_token *token = declarator->right->first; token <= declarator->last; token++) {
+    kpar_lane_variable *variable = token->name ? kpar_variable_of(v, token->entity) : NULL;
+    if (variable && variable->loop == loop && variable->entity->is_assigned) make_unstable(v, variable);
+  }
+}
+
 static void visit_declaration(kpar_vectoriser *v, const kpar_c_node *declaration, place at) {
   const kpar_c_node *specifiers = declaration->children;
   for (const kpar_c_node *tagged = specifiers->children; tagged && at.is_lowered; tagged = tagged->next)
@@ -239,9 +261,12 @@ static void visit_declaration(kpar_vectoriser *v, const kpar_c_node *declaration
     if (!entity) continue; // a struct's member
     if (at.is_lowered && entity->kind != KPAR_C_ENTITY_VARIABLE)
       kpar_note_obstacle(v, declarator->first, "a type is declared beside its loops; move that to the header");
-    if (at.is_lowered && entity->type->kind == KPAR_C_ARRAY && kpar_c_size_of(entity->type) < 0)
+    if (at.is_lowered && has_variable_length(entity->type))
       kpar_note_obstacle(v, declarator->first, "an array's length is no constant");
-    kpar_variation variation = widest(of_children(v, specifiers->children), of_children(v, declarator->children));
+    note_first_values(v, declarator, at.loop);
+    // One with `typeof(other)` could not be declared again alone.
+    kpar_variation variation =
+        of_children(v, specifiers->children) ? KPAR_VARYING : of_children(v, declarator->children);
     declare(v, entity, declarator->right, entity->is_static ? KPAR_UNIFORM : variation, at);
   }
 }

@@ -126,6 +126,7 @@ void kpar_weigh_lanes(kpar_vectoriser *v);
 // variation.c
 void kpar_find_variation(kpar_vectoriser *v);
 kpar_variation kpar_variation_of(const kpar_vectoriser *v, const kpar_c_node *node);
+bool kpar_is_short_loop(const kpar_c_node *node); // enough to unroll, with the loops in it
 // Whether a statement is taken apart, because it is or holds a loop that goes outside.
 bool kpar_is_lowered(const kpar_vectoriser *v, const kpar_c_node *statement);
 // The same for a statement of such a loop's body, where a uniform `if` is decided once for all lanes.

@@ -112,6 +112,34 @@ local function guarded_load(at)
     "((u64)$k >= (u64)n ? 3 : x_$T($k))" }, fields), promoted(fields.T))
 end
 
+-- What changes its form at some iteration, where the vectoriser splits a range.
+local EDGES = { "($a % $p)", "($a / $p)", "($a & $mask)", "min($a, $b)", "max($b, $a)", "($a $op $b)", "($b $op $a)",
+  "($a $op $b ? $a : $b)", "((int)$a)", "(($a % $p + $c) % $p)", "($a / $p $op $c)", "($b - $a $op $c)", "$a", "$a" }
+
+-- The innermost index, or a variable that follows it.
+function expression.follower(at)
+  return at.followers and chance(50) and pick(at.followers) or at.column or at.row
+end
+
+function expression.edge(at)
+  if not at.row then return nil end
+  local function near(name) return fill(pick { "$v", "($v + $d)", "($v - $d)" }, { v = name, d = pick { 1, 2, 40 } }) end
+  local fields = { a = near(expression.follower(at)), b = near(pick { "n", "m", "0", "small", at.row, at.counter }),
+    c = pick { 0, 1, 17, "m", "small" }, p = pick { "n", "m", 16, 50, "(small * 7)", "(n * 99)", "(int)(m + 9)" },
+    mask = pick { 31, 63, "(n - 1)", "(small + 18)", "small" }, op = pick { "<", ">", "<=", ">=", "==", "!=" } }
+  return value(("((i64)%s)"):format(fill(pick(EDGES), fields)), "i64", 16)
+end
+
+local function edge_load(at)
+  if not at.row then return nil end
+  local fields = { T = scope.any_type(), i = at.row, k = chance(50) and expression.follower(at) or expression.edge(at) }
+  if chance(40) then
+    return value(fill(pick { "($k >= 0 && $k < m ? matrix($i, $k) : 2)", "($k >= 0 && $k < n ? matrix($k, 1) : 3)" },
+      fields), "f64")
+  end
+  return value(fill("($k < 0 || $k >= n ? 1 : x_$T($k))", fields), promoted(fields.T))
+end
+
 local draw
 
 function expression.any(at, size)
@@ -285,6 +313,7 @@ end
 draw = scope.chooser {
   plain = { arithmetic, arithmetic, arithmetic, arithmetic, bitwise, shift, division, division, unary, truth, choice,
     conversion, conversion, mathematics, load, guarded_load },
+  lanes = { expression.edge, expression.edge, edge_load },
   rich = { macro, enumerator, table_entry, type_query, extension },
 }
 

@@ -1,5 +1,5 @@
 -- Random C bodies without undefined behaviour or races, each compared bit for bit with the C compiler's plain reading.
--- A body depends only on its seed and the options `plain` and `length`.
+-- A body depends only on its seed and the options `plain`, `lanes` and `length`.
 local data = require "spec.support.random_body.data"
 local guard = require "spec.support.random_body.guard"
 local kp = require "kpar"
@@ -48,16 +48,25 @@ end
 
 local REDUCERS = 'reduce = { kp.sum("sum", "u64"), kp.sum "total", kp.max("top", "i32"), kp.minloc("lo", "at") },\n'
 
+-- The blocks of so small a launch would hold no whole round of lanes. So it is one tile, and a range is a box's one row.
+local function is_tiled(body) return body.has_lanes and body.kind ~= "team" end
+
 local function source_of(bodies)
   local headers = {}
   for _, body in ipairs(bodies) do headers[#headers + 1] = body.header ~= "" and body.header .. "\n" or nil end
-  return ('{ name = "seed %d%s", %sheader = [=[\n%s]=],\n%s\n}'):format(bodies[1].seed,
-    bodies[2] and " and others" or "", bodies[1].reduces and REDUCERS or "", table.concat(headers),
+  local index = is_tiled(bodies[1]) and bodies[1].kind == "flat" and 'index = { "only_row", "i" }, ' or ""
+  return ('{ name = "seed %d%s", %s%sheader = [=[\n%s]=],\n%s\n}'):format(bodies[1].seed,
+    bodies[2] and " and others" or "", index, bodies[1].reduces and REDUCERS or "", table.concat(headers),
     choice(bodies, 1, #bodies))
 end
 
 local function policy_of(body, space)
   if body.kind == "team" then return kp.team { body.n, team_size = 3, vector_length = 4, space = space } end
+  if is_tiled(body) then
+    local rows, columns = body.n, body.m
+    if body.kind == "flat" then rows, columns = 1, body.n end
+    return kp.mdrange { rows, columns, tile = { rows, columns }, space = space }
+  end
   return body.kind == "box" and kp.mdrange { body.n, body.m, space = space } or kp.range { body.n, space = space }
 end
 
@@ -124,6 +133,7 @@ end
 -- Raises an error, with the seed and the body, unless all the seeds from `from` to `to` agree. The options:
 --   alone     each body is a kernel of its own, with guard pages beside its views; otherwise many share a kernel
 --   plain     only scalars, loops and branches: no pointers, arrays, structs, helpers or macros
+--   lanes     long rows with wraps, edges and loops from the index, and no atomics; with `alone`, for the vectoriser
 --   pooled    bodies share their views too, so that more fit a kernel; a store that the planner misses may not show
 --   length    the most statements at the top of a string, by default 3
 --   spaces    a list, by default of all that can run

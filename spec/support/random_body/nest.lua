@@ -48,13 +48,30 @@ local function own_element(body, indices)
   return value(("%s(%s)"):format(body.output, indices), body.type)
 end
 
+-- Statements of the nest round a string, whose names the vectoriser carries from one loop over lanes to the next.
+local function carry(body, at, where)
+  add(body, 'kp.let("near", "$a"),', "const i64 near = $a;", { a = expression.edge(at) })
+  table.insert(at.values, value("near", "i64", 16))
+  at.followers = { "near" }
+  local type = scope.any_type()
+  add(body, 'kp.var("carried", "$T", 3),', "$T carried = 3;", { T = type })
+  add(body, 'kp.seq("q", "$count") {', "for (i64 q = 0; q < $count; q++) {", { count = pick { "m % 4", "near & 3" } })
+  local inside = scope.inner(at, { own = value("carried", type), reduces = false })
+  inside.counter, inside.exit = index(inside, "q"), nil
+  add_string(body, code(inside, 1, where, "+="))
+  add(body, "},", "}")
+  table.insert(at.values, value("carried", type))
+end
+
 local function flat(body, at)
   at.row, at.id, at.exit = index(at, "i"), "i", pick { "return;", "continue;" }
+  local carries = body.has_lanes and not body.reduces and chance(30)
+  if carries then carry(body, at, "i") end
   body.rank = chance(20) and 2 or 1
   at.own = value(function(here)
     return own_element(body, body.rank == 1 and "i" or "i, " .. expression.below(here, "m")).text
   end, body.type)
-  add_string(body, code(at, body.length, "i", "="))
+  add_string(body, code(at, body.length, "i", carries and "+=" or "="))
 end
 
 local function box(body, at)
@@ -134,11 +151,12 @@ nest.MAX_ROWS, nest.MAX_COLUMNS = 131, 19
 function nest.draw(seed, options)
   math.randomseed(seed)
   local kind = pick(KINDS)
-  local body = { seed = seed, is_plain = options.plain, is_pooled = options.pooled, kind = kind[2], rank = 2,
-    reduces = kind.reduces, names = 0, header = {}, nest = {}, c = {}, type = scope.any_type(),
-    length = math.random(options.length or 3) }
+  local body = { seed = seed, is_plain = options.plain, is_pooled = options.pooled, has_lanes = options.lanes,
+    kind = kind[2], rank = 2, reduces = kind.reduces, names = 0, header = {}, nest = {}, c = {},
+    type = scope.any_type(), length = math.random(options.length or 3) }
   body.n = pick(body.kind == "flat" and { 2, 7, 33, 64, 67, nest.MAX_ROWS } or { 2, 3, 5 })
   body.m = pick(body.kind == "flat" and { 2, 3, 5 } or { 2, 8, 11, nest.MAX_COLUMNS })
+  if body.has_lanes then body[body.kind == "flat" and "n" or "m"] = pick { 64, 75, 97, nest.MAX_ROWS } end
   kind[1](body, { body = body, depth = 0, reduces = body.reduces, places = {},
     values = { value("n", "i64", 8), value("h", "f64"), value("small", "i8"), value("K", "i64", 3) } })
   body.header, body.nest, body.c = table.concat(body.header, "\n"), table.concat(body.nest, "\n"),

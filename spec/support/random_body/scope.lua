@@ -87,7 +87,8 @@ function scope.chooser(forms)
   local all = table.move(forms.rich, 1, #forms.rich, #forms.plain + 1, copy(forms.plain))
   return function(at, ...)
     while true do
-      local result = scope.pick(at.body.is_plain and forms.plain or all)(at, ...)
+      local suiting = at.body.has_lanes and scope.chance(35) and forms.lanes or at.body.is_plain and forms.plain or all
+      local result = scope.pick(suiting)(at, ...)
       if result then return result end
     end
   end

@@ -92,6 +92,48 @@ local function loop(at)
   return fill("$M($k, $count) $body", fields)
 end
 
+local LANE_LOOPS = {
+  "for ($T $k = $i; $k < n; $k += m + 9) $body",
+  "for ($T $k = $i - 2; $k <= $i + 2; $k++) $body",
+  "for ($T $k = $i; $k >= 0; $k -= 30) $body",
+  "for ($T $k = $i + 1, $k_end = $k + 3; $k < $k_end; ++$k) $body",
+  "for ($T $k = max($i - 2, 0); $k < min($i + 2, n); $k++) $body",
+  "for ($T $k = 0; $k < m % 7; $k++) $body",
+  "for ($T $k = 0, $k_at = $i + $k; ; $k++) { if ($k > ($k_at & 3)) break; $body }",
+}
+
+local function following(at, name)
+  return { name, table.unpack(at.followers or {}) }
+end
+
+local function lane_loop(at)
+  if at.depth >= MAX_DEPTH or not at.row then return nil end
+  local fields = { k = scope.name(at, "k"), T = pick { "i32", "i64" }, i = at.column or at.row }
+  fields.body = block(at, { in_loop = true, followers = following(at, fields.k), counter = fields.k },
+    value(fields.k, fields.T, 8))
+  return fill(pick(LANE_LOOPS), fields)
+end
+
+-- A variable that follows the index, or one that is the same in every iteration unless a later statement changes it.
+local function lane_declaration(at)
+  if not at.row then return nil end
+  local fields = { v = scope.name(at, "v"), T = pick { "i32", "i64" } }
+  if chance(40) then
+    add_simple(at, scope.add_place(at, value(fields.v, "u32")))
+    return fill(pick { "u32 $v = m;", "u32 $v = n / m; $v += 3;", "u32 $v; $v = x_u8(1);" }, fields)
+  end
+  fields.a = expression.edge(at).text:sub(#"((i64)" + 1, -2)
+  fields.change = chance(25) and fill(" if $c $v--;", { c = condition(at, 0), v = fields.v }) or ""
+  table.insert(at.values, add_simple(at, value(fields.v, fields.T, 16)))
+  at.followers = following(at, fields.v)
+  return fill("$T $v = $a;$change", fields)
+end
+
+local function uniform_update(at)
+  local place = scope.recent(at, at.places)
+  return place.type == "u32" and fill(pick { "$p += m;", "if (n > 40) $p ^= 5;", "($p)++;" }, { p = place })
+end
+
 local function jump(at)
   local exit = at.in_loop and chance(85) and pick { "break;", "continue;" } or chance(40) and at.exit
   return exit and fill(at.in_loop and "if $a $exit" or "if ($a && $b) $exit",
@@ -110,7 +152,7 @@ function statement.reduction(at)
 end
 
 local function scatter(at)
-  return at.row and chance(60) and fill(pick { "atomic_add(&counts($k), (i32)($a & 255));",
+  return at.row and not at.body.has_lanes and chance(60) and fill(pick { "atomic_add(&counts($k), (i32)($a & 255));",
     "atomic_add(&counts($k), 1);", "atomic_add(&sums($k), (u64)$a);", "atomic_max(&peaks($k), (i64)$a);",
     "atomic_or(&flags($k), (u32)1 << ($a & 31));" }, { k = expression.index(at, at.row, "n"), a = integer(at, 1) })
 end
@@ -223,6 +265,7 @@ end
 draw = scope.chooser {
   plain = { statement.declaration, statement.declaration, statement.assignment, statement.assignment, branch, branch,
     switch, loop, loop, loop, jump, jump, jump, statement.reduction, scatter },
+  lanes = { lane_loop, lane_loop, loop, branch, lane_declaration, lane_declaration, uniform_update },
   rich = { array, pointer, pointer, record, union, call, view_call, macro_store, conditional, skip },
 }
 

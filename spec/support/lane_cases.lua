@@ -19,6 +19,8 @@ cases.variables = {
     .. LOOP .. "y(i) = s + p[1][1];",
   "f64 t[2] = { x(i), 0 }; " .. LOOP .. "int whole = t[0]; y(i) = whole;",
   "y(i) = 1; if (c(i) > 1) { int whole = x(i); y(i) = whole; } y(i) *= (i + 1) % n;",
+  "if (c(i) > 1) { c128 z = x(i); f16 h = x(i); y(i) = creal(z * z) + h; } y(i) *= (i + 1) % n;",
+  "c64 z = i; f16 h = i; bool odd = c(i) & 1; " .. LOOP .. "y(i) = s + creal(z) + h + odd;",
   { kp.let("w", "m + 1"), "const i64 *p = &w; " .. LOOP .. "y(i) = s + *p;" },
   { kp.seq("q", "c(i)") { reduce = kp.sum("bins", "f64", 2), "bins[q & 1] += x(q);" },
     LOOP .. "y(i) = s + bins[0] - bins(1);" },

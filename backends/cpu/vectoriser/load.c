@@ -20,6 +20,7 @@ void kpar_consider_load(kpar_vectoriser *v, const kpar_c_node *element, kpar_con
   if (!view || view->kind != KPAR_SYMBOL_VIEW || view->is_written || view->overlaps) return;
   if (element->type->kind > KPAR_C_DOUBLE || kpar_c_size_of(element->type) != (int64_t)kpar_type_size(view->type))
     return;
+  if (element->target && !kpar_c_is_arithmetic(element->target)) return; // it is printed within its conversion
   kpar_split load = {.node = element};
   int d = 0;
   for (const kpar_c_node *index = kpar_c_arguments(element); index; index = index->next, d++) {

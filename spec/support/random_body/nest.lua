@@ -55,7 +55,7 @@ local function carry(body, at, where)
   at.followers = { "near" }
   local type = scope.any_type()
   add(body, 'kp.var("carried", "$T", 3),', "$T carried = 3;", { T = type })
-  add(body, 'kp.seq("q", "$count") {', "for (i64 q = 0; q < $count; q++) {", { count = pick { "m % 4", "near & 3" } })
+  add(body, 'kp.seq("q", "$count") {', "for (i64 q = 0; q < $count; q++) {", { count = pick { "m % 4", "(near & 3)" } })
   local inside = scope.inner(at, { own = value("carried", type), reduces = false })
   inside.counter, inside.exit = index(inside, "q"), nil
   add_string(body, code(inside, 1, where, "+="))

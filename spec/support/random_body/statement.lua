@@ -131,7 +131,7 @@ end
 
 local function uniform_update(at)
   local place = scope.recent(at, at.places)
-  return place.type == "u32" and fill(pick { "$p += m;", "if (n > 40) $p ^= 5;", "($p)++;" }, { p = place })
+  return at.row and place.type == "u32" and fill(pick { "$p += m;", "if (n > 40) $p ^= 5;", "($p)++;" }, { p = place })
 end
 
 local function jump(at)

@@ -37,7 +37,8 @@ cases.splits = {
   "y(i) = (i - 500) % (m + 13) + (i - 500) / (m + 13) + ((i - 500) & (m + 28)) + (c(i) > 4 ? i % (m - 3) : 0) + "
     .. "(i + 9) % (m - 23) + i / (m - 4) + (i + 2147483000) % (m + 2147483100) + (int)(i + 2147483000);",
   "y(i) = (c(i) ? (i + 7 < n ? x(i + 7) : 0) + (i >= 40 ? x(i - 40) : 0) : c(i) > 4 ? x(n) + x(-1) : 1) + i % n;",
-  "if (c(i) > 4) { int q = n / (m - 3); for (int k = 0; k < q; k++) y(i) += x(n + k); } else y(i) = c(i) ? 9 / c(i) : 0;",
+  "if (c(i) > 4) { int q = n / (m - 3); for (int k = 0; k < q; k++) y(i) += x(n + k); } "
+    .. "else y(i) = c(i) ? 9 / c(i) : 0;",
 }
 
 local function elements(view)

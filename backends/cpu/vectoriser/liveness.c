@@ -40,10 +40,15 @@ static void mark_node(const marking *in, const kpar_c_node *node) {
   if (in->split_mark) mark_splits(in, node, false);
 }
 
+static void mark_code(const marking *in, const kpar_code *code) {
+  if (code) mark_node(in, code->source->parsed.root);
+}
+
 static void mark_step(const marking *in, const kpar_step *step) {
-  const kpar_code *const codes[] = {step->code, step->lo[0], step->hi[0], step->stride};
-  for (int c = 0; c < KPAR_COUNT(codes); c++)
-    if (codes[c]) mark_node(in, codes[c]->source->parsed.root);
+  mark_code(in, step->code);
+  mark_code(in, step->lo[0]);
+  mark_code(in, step->hi[0]);
+  mark_code(in, step->stride);
   for (const kpar_step *inner = step->body; inner; inner = inner->next) mark_step(in, inner);
   for (const kpar_step *inner = step->otherwise; inner; inner = inner->next) mark_step(in, inner);
 }

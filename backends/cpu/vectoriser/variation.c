@@ -203,7 +203,7 @@ static void declare(kpar_vectoriser *v, const kpar_c_entity *entity, const kpar_
   (*variable)->loop = at.loop;
   (*variable)->divergence = at.divergence;
   (*variable)->is_lowered = at.is_lowered;
-  bool is_repeatable = (*variable)->value && !kpar_c_is_float(entity->type) &&
+  bool is_repeatable = value && (*variable)->value && !kpar_c_is_float(entity->type) &&
                        (!entity->is_assigned || is_counter(v, *variable)) &&
                        value->last - value->first < MAX_DERIVED_TOKENS && kpar_is_stable(v, value);
   bool may_change = entity->is_addressed && !entity->is_hosts && !kpar_c_is_const(entity->type);
@@ -314,15 +314,15 @@ static void declare_symbol(kpar_vectoriser *v, const kpar_symbol *symbol, const 
 
 static void visit_steps(kpar_vectoriser *v, const kpar_step *step) {
   for (; step; step = step->next) {
-    const kpar_c_node *root = step->code ? step->code->source->parsed.root : NULL;
     bool is_lowered = kpar_is_lowered_step(v, step);
+    bool has_code = step->kind == KPAR_STEP_CODE || step->kind == KPAR_STEP_LET;
+    const kpar_c_node *root = has_code ? step->code->source->parsed.root : NULL;
     if (step->kind == KPAR_STEP_CODE && is_lowered) visit(v, root, (place){.is_lowered = true});
     if (step->kind == KPAR_STEP_CODE && !is_lowered) visit_within(v, root, (place){0}, false);
     if (step->kind == KPAR_STEP_SEQ && is_lowered && kpar_symbol_hides(step->index[0]))
       kpar_note_obstacle(v, NULL, "one of its names hides another");
     if (step->kind == KPAR_STEP_SEQ && is_lowered) visit_steps(v, step->body);
-    if (step->kind == KPAR_STEP_LET || step->kind == KPAR_STEP_VAR)
-      declare_symbol(v, step->symbol, step->kind == KPAR_STEP_LET ? root : NULL);
+    if (step->kind == KPAR_STEP_LET || step->kind == KPAR_STEP_VAR) declare_symbol(v, step->symbol, root);
     for (const kpar_reduction *each = step->reductions; each; each = each->next)
       for (int f = 0; f < each->field_count; f++) declare_symbol(v, each->fields[f].total, NULL);
   }

@@ -123,7 +123,9 @@ end
 
 function expression.edge(at)
   if not at.row then return nil end
-  local function near(name) return fill(pick { "$v", "($v + $d)", "($v - $d)" }, { v = name, d = pick { 1, 2, 40 } }) end
+  local function near(name)
+    return fill(pick { "$v", "($v + $d)", "($v - $d)" }, { v = name, d = pick { 1, 2, 40 } })
+  end
   local fields = { a = near(expression.follower(at)), b = near(pick { "n", "m", "0", "small", at.row, at.counter }),
     c = pick { 0, 1, 17, "m", "small" }, p = pick { "n", "m", 16, 50, "(small * 7)", "(n * 99)", "(int)(m + 9)" },
     mask = pick { 31, 63, "(n - 1)", "(small + 18)", "small" }, op = pick { "<", ">", "<=", ">=", "==", "!=" } }

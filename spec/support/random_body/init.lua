@@ -56,8 +56,8 @@ local function source_of(bodies)
   for _, body in ipairs(bodies) do headers[#headers + 1] = body.header ~= "" and body.header .. "\n" or nil end
   local index = is_tiled(bodies[1]) and bodies[1].kind == "flat" and 'index = { "only_row", "i" }, ' or ""
   return ('{ name = "seed %d%s", %s%sheader = [=[\n%s]=],\n%s\n}'):format(bodies[1].seed,
-    bodies[2] and " and others" or "", index, bodies[1].reduces and REDUCERS or "", table.concat(headers),
-    choice(bodies, 1, #bodies))
+    bodies[2] and " and others" or "", index, bodies[1].reduces and REDUCERS or "",
+    table.concat(headers), choice(bodies, 1, #bodies))
 end
 
 local function policy_of(body, space)

@@ -26,7 +26,7 @@ kpar_split *kpar_split_at(const kpar_vectoriser *v, const kpar_c_node *node, boo
 }
 
 static bool is_binary_call(const kpar_c_node *node, const char *builtin) {
-  return kpar_calls_builtin(node, builtin) && kpar_c_count(kpar_c_arguments(node)) == 2;
+  return kpar_calls_builtin(node, builtin) && kpar_c_count(node->children) == 3; // with the callee
 }
 
 static bool is_clamp(const kpar_c_node *node) { return is_binary_call(node, "min") || is_binary_call(node, "max"); }
@@ -207,14 +207,14 @@ void kpar_find_splits(kpar_vectoriser *v, const kpar_c_node *node, kpar_context 
       node->kind == KPAR_C_GENERIC)
     return;
   if (kpar_is_c_loop(node)) at.loop = node, at.is_repeated |= kpar_is_lowered(v, node);
-  bool may_have_left = false, may_split = node->children && kpar_may_split(node, NULL);
+  bool may_have_left = false;
   for (const kpar_c_node *child = node->children; child; child = child->next) {
     kpar_context inner = at;
     inner.is_conditional |= may_have_left || is_guarded(v, node, child);
     kpar_find_splits(v, child, inner);
     may_have_left |= node->kind == KPAR_C_BLOCK && kpar_has_exit(child);
   }
-  if (may_split) consider_operation(v, node, at.loop);
+  if (node->children && kpar_may_split(node, NULL)) consider_operation(v, node, at.loop);
   if (node->kind == KPAR_C_ELEMENT) kpar_consider_load(v, node, at);
   if (node->kind == KPAR_C_CAST) consider_narrowing(v, node->left, node->type, at.loop);
   if (kpar_c_is_expression(node)) consider_narrowing(v, node, node->target, at.loop);

@@ -48,7 +48,7 @@ end
 
 local REDUCERS = 'reduce = { kp.sum("sum", "u64"), kp.sum "total", kp.max("top", "i32"), kp.minloc("lo", "at") },\n'
 
--- The blocks of so small a launch would hold no whole round of lanes. So it is one tile, and a range is a box's one row.
+-- The blocks of so small a launch would hold no whole round of lanes. So it is one tile, and a range is one row.
 local function is_tiled(body) return body.has_lanes and body.kind ~= "team" end
 
 local function source_of(bodies)

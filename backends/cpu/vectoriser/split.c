@@ -101,7 +101,7 @@ static bool is_table_entry(const kpar_vectoriser *v, const kpar_c_node *node) {
 
 // As in `extent(x, 0)`.
 static bool is_shape(const kpar_c_node *node) {
-  if (!is_binary_call(node, "extent") && !is_binary_call(node, "stride")) return false;
+  if (!node->children || (!is_binary_call(node, "extent") && !is_binary_call(node, "stride"))) return false;
   const kpar_c_node *view = kpar_c_arguments(node);
   return view->kind == KPAR_C_NAME && view->entity->is_hosts && view->next->kind == KPAR_C_NUMBER;
 }

@@ -54,7 +54,7 @@ function(kpar_embed target symbol)
 endfunction()
 
 file(GLOB sources CONFIGURE_DEPENDS core/*/*.c backends/*/*.c backends/*/*/*.c lua/*.c lua/*/*.c)
-list(FILTER sources EXCLUDE REGEX "/lua/(mpi|runner)/[^/]*$") # they have targets of their own
+list(FILTER sources EXCLUDE REGEX "/lua/(extension|fft|files|mpi|runner)/[^/]*$") # they have targets of their own
 add_library(kpar_objects OBJECT ${sources})
 target_link_libraries(kpar_objects PUBLIC kpar_options OpenMP::OpenMP_C PNG::PNG m ${CMAKE_DL_LIBS})
 
@@ -92,6 +92,8 @@ add_custom_command(TARGET kpar POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_sym
 if(KPAR_RUNNER)
   add_subdirectory(lua/runner)
 endif()
+
+add_subdirectory(lua/extension)
 
 if(KPAR_MPI)
   add_subdirectory(lua/mpi)

@@ -25,5 +25,13 @@ build = {
     LUA_LIBRARY = "unused",
   },
   install_pass = false,
-  install = { lib = { kpar = "build.luarocks/kpar.so" } },
+  install = {
+    -- The modules that need FFTW, libzip or HDF5 are not among these.
+    lib = {
+      kpar = "build.luarocks/kpar.so",
+      ["kpar.files"] = "build.luarocks/kpar/files.so",
+      ["kpar.fft"] = "build.luarocks/kpar/fft.so",
+      ["kpar.cufft"] = "build.luarocks/kpar/cufft.so",
+    },
+  },
 }

@@ -62,7 +62,7 @@ static void inherit(int file, const struct stat *old) {
 }
 
 // Closes the file. `old` is NULL if there is none to lose, and then the disk need not be waited for.
-static bool write_draft(int file, const struct stat *old, kpar_writer *writer, const kpar_view *view,
+static bool write_draft(int file, const char *draft, const struct stat *old, kpar_draft_writer *writer, void *context,
                         kpar_error *error) {
   FILE *stream = fdopen(file, "wb");
   if (!stream) {
@@ -70,7 +70,7 @@ static bool write_draft(int file, const struct stat *old, kpar_writer *writer, c
     return kpar_fail_memory(error);
   }
   if (old) inherit(file, old);
-  bool written = writer(stream, view, error);
+  bool written = writer(stream, draft, context, error);
   if (ferror(stream) || fflush(stream) != 0 || (written && old && fsync(file) != 0)) written = fail_system(error);
   if (fclose(stream) != 0 && written) written = fail_system(error);
   return written;
@@ -85,7 +85,7 @@ static bool name_draft(char draft[PATH_MAX], const char target[PATH_MAX], kpar_e
   return replace_name(draft, name, error);
 }
 
-static bool replace(const char target[PATH_MAX], kpar_writer *writer, const kpar_view *view, kpar_error *error) {
+static bool replace(const char target[PATH_MAX], kpar_draft_writer *writer, void *context, kpar_error *error) {
   char draft[PATH_MAX];
   struct stat old;
   bool exists = stat(target, &old) == 0;
@@ -94,16 +94,31 @@ static bool replace(const char target[PATH_MAX], kpar_writer *writer, const kpar
   if (!name_draft(draft, target, error)) return false;
   int file = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, exists ? 0600 : 0666);
   if (file < 0) return fail_system(error);
-  if (write_draft(file, exists ? &old : NULL, writer, view, error) &&
+  if (write_draft(file, draft, exists ? &old : NULL, writer, context, error) &&
       (rename(draft, target) == 0 || fail_system(error)))
     return true;
   unlink(draft);
   return false;
 }
 
-bool kpar_file_save(const char *path, kpar_writer *writer, const kpar_view *view, kpar_error *error) {
+bool kpar_file_replace(const char *path, kpar_draft_writer *writer, void *context, kpar_error *error) {
   char target[PATH_MAX] = "";
-  if (replace_name(target, path, error) && follow_links(target, error) && replace(target, writer, view, error))
+  if (replace_name(target, path, error) && follow_links(target, error) && replace(target, writer, context, error))
     return true;
   return kpar_fail(error, "cannot save %s: %s", path, error->message);
+}
+
+typedef struct {
+  kpar_writer *writer;
+  const kpar_view *view;
+} saving;
+
+static bool write_view(FILE *stream, const char *draft, void *context, kpar_error *error) {
+  const saving *s = context;
+  (void)draft;
+  return s->writer(stream, s->view, error);
+}
+
+bool kpar_file_save(const char *path, kpar_writer *writer, const kpar_view *view, kpar_error *error) {
+  return kpar_file_replace(path, write_view, &(saving){writer, view}, error);
 }

@@ -34,11 +34,13 @@ static double half_value(const kpar_view *view, const char *data, int64_t i, int
 static png_byte level(double value, double min, double max) {
   if (isnan(value)) return NOT_A_NUMBER;
   if (isinf(value)) return value < 0 ? 0 : LEVELS - 1;
+  if (value < min || value > max) return value < min ? 0 : LEVELS - 1;
   if (min == max) return LEVELS / 2;
   return (png_byte)lround((value - min) / (max - min) * (LEVELS - 1));
 }
 
-static void paint(const kpar_view *view, const char *data, png_byte *pixels) {
+static void paint(const kpar_heat_map *map, const char *data, png_byte *pixels) {
+  const kpar_view *view = map->view;
   double min = INFINITY, max = -INFINITY;
   for (int64_t i = 0; i < view->extent[0]; i++)
     for (int64_t j = 0; j < view->extent[1]; j++) {
@@ -46,8 +48,11 @@ static void paint(const kpar_view *view, const char *data, png_byte *pixels) {
       if (isfinite(value) && value < min) min = value;
       if (isfinite(value) && value > max) max = value;
     }
-  for (int64_t i = 0; i < view->extent[0]; i++)
-    for (int64_t j = 0; j < view->extent[1]; j++) *pixels++ = level(half_value(view, data, i, j), min, max);
+  if (!isnan(map->min)) max = fmax(max, min = map->min / 2);
+  if (!isnan(map->max)) min = fmin(min, max = map->max / 2);
+  for (int64_t row = 0; row < view->extent[0] * map->scale; row++)
+    for (int64_t j = 0; j < view->extent[1]; j++, pixels += map->scale)
+      memset(pixels, level(half_value(view, data, row / map->scale, j), min, max), (size_t)map->scale);
 }
 
 static bool write_png(FILE *stream, const png_byte *pixels, int64_t height, int64_t width, kpar_error *error) {
@@ -62,19 +67,23 @@ static bool write_png(FILE *stream, const png_byte *pixels, int64_t height, int6
   return png_image_write_to_stdio(&image, stream, 0, pixels, 0, palette) || kpar_fail(error, "%s", image.message);
 }
 
-bool kpar_heat_map_write(FILE *stream, const kpar_view *view, kpar_error *error) {
+bool kpar_heat_map_write(FILE *stream, const char *draft, void *context, kpar_error *error) {
+  const kpar_heat_map *map = context;
+  const kpar_view *view = map->view;
+  (void)draft;
   if (kpar_type_is_complex(view->type))
     return kpar_fail(error, "a picture needs real values, not %s", kpar_type_name(view->type));
   if (view->rank != 2) return kpar_fail(error, "a picture needs a view of rank 2, not %d", view->rank);
   int64_t height = view->extent[0], width = view->extent[1];
+  if (height <= MAX_SIDE && width <= MAX_SIDE) height *= map->scale, width *= map->scale;
   if (height < 1 || width < 1 || height > MAX_SIDE || width > MAX_SIDE || height * width > MAX_PIXELS)
     return kpar_fail(error, "a picture has 1 to %d pixels a side and at most %d in all, not %s", MAX_SIDE, MAX_PIXELS,
-                     kpar_shape_describe(2, view->extent).text);
+                     kpar_shape_describe(2, (int64_t[]){height, width}).text);
   void *data;
   if (!kpar_view_acquire(view, NULL, KPAR_READ, &data, error)) return false;
   png_byte *pixels = malloc((size_t)(height * width));
   if (!pixels) return kpar_fail_memory(error);
-  paint(view, data, pixels);
+  paint(map, data, pixels);
   bool written = write_png(stream, pixels, height, width, error);
   free(pixels);
   return written;

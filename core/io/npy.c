@@ -1,12 +1,14 @@
 #include "core/io/npy.h"
 
+#include "core/io/npy_header.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define MAGIC "\x93NUMPY"
-enum { MAGIC_BYTES = sizeof MAGIC - 1, MAX_HEADER = 1 << 16, ALIGNMENT = 64 };
+enum { MAGIC_BYTES = sizeof MAGIC - 1, MAX_HEADER = 1 << 16 };
 
 // The header is a Python dictionary: {'descr': '<f8', 'fortran_order': False, 'shape': (2, 3), }
 typedef struct {
@@ -88,8 +90,6 @@ static bool read_bytes(const kpar_input *input, void *bytes, size_t count, kpar_
 static bool read_preamble(const kpar_input *input, uint32_t *length, kpar_error *error) {
   unsigned char start[MAGIC_BYTES + 2];
   if (!read_bytes(input, start, sizeof start, error)) return false;
-  if (memcmp(start, "PK", 2) == 0)
-    return kpar_fail(error, "it is a zip or .npz archive: unzip it, and load an .npy file");
   if (memcmp(start, MAGIC, MAGIC_BYTES) != 0) return kpar_fail(error, "it is not an .npy file");
   int major = start[MAGIC_BYTES], minor = start[MAGIC_BYTES + 1];
   if (major < 1 || major > 3 || minor != 0) return kpar_fail(error, "version %d.%d is not supported", major, minor);
@@ -126,7 +126,7 @@ static bool find_type(const char *descr, kpar_type *type, kpar_error *error) {
   const char *code = descr + (*descr && strchr("<>|=", *descr));
   for (int t = 0; t < KPAR_TYPE_COUNT; t++) {
     if (!*code || strcmp(code, kpar_types[t].npy) != 0) continue;
-    *type = kpar_type_in_view((kpar_type)t);
+    *type = (kpar_type)t;
     return true;
   }
   return kpar_fail(error, "%s values ('%s') are not supported", name_unsupported(code), descr);
@@ -168,22 +168,12 @@ bool kpar_npy_read(const kpar_input *input, kpar_view *view, kpar_error *error) 
   return kpar_fail(error, "cannot read %s: %s", input->name, error->message);
 }
 
-static void write_header(FILE *stream, const kpar_view *view) {
-  enum { PREAMBLE = MAGIC_BYTES + 4 };
-  char text[256];
-  kpar_shape_name shape = kpar_shape_describe(view->rank, view->extent);
-  int length = snprintf(text, sizeof text, "{'descr': '%c%s', 'fortran_order': %s, 'shape': (%.*s%s), }",
-                        kpar_type_size(view->type) == 1 ? '|' : '<', kpar_types[view->type].npy,
-                        view->layout == KPAR_LAYOUT_LEFT ? "True" : "False", (int)strlen(shape.text) - 2,
-                        shape.text + 1, view->rank == 1 ? "," : "");
-  int padded = (PREAMBLE + length + ALIGNMENT) / ALIGNMENT * ALIGNMENT - PREAMBLE;
-  fprintf(stream, MAGIC "%c%c%c%c%-*s\n", 1, 0, padded % 256, padded / 256, padded - 1, text);
-}
-
 static bool write_packed(FILE *stream, const kpar_view *view, kpar_error *error) {
   void *data;
   if (!kpar_view_acquire(view, NULL, KPAR_READ, &data, error)) return false;
-  write_header(stream, view);
+  char header[KPAR_NPY_HEADER_BYTES];
+  size_t length = kpar_npy_header(header, view->type, view->layout == KPAR_LAYOUT_LEFT, view->rank, view->extent);
+  fwrite(header, 1, length, stream);
   fwrite(data, 1, kpar_view_bytes(view), stream);
   return true;
 }

@@ -128,15 +128,17 @@ function view:to(space) end
 function view:free() end
 
 ---Reads a NumPy `.npy` file. A scalar becomes a view of one element, `bool` becomes `u8`, and Fortran order
----becomes the layout `left`.
+---becomes the layout `left`. From an `.npz` or `.h5` file it reads the named array, or else a table of all.
 ---@param path string
----@return kpar.View
-function kp.load(path) end
+---@param name? string in an `.h5` file, `"a/b"` is `b` in the group `a`
+---@return any # a view, or a table
+function kp.load(path, name) end
 
 ---Writes a NumPy file to a path that ends in `.npy`, or a heat map of a rank-2 view to one that ends in `.png`.
 ---A failure leaves the old file whole.
 ---@param path string
-function view:save(path) end
+---@param options? kpar.PictureOptions for a heat map
+function view:save(path, options) end
 
 ---Reads a Matrix Market file, `coordinate` or `array`. Symmetry is expanded, each row's columns are sorted and
 ---duplicates are summed. An `array` loses its zeros.

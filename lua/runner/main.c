@@ -41,7 +41,7 @@ static void open_module(lua_State *L) {
   luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
   lua_pushcfunction(L, luaopen_kpar);
   lua_setfield(L, -2, "kpar");
-  kpar_runner_preload_mpi(L);
+  kpar_runner_preload_modules(L);
   luaL_requiref(L, "kpar", luaopen_kpar, false);
   lua_pop(L, 2);
 }

@@ -48,8 +48,8 @@ void kpar_runner_start_trace(lua_State *L, kpar_runtime *runtime, const char *pa
 // Prints the table and completes the trace, if they were asked for.
 bool kpar_runner_end_profile(kpar_runtime *runtime, kpar_error *error);
 
-// Adds a loader of kpar.mpi to the table on top of the stack.
-void kpar_runner_preload_mpi(lua_State *L);
+// Adds loaders of kpar.mpi and the other modules to the table on top of the stack.
+void kpar_runner_preload_modules(lua_State *L);
 
 // Makes the script's folder the last place where `require` looks.
 void kpar_runner_search_beside(lua_State *L, const char *script);

@@ -18,6 +18,7 @@ describe("the reference", function()
 
   local present = {}
   for name in pairs(kp) do present["kp." .. name] = true end
+  for name in pairs(require "kpar.fft") do present["fft." .. name] = true end
   for class, metatable in pairs(debug.getregistry()) do
     local kind = type(metatable) == "table" and tostring(class):match "^kpar%.(%a+)$"
     local index = kind and metatable.__index

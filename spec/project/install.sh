@@ -32,6 +32,8 @@ check_deb() {
   dpkg-deb --extract "$build"/packages/kparlua_*.deb deb
   if dpkg-deb --field "$build"/packages/kparlua_*.deb Depends | grep mpi; then return 1; fi
   deb/usr/bin/kparlua deb/usr/share/kparlua/scripts/cg.lua
+  deb/usr/bin/kparlua deb/usr/share/kparlua/scripts/spectral.lua --steps 8
+  deb/usr/bin/kparlua -e 'kp.save("a.npz", {}) kp.save("a.h5", {})'
   # With the places that stock Lua searches by itself, moved under this folder.
   LUA_CPATH=$(lua5.4 -e 'print((package.cpath:gsub("/usr/", "deb/usr/")))') lua5.4 deb/usr/share/kparlua/scripts/cg.lua
 }

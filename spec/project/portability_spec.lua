@@ -19,7 +19,8 @@ describe("the library's source", function()
     local multiarch = "/usr/include/" .. support.run { "cc", "-print-multiarch" }:gsub("\n", "")
     support.run { "sh", "-c", 'ln -s "$1"/xxhash.h "$2"/dlpack "$3"/png*.h "$4"/lua*.h "$0"', others,
       found "XXHASH_INCLUDE_DIR", found "DLPACK_INCLUDE_DIR", found "PNG_PNG_INCLUDE_DIR", multiarch }
-    local library = "$(find core backends lua -name '*.c' ! -path 'lua/mpi/*' ! -path 'lua/runner/*')"
+    local library = "$(find core backends lua -name '*.c' ! -path 'lua/mpi/*' ! -path 'lua/runner/*' " ..
+      "! -path 'lua/fft/*' ! -path 'lua/files/*')"
     assert.same({ "", 0 }, { check("musl-gcc", library, "-Wall",
       "-isystem", others, "-isystem", found "LUA_INCLUDE_DIR") })
   end)

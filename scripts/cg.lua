@@ -146,7 +146,8 @@ end
 -- The preconditioned residual z is d r, with d the inverse of the diagonal. It is cheaper to form than to store.
 local norms = { kp.sum "rr", kp.sum "rz" }
 local invert_diagonal = kp.kernel { name = "diagonal", reduce = kp.min("first_zero", "i64"),
-  each_row("A.col(k) == lo + row ? A.val(k) : 0", "d(row) = 1 / s; if (s == 0) first_zero = min(first_zero, lo + row);"),
+  each_row("A.col(k) == lo + row ? A.val(k) : 0",
+    "d(row) = 1 / s; if (s == 0) first_zero = min(first_zero, lo + row);"),
 }
 local sum_rows = kp.kernel { name = "right side", each_row("A.val(k)", "b(row) = s; acc += s * s;") }
 local start = kp.kernel { name = "residual", reduce = norms,

@@ -79,7 +79,11 @@ static bool fit_conversion(fitting *in, const kpar_c_node *call) {
   for (const char *c = in->from; c < length; c++)
     if (*c == '*') fit_int(in, take_value(in, call));
   put(in, in->from, length);
-  const kpar_c_node *value = letter == '%' ? NULL : take_value(in, call);
+  if (letter == '%') {
+    put(in, length, in->to + 1);
+    return true;
+  }
+  const kpar_c_node *value = take_value(in, call);
   if (strchr("diouxX", letter)) {
     fit_integer(in, value, length);
     return true;

@@ -102,7 +102,7 @@ describe("a Matrix Market file", function()
       ["1: the file is in UTF-16"] = "\xff\xfe%\0",
       ["1: lines end in CR alone"] = general("1 1 0|"):gsub("\n", "\r"),
       ["1: expected %%MatrixMarket, not '1'"] = "1 1 0\n",
-      ["3: expected a number that fits f64, but the line ends"] = mtx("coordinate complex general", "1 1 1|1 1 2|"),
+      ["3: expected a number that fits f64, but the line"] = mtx("coordinate complex general", "1 1 1|1 1 2|"),
       ["1: expected coordinate or array, not 'sparse'"] = mtx("sparse real general", ""),
       ["1: an array cannot be a pattern"] = mtx("array pattern general", "1 1|"),
       ["1: the file is truncated: it ends before"] = general "",

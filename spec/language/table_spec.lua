@@ -48,7 +48,8 @@ describe("a table among the arguments", function()
       #else
       #define FOURTH A.val[3]
       #endif
-    ]], "p.T t = (p.T)two[1]; s += at(A.val, 2) + LENGTH(A) + t + sizeof(p.T) + p.b_c + p_b.c + p.i;", "s += FOURTH;" }))
+    ]], "p.T t = (p.T)two[1]; s += at(A.val, 2) + LENGTH(A) + t + sizeof(p.T) + p.b_c + p_b.c + p.i;",
+      "s += FOURTH;" }))
   end)
 
   it("gives its fields to sizes and tile statements", function()

@@ -366,5 +366,5 @@ static void check_steps(place at, const kpar_step *step) {
 
 void kpar_check_updates(kpar_planner *planner) {
   if (planner->plan->reductions)
-    check_steps((place){.planner = planner, .excused = &(kpar_locations){0}}, planner->plan->root.body);
+    check_steps((place){.planner = planner, .excused = &(kpar_locations){{0}}}, planner->plan->root.body);
 }

@@ -11,6 +11,7 @@ local PROGRAMS = {
   { "least_squares", "--clouds 5 --samples 37", slip = { "= %-length", "= length" } },
   { "nbody", "--bodies 70 --steps 2", slip = { "az %+= dz", "az += dy" } },
   { "compact", "--size 2500", slip = { "pad = 0", "pad = 1" } },
+  { "plasma", "--cells 32 --particles 8 --steps 60", slip = { "charge %* part", "charge" } },
   { "spectral", "--size 192 --steps 8", slip = { "%-3 %* dt", "-2 * dt" } },
 }
 

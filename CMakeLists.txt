@@ -60,7 +60,8 @@ target_link_libraries(kpar_objects PUBLIC kpar_options OpenMP::OpenMP_C PNG::PNG
 
 # Code that runs once for a kernel, beside a compiler or a load from disk, is better small than fast.
 file(GLOB cold_sources core/nest/site.c core/c/*.c core/plan/*.c core/emit/*.c core/jit/*.c backends/*/emit.c
-                       backends/gpu/text*.c backends/check/report.c backends/check/reducer_test.c)
+                       backends/cpu/vectoriser/*.c backends/cpu/text.c backends/cpu/lane*.c backends/cpu/explain.c
+                       backends/gpu/*.c backends/check/text.c backends/check/report.c backends/check/reducer_test.c)
 list(FILTER cold_sources EXCLUDE REGEX "core/plan/(bind|grid|numerics|scratch|shape|size)\\.c$") # on a launch's path
 set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-Os>)
 

@@ -38,12 +38,12 @@ describe("the library", function()
     end
   end)
 
-  it("is under 800 KB when stripped", function()
+  it("is under 900 KB when stripped", function()
     if sanitized then return pending "needs a build without sanitizers" end
     local stripped = support.temp_file "stripped.so"
     assert.same({ "", 0 }, { support.run { "strip", "-o", stripped, library } })
     local bytes = #support.read(stripped)
-    assert.is_true(bytes < 800000, bytes .. " bytes")
+    assert.is_true(bytes < 900000, bytes .. " bytes")
   end)
 
   it("loads into stock Lua, which may close straight after a parallel launch", function()

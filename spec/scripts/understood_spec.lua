@@ -19,6 +19,7 @@ local RUNS = {
   ["least_squares.lua"] = "--clouds 5 --samples 37",
   ["nbody.lua"] = "--bodies 70 --steps 2",
   ["compact.lua"] = "--size 2500",
+  ["plasma.lua"] = "--cells 32 --particles 8 --steps 60",
   ["cg.lua"] = "--size 4",
   ["heat_mpi.lua"] = "--size 21 --steps 2",
   ["bench/kernels.lua"] = { benchmarks(), dry = true },

@@ -7,7 +7,8 @@ static const char *math_macro(kpar_emitter *out, const kpar_name *name) {
   int arity = (int)strlen(name->builtin->signature) - 1;
   bool is_float = name->builtin->kind == KPAR_BUILTIN_MATH_FLOAT;
   return kpar_format(out, "#define %s(%s) KP_CALL%d(kp_%.*s, %s)", name->text, parameters[arity - 1], arity,
-                     (int)strlen(name->text) - is_float, name->text, (is_float ? floats : parameters)[arity - 1]);
+                     (int)strlen(name->text) - is_float, name->text,
+                     is_float ? floats[arity - 1] : parameters[arity - 1]);
 }
 
 static const char *constant_macro(kpar_emitter *out, const kpar_name *name, const kpar_c_type *type,

@@ -2,7 +2,7 @@
 #include "backends/cpu/vectoriser/vectoriser.h"
 
 // What each costs beside an addition. Lanes pay once the arithmetic outweighs the rest.
-enum { GATHER = 10, STRIDED = 1, CALL = 20, DIVISION = 4 };
+enum { GATHER = 20, STRIDED = 1, CALL = 20, DIVISION = 4 };
 
 typedef struct {
   const kpar_vectoriser *v;

@@ -9,10 +9,6 @@ static bool has_side_effect(const kpar_c_node *node, const void *unused) {
          node->kind == KPAR_C_BLOCK_VALUE;
 }
 
-static bool names(const kpar_c_node *node, const void *entity) {
-  return node->kind == KPAR_C_NAME && node->entity == entity;
-}
-
 static bool follows_pointer(const kpar_c_node *node, const void *unused) {
   (void)unused;
   return kpar_c_is_expression(node) && node->type->kind == KPAR_C_POINTER;
@@ -22,9 +18,9 @@ static bool follows_pointer(const kpar_c_node *node, const void *unused) {
 static bool steps_with(const kpar_c_node *index, const kpar_c_entity *counter) {
   index = kpar_c_bare(index);
   if (index->kind != KPAR_C_BINARY || index->operation != '+' || kpar_c_size_of(index->type) < 4)
-    return names(index, counter);
-  return kpar_c_any(index->left, names, counter)
-             ? !kpar_c_any(index->right, names, counter) && steps_with(index->left, counter)
+    return kpar_c_names(index, counter);
+  return kpar_c_any(index->left, kpar_c_names, counter)
+             ? !kpar_c_any(index->right, kpar_c_names, counter) && steps_with(index->left, counter)
              : steps_with(index->right, counter);
 }
 
@@ -42,9 +38,10 @@ static bool updates_row(const kpar_c_node *statement, const kpar_c_entity *count
                         : element->kind != KPAR_C_SUBSCRIPT))
     return false;
   const kpar_c_node *index = symbol ? kpar_c_arguments(element) : element->right;
-  return steps_with(index, counter) && !kpar_c_any(element->left, names, counter) && !kpar_c_any(index, names, array) &&
-         !kpar_c_any(update->right, names, array) && !kpar_c_any(update, follows_pointer, NULL) &&
-         !kpar_c_any(element, has_side_effect, NULL) && !kpar_c_any(update->right, has_side_effect, NULL);
+  return steps_with(index, counter) && !kpar_c_any(element->left, kpar_c_names, counter) &&
+         !kpar_c_any(index, kpar_c_names, array) && !kpar_c_any(update->right, kpar_c_names, array) &&
+         !kpar_c_any(update, follows_pointer, NULL) && !kpar_c_any(element, has_side_effect, NULL) &&
+         !kpar_c_any(update->right, has_side_effect, NULL);
 }
 
 // A row of a register tile: in a nest of C loops, an innermost one such as

@@ -1,7 +1,10 @@
-// Doubly linked lists of structs that have the fields `next` and `back`. A list is a pointer to its first item.
-// Not every C library has <sys/queue.h>.
+// Linked lists of structs. A list is a pointer to its first item. Not every C library has <sys/queue.h>.
 #pragma once
 
+// For items with only the field `next`. `end` points at the link that ends the list.
+#define KPAR_APPEND(end, item) (*(end) = (item), (end) = &(*(end))->next)
+
+// The rest are for items with these links.
 #define KPAR_LIST_LINKS(type) type *next, **back // NOLINT(bugprone-macro-parentheses): a type takes none
 
 #define KPAR_LIST_ADD(list, item)                                                                                      \

@@ -78,3 +78,7 @@ int64_t kpar_c_count_trips(const kpar_c_node *loop, const kpar_c_entity **counte
   int64_t distance = (rises ? bound - first : first - bound) + !is_strict;
   return distance > 0 ? (distance + stride - 1) / stride : 0;
 }
+
+bool kpar_c_names(const kpar_c_node *node, const void *entity) {
+  return node->kind == KPAR_C_NAME && node->entity == entity;
+}

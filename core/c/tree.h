@@ -175,6 +175,8 @@ bool kpar_c_same_expression(const kpar_c_node *a, const kpar_c_node *b);
 int64_t kpar_c_count_trips(const kpar_c_node *loop, const kpar_c_entity **counter);
 // Whether the test holds of the node or of any below it.
 bool kpar_c_any(const kpar_c_node *node, bool (*test)(const kpar_c_node *, const void *), const void *context);
+// Such a test: whether the node is the entity's name.
+bool kpar_c_names(const kpar_c_node *node, const void *entity);
 
 static inline bool kpar_c_is_expression(const kpar_c_node *node) { return node->kind <= KPAR_C_BLOCK_VALUE; }
 

@@ -2,6 +2,7 @@
 // kpar_plan_make, which is safe because all that they allocate is in the plan's arena.
 #pragma once
 
+#include "core/base/list.h"
 #include "core/plan/plan.h"
 
 #include <setjmp.h>
@@ -46,8 +47,6 @@ typedef struct {
 
 #define KPAR_NEW_ARRAY(planner, type, count) ((type *)kpar_planner_alloc(planner, (size_t)(count) * sizeof(type)))
 #define KPAR_NEW(planner, type) KPAR_NEW_ARRAY(planner, type, 1)
-// `end` points at the link that ends a list.
-#define KPAR_APPEND(end, item) (*(end) = (item), (end) = &(*(end))->next)
 
 // plan.c
 void *kpar_planner_alloc(kpar_planner *planner, size_t bytes);

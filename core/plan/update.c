@@ -36,10 +36,6 @@ typedef struct {
   const kpar_c_node *old, *term;
 } stage;
 
-static bool names(const kpar_c_node *node, const void *entity) {
-  return node->kind == KPAR_C_NAME && node->entity == entity;
-}
-
 static const kpar_c_node *uncast(const kpar_c_node *node) {
   for (node = kpar_c_bare(node); node->kind == KPAR_C_CAST;) node = kpar_c_bare(node->left);
   return node;
@@ -146,7 +142,7 @@ static operation choice_of(const kpar_c_node *condition, const kpar_c_node *take
 }
 
 static stage sort_operands(operation kind, const kpar_c_node *a, const kpar_c_node *b, const kpar_c_entity *reducer) {
-  bool in_a = kpar_c_any(a, names, reducer), in_b = kpar_c_any(b, names, reducer);
+  bool in_a = kpar_c_any(a, kpar_c_names, reducer), in_b = kpar_c_any(b, kpar_c_names, reducer);
   return (stage){in_a == in_b ? UNKNOWN : kind, in_a ? a : b, in_a ? b : a};
 }
 
@@ -156,8 +152,9 @@ static stage stage_of_call(const kpar_c_node *call, const kpar_c_entity *reducer
   int count = kpar_c_count(a);
   if (count == 3 && strncmp(name, "fma", 3) == 0) {
     const kpar_c_node *addend = a->next->next;
-    if (!kpar_c_any(addend, names, reducer)) return sort_operands(PROD, a, a->next, reducer);
-    return kpar_c_any(a, names, reducer) ? (stage){.kind = UNKNOWN} : sort_operands(SUM, addend, a->next, reducer);
+    if (!kpar_c_any(addend, kpar_c_names, reducer)) return sort_operands(PROD, a, a->next, reducer);
+    return kpar_c_any(a, kpar_c_names, reducer) ? (stage){.kind = UNKNOWN}
+                                                : sort_operands(SUM, addend, a->next, reducer);
   }
   name += *name == 'f';
   operation kind = strncmp(name, "min", 3) == 0 ? MIN : strncmp(name, "max", 3) == 0 ? MAX : UNKNOWN;
@@ -240,19 +237,19 @@ static bool overwrites(const kpar_symbol *reducer, const kpar_c_node *update) {
 
 // The operation that an update wrongly uses, or UNKNOWN.
 static operation fault_in(const place *at, const kpar_symbol *reducer, const kpar_c_node *update) {
-  bool names_old = update->right && kpar_c_any(update->right, names, reducer->entity);
+  bool names_old = update->right && kpar_c_any(update->right, kpar_c_names, reducer->entity);
   if (!update->operation && names_old) return fault_in_value(reducer, update);
   if (!update->operation && !at->is_conditional) return overwrites(reducer, update) ? OVERWRITE : UNKNOWN;
   stage only = {operation_of(update->operation), .term = update->right};
   if (!update->operation && at->guard)
     only = (stage){choice_of(at->guard, update->right, update->left), update->left, update->right};
-  else if (names_old || (at->guard && kpar_c_any(at->guard, names, reducer->entity)))
+  else if (names_old || (at->guard && kpar_c_any(at->guard, kpar_c_names, reducer->entity)))
     return UNKNOWN;
   return may_agree(reducer, only) ? UNKNOWN : only.kind;
 }
 
 static bool is_update(const kpar_c_node *node, const kpar_symbol *reducer) {
-  return node->kind == KPAR_C_ASSIGNMENT && node->right && kpar_c_any(node->left, names, reducer->entity);
+  return node->kind == KPAR_C_ASSIGNMENT && node->right && kpar_c_any(node->left, kpar_c_names, reducer->entity);
 }
 
 static bool is_carrier(const kpar_c_node *node, const void *reducer) {
@@ -271,7 +268,7 @@ static void note_handling(handling *found, const kpar_symbol *reducer, const kpa
     found->restores |= kpar_c_any(node->right, is_carrier, reducer);
     found->scalings += (node->operation ? operation_of(node->operation) : fault_in_value(reducer, node)) == PROD;
   } else if (node->kind == KPAR_C_ASSIGNMENT || node->kind == KPAR_C_DECLARATOR) {
-    found->saves |= node->right && kpar_c_any(node->right, names, reducer->entity);
+    found->saves |= node->right && kpar_c_any(node->right, kpar_c_names, reducer->entity);
   } else {
     for (const kpar_c_node *child = node->children; child; child = child->next) note_handling(found, reducer, child);
   }

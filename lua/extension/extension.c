@@ -5,7 +5,9 @@
 void kpar_extension_fail(lua_State *L, const char *format, ...) {
   lua_Debug caller;
   int level = 1;
-  while (lua_getstack(L, level, &caller) && lua_getinfo(L, "l", &caller) && caller.currentline <= 0) level++;
+  while (lua_getstack(L, level, &caller) && lua_getinfo(L, "Sl", &caller) &&
+         (caller.currentline <= 0 || strncmp(caller.source, KPAR_OWN_CHUNK, strlen(KPAR_OWN_CHUNK)) == 0))
+    level++;
   luaL_where(L, level);
   va_list values;
   va_start(values, format);

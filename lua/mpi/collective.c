@@ -13,7 +13,7 @@ static int agree(lua_State *L) {
                             .join = luaL_checkoption(L, 2, "sum", joins)};
   kpar_mpi_check(L, kpar_mpi_vote(kpar_mpi_check_world(L), luaL_checkstring(L, 1), &ballot));
   if (strcmp(ballot.min, ballot.max) != 0)
-    kpar_mpi_fail(L, "the ranks disagree: one is at %s and another at %s", ballot.min, ballot.max);
+    kpar_extension_fail(L, "the ranks disagree: one is at %s and another at %s", ballot.min, ballot.max);
   if (ballot.is_real)
     lua_pushnumber(L, ballot.real);
   else

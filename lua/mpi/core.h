@@ -3,14 +3,12 @@
 #pragma once
 
 #include "core/device/backend.h"
-#include "lua/include/kpar.h"
+#include "lua/extension/extension.h"
 
 #include <lauxlib.h>
 #include <lua.h>
 #include <mpi.h>
 #include <stdbool.h>
-
-#define KPAR_MPI_CHUNK "=kpar.mpi"
 
 typedef enum { KPAR_MPI_SUM, KPAR_MPI_PROD, KPAR_MPI_MIN, KPAR_MPI_MAX } kpar_mpi_join;
 
@@ -51,8 +49,7 @@ static inline int kpar_mpi_leave(kpar_space *gpu, int result) {
   return result;
 }
 
-// These raise an error at the script's line; the format is lua_pushfstring's.
-_Noreturn void kpar_mpi_fail(lua_State *L, const char *format, ...);
+// Raises an error at the script's line, unless the result is MPI_SUCCESS.
 void kpar_mpi_check(lua_State *L, int result);
 
 typedef struct {

@@ -90,8 +90,8 @@ static void check_length(lua_State *L, const transfer *t, int result, const MPI_
     MPI_Get_count(status, t->buffer.type, &count);
     if (count == t->buffer.count) return;
   }
-  kpar_mpi_fail(L, "the message from rank %d is %s than the view of %d elements that receives it", status->MPI_SOURCE,
-                kind == MPI_ERR_TRUNCATE ? "longer" : "shorter", t->buffer.count);
+  kpar_extension_fail(L, "the message from rank %d is %s than the view of %d elements that receives it",
+                      status->MPI_SOURCE, kind == MPI_ERR_TRUNCATE ? "longer" : "shorter", t->buffer.count);
 }
 
 // A transfer of the host's memory may still move others on.

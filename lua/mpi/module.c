@@ -11,43 +11,27 @@ extern const char kpar_mpi_calls[], kpar_mpi_domain[];
 #define DATATYPE(constant, host, mpi, ...) mpi,
 static const char *const type_names[KPAR_TYPE_COUNT] = {KPAR_TYPES(NAME)};
 
-void kpar_mpi_fail(lua_State *L, const char *format, ...) {
-  lua_Debug caller;
-  int level = 1;
-  while (lua_getstack(L, level, &caller) && lua_getinfo(L, "Sl", &caller) &&
-         (caller.currentline <= 0 || strcmp(caller.source, KPAR_MPI_CHUNK) == 0))
-    level++;
-  luaL_where(L, level);
-  va_list values;
-  va_start(values, format);
-  lua_pushvfstring(L, format, values);
-  va_end(values);
-  lua_concat(L, 2);
-  lua_error(L);
-  __builtin_unreachable();
-}
-
 void kpar_mpi_check(lua_State *L, int result) {
   if (result == MPI_SUCCESS) return;
   char message[MPI_MAX_ERROR_STRING];
   int length;
   MPI_Error_string(result, message, &length);
-  kpar_mpi_fail(L, "MPI failed: %s", message);
+  kpar_extension_fail(L, "MPI failed: %s", message);
 }
 
-static int fail(lua_State *L) { kpar_mpi_fail(L, "%s", luaL_checkstring(L, 1)); }
+static int fail(lua_State *L) { kpar_extension_fail(L, "%s", luaL_checkstring(L, 1)); }
 
 static kpar_array check_array(lua_State *L, int index, int flags) {
   kpar_array array;
   const char *failure = kpar_get(L, index, flags, &array);
-  if (failure) kpar_mpi_fail(L, "%s", failure);
+  if (failure) kpar_extension_fail(L, "%s", failure);
   return array;
 }
 
 static int check_count(lua_State *L, const kpar_array *array) {
   lua_Integer count = 1;
   for (int d = 0; d < array->rank; d++) count *= array->extent[d];
-  if (count > INT_MAX) kpar_mpi_fail(L, "MPI takes at most %d elements at a time, not %I", INT_MAX, count);
+  if (count > INT_MAX) kpar_extension_fail(L, "MPI takes at most %d elements at a time, not %I", INT_MAX, count);
   return (int)count;
 }
 
@@ -63,7 +47,7 @@ kpar_mpi_buffer kpar_mpi_check_buffer(lua_State *L, int index, int flags) {
 // packed: in row-major order without gaps.
 static int locate(lua_State *L) {
   kpar_array array = check_array(L, 1, KPAR_GET_IN_PLACE);
-  if (array.readonly && lua_toboolean(L, 2)) kpar_mpi_fail(L, "the view is read-only");
+  if (array.readonly && lua_toboolean(L, 2)) kpar_extension_fail(L, "the view is read-only");
   bool is_packed = true;
   for (int64_t d = array.rank - 1, size = 1; d >= 0; size *= array.extent[d--])
     if (array.extent[d] > 1 && array.stride[d] != size) is_packed = false;
@@ -103,7 +87,7 @@ static void push_core(lua_State *L) {
 
 // Each part of the Lua half is given what is on the stack: kpar, this module's table and the C half.
 static void run_part(lua_State *L, const char *source) {
-  if (luaL_loadbufferx(L, source, strlen(source), KPAR_MPI_CHUNK, "t") != LUA_OK) lua_error(L);
+  if (luaL_loadbufferx(L, source, strlen(source), KPAR_OWN_CHUNK "mpi", "t") != LUA_OK) lua_error(L);
   for (int index = 1; index <= 3; index++) lua_pushvalue(L, index);
   lua_call(L, 3, 0);
 }

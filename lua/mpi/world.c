@@ -147,10 +147,11 @@ static void start_job(lua_State *L) {
 }
 
 static MPI_Comm check_handed_over(lua_State *L, int index, bool started) {
-  if (!lua_isinteger(L, index)) kpar_mpi_fail(L, "the registry's \"" HOST_KEY "\" must be a result of MPI_Comm_c2f");
-  if (!started) kpar_mpi_fail(L, "the host has handed over a communicator, but has not started MPI");
+  if (!lua_isinteger(L, index))
+    kpar_extension_fail(L, "the registry's \"" HOST_KEY "\" must be a result of MPI_Comm_c2f");
+  if (!started) kpar_extension_fail(L, "the host has handed over a communicator, but has not started MPI");
   MPI_Comm ranks = MPI_Comm_f2c((MPI_Fint)lua_tointeger(L, index));
-  if (!ranks || ranks == MPI_COMM_NULL) kpar_mpi_fail(L, "this process is not in the host's communicator");
+  if (!ranks || ranks == MPI_COMM_NULL) kpar_extension_fail(L, "this process is not in the host's communicator");
   return ranks;
 }
 
@@ -160,7 +161,7 @@ void kpar_mpi_open_world(lua_State *L) {
   lua_pushcfunction(L, close_world);
   lua_setfield(L, -2, "__gc");
   lua_setmetatable(L, -2);
-  if (has_ended()) kpar_mpi_fail(L, "MPI has been finalised");
+  if (has_ended()) kpar_extension_fail(L, "MPI has been finalised");
   int started;
   MPI_Initialized(&started);
   bool is_handed_over = lua_getfield(L, LUA_REGISTRYINDEX, HOST_KEY) != LUA_TNIL;
@@ -176,6 +177,6 @@ void kpar_mpi_open_world(lua_State *L) {
 
 kpar_mpi_world *kpar_mpi_check_world(lua_State *L) {
   kpar_mpi_world *world = lua_touserdata(L, lua_upvalueindex(1));
-  if (world->comm == MPI_COMM_NULL || has_ended()) kpar_mpi_fail(L, "MPI has been finalised");
+  if (world->comm == MPI_COMM_NULL || has_ended()) kpar_extension_fail(L, "MPI has been finalised");
   return world;
 }

@@ -1,6 +1,7 @@
 -- kparlua's side of the benchmarks. Prints "name seconds checksum" for each name given: the median of seven timings.
 --   kparlua scripts/bench/kernels.lua NAME...
 local kp = require "kpar"
+local seconds = dofile((arg[0]:match "(.*)/" or ".") .. "/measure.lua").seconds
 
 ---@param shape integer|integer[]
 ---@return kpar.View
@@ -13,21 +14,6 @@ end
 ---@param v kpar.View
 ---@return number
 local function total(v) return (kp.parallel_reduce(#v, { p = v:reshape { #v } }, "acc += p(i) * (1 + i % 3);")) end
-
----@param calls integer
----@param run function
----@return number
-local function seconds(calls, run)
-  local times = {}
-  run()
-  for round = 1, 7 do
-    local start = kp.time()
-    for _ = 1, calls do run() end
-    times[round] = (kp.time() - start) / calls
-  end
-  table.sort(times)
-  return times[4]
-end
 
 -- The checksum is of `args.out`, or else the launch's result.
 ---@param launch function

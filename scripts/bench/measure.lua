@@ -25,6 +25,22 @@ function measure.median(values)
   return values[(#values + 1) // 2]
 end
 
+-- The seconds that a call takes in this process: the median of seven rounds.
+---@param calls integer in each round
+---@param run function
+---@param warm_ups integer? calls before the first round, by default one
+---@return number
+function measure.seconds(calls, run, warm_ups)
+  local now, times = require("kpar").time, {}
+  for _ = 1, warm_ups or 1 do run() end
+  for round = 1, 7 do
+    local start = now()
+    for _ = 1, calls do run() end
+    times[round] = (now() - start) / calls
+  end
+  return measure.median(times)
+end
+
 ---@alias bench.Trial fun(): number, number? Gives seconds and a checksum.
 
 -- A trial of a program that prints "name seconds checksum".

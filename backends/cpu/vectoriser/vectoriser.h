@@ -15,6 +15,7 @@
 #pragma once
 
 #include "backends/cpu/loop.h"
+#include "core/base/list.h"
 
 typedef enum {
   KPAR_UNIFORM, // the same in every lane that is on
@@ -177,8 +178,6 @@ void kpar_mark_item(kpar_vectoriser *v, const kpar_lane_item *item, int variable
 // print.c. One round: the lanes from kp_round on, `width` of them, or `count` unless that is NULL.
 void kpar_emit_round(kpar_vectoriser *v, const char *count, int width);
 void kpar_emit_tree(kpar_vectoriser *v, const char *before, const kpar_c_node *node, const char *after);
-
-#define KPAR_APPEND(end, item) (*(end) = (item), (end) = &(*(end))->next)
 
 static inline kpar_lane_variable *kpar_variable_of(const kpar_vectoriser *v, const kpar_c_entity *entity) {
   return entity ? v->by_id[entity->id] : NULL;

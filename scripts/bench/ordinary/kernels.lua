@@ -3,6 +3,7 @@
 -- With --settle each first runs until the tuner has compiled nothing for that long.
 local kp = require "kpar"
 local here = arg[0]:match "(.*)/" or "."
+local seconds = dofile(here .. "/../measure.lua").seconds
 
 local patience = arg[1] == "--settle" and table.remove(arg, 1) and assert(tonumber(table.remove(arg, 1))) or 0
 
@@ -28,21 +29,6 @@ local function settle(run)
   end
 end
 
----@param calls integer
----@param run function
----@return number
-local function seconds(calls, run)
-  local times = {}
-  for _ = 1, 10 do run() end
-  for round = 1, 7 do
-    local start = kp.time()
-    for _ = 1, calls do run() end
-    times[round] = (kp.time() - start) / calls
-  end
-  table.sort(times)
-  return times[4]
-end
-
 ---@param case bench.Case
 ---@return number seconds
 ---@return number checksum
@@ -52,7 +38,7 @@ local function measure(case)
   local launch, least, where = case.out and kp.parallel_for or kp.parallel_reduce, nil, nil
   local function run() least, where = launch(policy, args, kernel) end
   settle(run)
-  local time, out = seconds(case.calls, run), args[case.out]
+  local time, out = seconds(case.calls, run, 10), args[case.out]
   if not out then return time, least + (where or 0) end
   return time, (kp.parallel_reduce(#out, { p = out:reshape { #out } }, "acc += (f64)p(i) * (1 + i % 3);"))
 end

@@ -215,6 +215,9 @@ KP_SIM_INTEGER_ATOMICS(unsigned long long)
 KP_SIM_ORDERED_ATOMICS(long long)
 KP_SIM_ATOMIC(float, atomicAdd, old + value)
 KP_SIM_ATOMIC(double, atomicAdd, old + value)
+inline void __threadfence() {}
+// Every block that has started has finished, so a thread that waits for another block would wait for ever.
+KP_SIM_UNCHECKED inline void __nanosleep(unsigned) { KP_SIM_CALL(fail, "waits for a block that has not started"); }
 
 // Mathematics: as with NVRTC, each function takes doubles or floats, and an integer or a mixture is ambiguous.
 

@@ -12,6 +12,7 @@ static const kpar_backend *const backends[] = {&kpar_backend_cuda, &kpar_backend
 
 static int close_state(lua_State *L) {
   kpar_state *state = lua_touserdata(L, 1);
+  kpar_host_delist(state->runtime);
   kpar_lua_close_kernels(state);
   kpar_lua_close_views(L);
   if (state->host)
@@ -33,14 +34,19 @@ static void open_state(lua_State *L) {
   lua_setmetatable(L, -2);
   kpar_error error;
   state->runtime = kpar_runtime_open(backends, &kpar_backend_check, &error);
-  if (!state->runtime || !kpar_nvtx_attach(state->runtime, &error)) kpar_lua_raise(L, &error);
+  if (!state->runtime || !kpar_nvtx_attach(state->runtime, &error) || !kpar_host_enlist(L, state->runtime, &error))
+    kpar_lua_raise(L, &error);
   lua_setfield(L, LUA_REGISTRYINDEX, KPAR_STATE_KEY);
 }
+
+const char *kpar_version(void) { return KPAR_VERSION; }
 
 int luaopen_kpar(lua_State *L) {
   luaL_checkversion(L);
   if (lua_getfield(L, LUA_REGISTRYINDEX, KPAR_STATE_KEY) == LUA_TNIL) open_state(L);
   lua_newtable(L);
+  lua_pushstring(L, kpar_version());
+  lua_setfield(L, -2, "version");
   kpar_lua_open_spaces(L);
   kpar_lua_open_views(L);
   kpar_lua_open_complex(L);

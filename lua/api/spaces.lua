@@ -15,6 +15,10 @@
 ---@class kpar
 local kp = {}
 
+---The library's version, such as `"1.2.3"`.
+---@type string
+kp.version = nil
+
 ---The name of the current space.
 ---@return string
 function kp.space() end

@@ -1,11 +1,15 @@
 // DLPack tensors, in and out. An exported tensor's deleter only queues it, for whichever thread owns the runtime.
+#include "lua/host/dlpack.h"
+
 #include "core/base/list.h"
 #include "core/launch/lifetime.h"
 #include "lua/host/host.h"
 
-#include <dlpack/dlpack.h>
 #include <stdlib.h>
 #include <string.h>
+
+typedef struct DLManagedTensorVersioned versioned_tensor;
+enum { MAJOR_VERSION = 1 };
 
 #define DATA_TYPE(constant, host, mpi, dlpack, ...) [constant] = {dlpack, 8 * sizeof(host), 1},
 static const DLDataType data_types[KPAR_TYPE_COUNT] = {KPAR_TYPES(DATA_TYPE)};
@@ -18,15 +22,8 @@ static const char *type_name(DLDataType given) {
   return NULL;
 }
 
-static void delete_imported(void *context) {
-  DLManagedTensor *tensor = context;
-  if (tensor->deleter) tensor->deleter(tensor);
-}
-
-const char *kpar_wrap_dlpack(lua_State *L, DLManagedTensor *tensor) {
+static const char *import(lua_State *L, const DLTensor *t, bool readonly, void (*release)(void *), void *tensor) {
   static const int64_t one = 1;
-  if (!tensor) return "the tensor is NULL";
-  const DLTensor *t = &tensor->dl_tensor;
   DLDeviceType kind = t->device.device_type;
   bool on_host = kind == kDLCPU || kind == kDLCUDAHost, on_gpu = kind == kDLCUDA || kind == kDLCUDAManaged;
   char space[32];
@@ -36,16 +33,41 @@ const char *kpar_wrap_dlpack(lua_State *L, DLManagedTensor *tensor) {
                       .rank = t->ndim ? t->ndim : 1,
                       .extent = t->ndim ? t->shape : &one,
                       .stride = t->ndim ? t->strides : NULL,
-                      .space = on_gpu ? space : NULL};
-  if (array.type && (on_host || on_gpu)) return kpar_wrap(L, &array, delete_imported, tensor);
-  delete_imported(tensor);
+                      .space = on_gpu ? space : NULL,
+                      .readonly = readonly};
+  if (array.type && (on_host || on_gpu)) return kpar_wrap(L, &array, release, tensor);
+  release(tensor);
   return array.type ? "the tensor is neither in the host's memory nor in CUDA's"
                     : "the tensor's elements must be booleans, integers of 8 to 64 bits, floats of 16 to 64, or "
                       "complex numbers of 64 or 128";
 }
 
+static void delete_imported(void *context) {
+  DLManagedTensor *tensor = context;
+  if (tensor->deleter) tensor->deleter(tensor);
+}
+
+const char *kpar_wrap_dlpack(lua_State *L, DLManagedTensor *tensor) {
+  return tensor ? import(L, &tensor->dl_tensor, false, delete_imported, tensor) : "the tensor is NULL";
+}
+
+static void delete_imported_versioned(void *context) {
+  versioned_tensor *tensor = context;
+  if (tensor->deleter) tensor->deleter(tensor);
+}
+
+const char *kpar_wrap_dlpack_versioned(lua_State *L, versioned_tensor *tensor) {
+  if (!tensor) return "the tensor is NULL";
+  if (tensor->version.major == MAJOR_VERSION)
+    return import(L, &tensor->dl_tensor, tensor->flags & DLPACK_FLAG_BITMASK_READ_ONLY, delete_imported_versioned,
+                  tensor);
+  delete_imported_versioned(tensor);
+  return "the tensor's major version of DLPack must be 1";
+}
+
 typedef struct kpar_export {
-  DLManagedTensor tensor;
+  DLManagedTensor tensor; // the caller gets one of these two
+  versioned_tensor versioned;
   kpar_view view;
   kpar_space *device; // NULL: the host
   kpar_host *host;
@@ -90,8 +112,7 @@ void kpar_host_close(kpar_host *host) {
   disown(host);
 }
 
-static void delete_exported(DLManagedTensor *tensor) {
-  kpar_export *self = tensor->manager_ctx;
+static void delete_export(kpar_export *self) {
   kpar_host *host = self->host;
   pthread_mutex_lock(&host->lock);
   KPAR_LIST_REMOVE(self);
@@ -101,6 +122,9 @@ static void delete_exported(DLManagedTensor *tensor) {
   pthread_mutex_unlock(&host->lock);
   if (orphaned) disown(host);
 }
+
+static void delete_exported(DLManagedTensor *tensor) { delete_export(tensor->manager_ctx); }
+static void delete_exported_versioned(versioned_tensor *tensor) { delete_export(tensor->manager_ctx); }
 
 static bool holds(const kpar_export *each, const void *address) {
   const void *data = each->tensor.dl_tensor.data;
@@ -119,6 +143,7 @@ bool kpar_host_exports(kpar_host *host, const void *address) {
 
 static bool sync_export(const kpar_export *each, kpar_access access, kpar_error *error) {
   kpar_buffer *buffer = each->view.buffer;
+  if (access == KPAR_WRITE && each->view.readonly) return true;
   bool current = each->device ? kpar_buffer_device(buffer) == each->device : kpar_buffer_on_host(buffer);
   if (access == KPAR_WRITE && !current) return kpar_fail_unsynced(error);
   return kpar_buffer_acquire(buffer, each->device, access, error);
@@ -133,7 +158,7 @@ bool kpar_host_sync_exports(kpar_host *host, const void *data, kpar_access acces
   return succeeded;
 }
 
-static DLManagedTensor *add_export(kpar_host *host, const kpar_view *view, kpar_space *device, void *data) {
+static kpar_export *add_export(kpar_host *host, const kpar_view *view, kpar_space *device, void *data) {
   kpar_export *self = malloc(sizeof *self);
   if (!self) return NULL;
   *self = (kpar_export){.tensor = {.manager_ctx = self, .deleter = delete_exported}, .device = device, .host = host};
@@ -145,10 +170,15 @@ static DLManagedTensor *add_export(kpar_host *host, const kpar_view *view, kpar_
                                       .dtype = data_types[view->type],
                                       .shape = self->view.extent,
                                       .strides = self->view.stride};
+  self->versioned = (versioned_tensor){.version = {MAJOR_VERSION, 0},
+                                       .manager_ctx = self,
+                                       .deleter = delete_exported_versioned,
+                                       .flags = view->readonly ? DLPACK_FLAG_BITMASK_READ_ONLY : 0,
+                                       .dl_tensor = self->tensor.dl_tensor};
   pthread_mutex_lock(&host->lock);
   KPAR_LIST_ADD(host->exported, self);
   pthread_mutex_unlock(&host->lock);
-  return &self->tensor;
+  return self;
 }
 
 // A wrapped view goes out from its home, since a mirror may move. DLPack has no name for a simulated GPU.
@@ -162,23 +192,33 @@ static bool choose_side(const kpar_view *view, int flags, kpar_space **device, k
 
 typedef struct {
   int flags;
-  DLManagedTensor **tensor;
+  const void *place;
+  kpar_export *made;
 } exporting;
 
 static bool export_view(lua_State *L, kpar_host *host, void *arguments, kpar_error *error) {
-  const exporting *e = arguments;
-  int flags = e->flags | KPAR_GET_WRITE;
+  exporting *e = arguments;
   kpar_space *device = NULL;
   void *data;
-  if (!e->tensor) return kpar_fail(error, "the place for the tensor is NULL");
-  const kpar_view *view = kpar_host_view(L, flags, error);
-  if (!view || !choose_side(view, flags, &device, error) || !kpar_host_acquire(view, device, flags, &data, error))
+  if (!e->place) return kpar_fail(error, "the place for the tensor is NULL");
+  const kpar_view *view = kpar_host_view(L, e->flags, error);
+  if (!view || !choose_side(view, e->flags, &device, error) ||
+      !kpar_host_acquire(view, device, view->readonly ? 0 : KPAR_GET_WRITE, &data, error))
     return false;
-  *e->tensor = add_export(host, view, device, data);
-  return *e->tensor || kpar_fail_memory(error);
+  e->made = add_export(host, view, device, data);
+  return e->made || kpar_fail_memory(error);
 }
 
 const char *kpar_get_dlpack(lua_State *L, int index, int flags, DLManagedTensor **tensor) {
-  if (tensor) *tensor = NULL;
-  return kpar_host_call(L, index, 0, export_view, &(exporting){flags, tensor});
+  exporting e = {flags | KPAR_GET_WRITE, tensor, NULL};
+  const char *message = kpar_host_call(L, index, 0, export_view, &e);
+  if (tensor) *tensor = e.made ? &e.made->tensor : NULL;
+  return message;
+}
+
+const char *kpar_get_dlpack_versioned(lua_State *L, int index, int flags, versioned_tensor **tensor) {
+  exporting e = {flags, tensor, NULL};
+  const char *message = kpar_host_call(L, index, 0, export_view, &e);
+  if (tensor) *tensor = e.made ? &e.made->versioned : NULL;
+  return message;
 }

@@ -35,3 +35,7 @@ bool kpar_host_exports(kpar_host *host, const void *address);
 bool kpar_host_sync_exports(kpar_host *host, const void *data, kpar_access access, kpar_error *error);
 // Closes the runtime, now or when the last exported tensor is deleted.
 void kpar_host_close(kpar_host *host);
+
+// Puts a state's runtime within kpar_interrupt's reach, and takes it out again.
+bool kpar_host_enlist(lua_State *L, kpar_runtime *runtime, kpar_error *error);
+void kpar_host_delist(const kpar_runtime *runtime);

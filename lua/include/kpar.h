@@ -18,10 +18,17 @@
 extern "C" {
 #endif
 
+// This header's version. The build takes its own from these lines.
+#define KPAR_VERSION_MAJOR 0
+#define KPAR_VERSION_MINOR 2
+#define KPAR_VERSION_PATCH 0
+#define KPAR_VERSION_NUMBER (KPAR_VERSION_MAJOR * 10000 + KPAR_VERSION_MINOR * 100 + KPAR_VERSION_PATCH)
+
 #define KPAR_API __attribute__((visibility("default")))
 
 struct lua_State;
 struct DLManagedTensor;
+struct DLManagedTensorVersioned;
 
 KPAR_API int luaopen_kpar(struct lua_State *L);
 
@@ -66,12 +73,29 @@ KPAR_API const char *kpar_wrap_dlpack(struct lua_State *L, struct DLManagedTenso
 // any thread and after lua_close.
 KPAR_API const char *kpar_get_dlpack(struct lua_State *L, int index, int flags, struct DLManagedTensor **tensor);
 
+// The same two for the tensors of DLPack 1. A tensor is read-only if its view is, and the other way round; only with
+// KPAR_GET_WRITE is a read-only view refused.
+KPAR_API const char *kpar_wrap_dlpack_versioned(struct lua_State *L, struct DLManagedTensorVersioned *tensor);
+KPAR_API const char *kpar_get_dlpack_versioned(struct lua_State *L, int index, int flags,
+                                               struct DLManagedTensorVersioned **tensor);
+
 // These two act on the wrapped array or exported tensor that `data` points into, or with NULL on all of them.
 // Any other pointer gets a line in the log.
 // Waits for the launches and makes the memory hold what scripts have written. Call it before reading or writing there.
 KPAR_API const char *kpar_sync(struct lua_State *L, const void *data);
 // Says that the host has written the memory, so that copies of it elsewhere are out of date.
 KPAR_API const char *kpar_modified(struct lua_State *L, const void *data);
+
+// Ends the running launch or compile, or else the next one, with the Lua error "interrupted". Lua's own loops go on.
+// Unlike the other functions, any thread or signal handler may call it at any time, even during lua_close, and it
+// opens nothing: it fails unless `L` is the main thread of a state in which the module is open.
+KPAR_API const char *kpar_interrupt(struct lua_State *L);
+// Returns "interrupted" if an interruption has yet to be raised, and withdraws it. Call it before a script that an old
+// one must not stop, or from a Lua hook to stop Lua's own loops.
+KPAR_API const char *kpar_take_interrupt(struct lua_State *L);
+
+// Returns no message but the library's version, such as "1.2.3", which may be later than this header's.
+KPAR_API const char *kpar_version(void);
 
 #ifdef __cplusplus
 }

@@ -291,6 +291,70 @@ describe("a DLPack tensor", function()
   end)
 end)
 
+describe("a versioned DLPack tensor", function()
+  local READ_ONLY, IS_COPIED = 1, 2
+  local function foreign(major, flags, fields)
+    return host.versioned(host.tensor(fields or { data = memory(2), extent = { 2 } }), major, flags)
+  end
+
+  it("comes in read-only if it is marked so, and is deleted with the view", function()
+    local x = host.wrap_versioned(foreign(1, READ_ONLY | IS_COPIED))
+    refused(function() x[0] = 5 end, "read-only")
+    assert.same({ 0, 1 }, x:totable())
+    assert.equal(1, released_by(function() x:free() end))
+    assert.same({ 7, 7 }, host.wrap_versioned(foreign(1, IS_COPIED)):fill(7):totable())
+  end)
+
+  it("is refused, and deleted, with another major version or an unknown type", function()
+    for cause, tensor in pairs { ["major version"] = foreign(2, 0), ["floats of"] = foreign(1, 0, { bits = 8 }) } do
+      assert.equal(1, released_by(function() refused(function() host.wrap_versioned(tensor) end, cause) end))
+    end
+    refused(function() host.wrap_versioned(0) end, "NULL")
+  end)
+
+  it("goes out read-only if its view is, and comes back so", function()
+    local x = kp.from("bool", { true, false })
+    for flags, view in pairs { [0] = x, [READ_ONLY] = kp.readonly(x) } do
+      local tensor, fields = host.get_versioned(view)
+      assert.same({ major = 1, flags = flags, data = host.get(x).data, extent = { 2 }, stride = { 1 } }, fields)
+      local back = host.wrap_versioned(tensor)
+      assert.same({ "bool", { true, false }, flags }, { back.type, back:totable(), host.get(back).readonly })
+      back:free()
+    end
+    refused(function() host.get_versioned(kp.readonly(x), WRITE) end, "read-only")
+  end)
+
+  it("that is read-only follows kpar_sync, and kpar_modified passes it by", function()
+    local x = kp.view("f64", 2)
+    local tensor, fields = host.get_versioned(kp.readonly(x))
+    add(device, x, 5)
+    host.modified(fields.data)
+    host.sync(fields.data)
+    assert.same({ 5, 5 }, numbers(fields.data, 2))
+    host.delete_versioned(tensor)
+  end)
+end)
+
+describe("the version", function()
+  it("is the same in the header, the library and the module", function()
+    local library, header, number = host.version()
+    assert.same({ library, library }, { header, kp.version })
+    assert.equal(library, ("%d.%d.%d"):format(number // 10000, number // 100 % 100, number % 100))
+  end)
+end)
+
+describe("an interruption between launches", function()
+  it("can be withdrawn", function()
+    host.interrupt()
+    assert.equal("interrupted", host.take_interrupt())
+    assert.equal(0, sum("openmp", kp.view("f64", 1)))
+  end)
+
+  it("is refused for a coroutine", function()
+    refused(coroutine.wrap(host.interrupt), "not the main thread")
+  end)
+end)
+
 describe("the log", function()
   it("gives the schedule of a version that does not compile", function()
     if not jit.on_x86 then return end

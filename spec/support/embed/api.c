@@ -1,7 +1,7 @@
 // kpar.h as Lua functions, so that specs can play the host. Addresses are integers, and a failure is a Lua error.
+#include "lua/host/dlpack.h"
 #include "lua/include/kpar.h"
 
-#include <dlpack/dlpack.h>
 #include <lauxlib.h>
 #include <stdlib.h>
 
@@ -190,6 +190,65 @@ static int delete_tensor(lua_State *L) {
   return 0;
 }
 
+typedef struct DLManagedTensorVersioned versioned_tensor;
+
+static void delete_with_inner(versioned_tensor *tensor) {
+  delete_foreign(tensor->manager_ctx);
+  free(tensor);
+}
+
+// versioned(tensor, major, flags) turns one from tensor{...} into the newer kind.
+static int make_versioned(lua_State *L) {
+  DLManagedTensor *inner = address(L, 1);
+  versioned_tensor *self = malloc(sizeof *self);
+  if (!self) return luaL_error(L, "out of memory");
+  *self = (versioned_tensor){
+      {(uint32_t)lua_tointeger(L, 2), 3}, inner, delete_with_inner, (uint64_t)lua_tointeger(L, 3), inner->dl_tensor};
+  push_address(L, self);
+  return 1; // NOLINT(clang-analyzer-unix.Malloc): Lua has its address
+}
+
+static int wrap_versioned(lua_State *L) {
+  check(L, 1, kpar_wrap_dlpack_versioned(L, address(L, 1)));
+  return 1;
+}
+
+static int get_versioned(lua_State *L) {
+  versioned_tensor *tensor;
+  lua_settop(L, 2);
+  check(L, 2, kpar_get_dlpack_versioned(L, 1, (int)lua_tointeger(L, 2), &tensor));
+  const DLTensor *t = &tensor->dl_tensor;
+  push_address(L, tensor);
+  push_layout(L, t->data, t->ndim, t->shape, t->strides);
+  set_integer(L, "major", tensor->version.major);
+  set_integer(L, "flags", (lua_Integer)tensor->flags);
+  return 2;
+}
+
+static int delete_versioned(lua_State *L) {
+  versioned_tensor *tensor = address(L, 1);
+  tensor->deleter(tensor);
+  return 0;
+}
+
+static int interrupt(lua_State *L) {
+  check(L, 0, kpar_interrupt(L));
+  return 0;
+}
+
+static int take_interrupt(lua_State *L) {
+  lua_pushstring(L, kpar_take_interrupt(L));
+  return 1;
+}
+
+// The library's version, then the header's as a text and as a number.
+static int version(lua_State *L) {
+  lua_pushstring(L, kpar_version());
+  lua_pushfstring(L, "%d.%d.%d", KPAR_VERSION_MAJOR, KPAR_VERSION_MINOR, KPAR_VERSION_PATCH);
+  lua_pushinteger(L, KPAR_VERSION_NUMBER);
+  return 3;
+}
+
 KPAR_API int luaopen_embed_api(lua_State *L) {
   static const luaL_Reg functions[] = {{"allocate", allocate},
                                        {"peek", peek},
@@ -205,6 +264,13 @@ KPAR_API int luaopen_embed_api(lua_State *L) {
                                        {"wrap_dlpack", wrap_dlpack},
                                        {"get_dlpack", get_dlpack},
                                        {"delete", delete_tensor},
+                                       {"versioned", make_versioned},
+                                       {"wrap_versioned", wrap_versioned},
+                                       {"get_versioned", get_versioned},
+                                       {"delete_versioned", delete_versioned},
+                                       {"interrupt", interrupt},
+                                       {"take_interrupt", take_interrupt},
+                                       {"version", version},
                                        {NULL, NULL}};
   luaL_newlib(L, functions);
   return 1;

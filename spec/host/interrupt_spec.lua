@@ -1,0 +1,48 @@
+-- kpar_interrupt from another thread and from a signal's handler. See spec/support/embed/interrupter.c.
+local jit = require "spec.support.jit"
+local support = require "spec.support"
+
+local function host(mode, code, env)
+  local output, status = support.run({ support.build .. "/interrupt_host", mode, code }, { env = env, timeout = 60 })
+  assert.equal(0, status, output)
+  return output
+end
+
+-- Prints how a launch that never ends did so, and then the result of one that does.
+local ENDLESS = [[
+  local x, body = kp.view("i32", 1), "while (*(volatile i32 *)&x(0) == 0) {} acc += 1;"
+  local function count(n) return kp.parallel_reduce(n, { x = x }, body) end
+  count(0)
+  soon()
+  print(select(2, pcall(count, 1000)))
+  x[0] = 1
+  return count(1000)]]
+
+describe("kpar_interrupt", function()
+  for _, mode in ipairs { "thread", "signal" } do
+    it("from a " .. mode .. " ends a launch, and the next one runs", function()
+      for _, space in ipairs { "serial", "openmp", "cudasim" } do
+        assert.matches(":2: interrupted\n1000.0\n$", host(mode, ENDLESS, { KPAR_SPACE = space }))
+      end
+    end)
+
+    it("from a " .. mode .. " ends a compile", function()
+      local env = jit.environment { KPAR_CC = jit.program "exec sleep 600", KPAR_SPACE = "serial" }
+      assert.matches(":1: interrupted\n$", host(mode, "soon() kp.parallel_reduce(1, {}, 'acc += 1;')", env))
+    end)
+  end
+
+  it("ends Lua's own loop only through the host's hook", function()
+    local wait = "soon() local began = kp.time() while kp.time() < began + %s do end return 'went on'"
+    assert.equal("went on\n", host("signal", wait:format(0.1)))
+    assert.matches("interrupted\n$", host("signal", "watch() " .. wait:format(50)))
+  end)
+
+  it("may race with launches, with idleness, and with opening and closing states", function()
+    assert.equal("", host("storm", [[
+      for _ = 1, 20 do
+        local ran, result = pcall(kp.parallel_reduce, 1 << 16, {}, "acc += 1;")
+        assert(ran and result == 1 << 16 or result:find "interrupted$", result)
+      end]], { KPAR_SPACE = "openmp" }))
+  end)
+end)

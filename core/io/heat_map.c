@@ -1,9 +1,11 @@
 #include "core/io/heat_map.h"
 
 #include <math.h>
-#include <png.h>
 #include <stdlib.h>
 #include <string.h>
+
+#ifdef KPAR_HAS_PNG
+#include <png.h>
 
 enum { LEVELS = 255, NOT_A_NUMBER = LEVELS, GREY = 160, MAX_SIDE = 1000000, MAX_PIXELS = 1 << 30 };
 
@@ -88,3 +90,9 @@ bool kpar_heat_map_write(FILE *stream, const char *draft, void *context, kpar_er
   free(pixels);
   return written;
 }
+#else
+bool kpar_heat_map_write(FILE *stream, const char *draft, void *context, kpar_error *error) {
+  (void)stream, (void)draft, (void)context;
+  return kpar_fail(error, "this kparlua was built without libpng, so it writes no PNG files");
+}
+#endif

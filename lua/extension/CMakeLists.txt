@@ -1,7 +1,7 @@
 # The modules that are loaded on first use. Each library has one to itself, which is left out if that is not found.
 add_library(kpar_extension STATIC extension.c ../../core/base/error.c ../../core/base/types.c
                                   ../../core/io/file.c)
-target_link_libraries(kpar_extension PUBLIC kpar_options kpar m)
+target_link_libraries(kpar_extension PUBLIC kpar_options kpar_for_modules m)
 
 # kpar_module(NAME SOURCES...) makes the module kpar.NAME. It stays loaded, as its library may have threads or handlers.
 function(kpar_module name)
@@ -11,7 +11,9 @@ function(kpar_module name)
   set_target_properties(kpar_${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name}
                                                 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/kpar
                                                 INSTALL_RPATH $ORIGIN/../../.. INSTALL_RPATH_USE_LINK_PATH ON)
-  install(TARGETS kpar_${name} DESTINATION ${KPAR_INSTALL_LUADIR}/kpar)
+  if(KPAR_INSTALL)
+    install(TARGETS kpar_${name} DESTINATION ${KPAR_INSTALL_LUADIR}/kpar)
+  endif()
 endfunction()
 
 add_subdirectory(../fft ../fft)

@@ -13,8 +13,10 @@ install(FILES README.md DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/kparlua)
 
 # The module is a link to the library, so that a host that links one and requires the other loads a single copy.
 file(MAKE_DIRECTORY ${staged})
-file(CREATE_LINK ../../libkpar.so.${PROJECT_VERSION_MAJOR} ${staged}/kpar.so SYMBOLIC)
-install(FILES ${staged}/kpar.so DESTINATION ${KPAR_INSTALL_LUADIR})
+if(BUILD_SHARED_LIBS)
+  file(CREATE_LINK ../../libkpar.so.${PROJECT_VERSION_MAJOR} ${staged}/kpar.so SYMBOLIC)
+  install(FILES ${staged}/kpar.so DESTINATION ${KPAR_INSTALL_LUADIR})
+endif()
 
 file(CREATE_LINK ../../kparlua/scripts ${staged}/scripts SYMBOLIC) # for the manual's links
 install(FILES ${staged}/scripts DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/kparlua)
@@ -24,6 +26,7 @@ write_basic_package_version_file(${staged}/kparluaConfigVersion.cmake COMPATIBIL
 install(FILES ${staged}/kparluaConfigVersion.cmake DESTINATION ${package_dir})
 
 file(RELATIVE_PATH headers_from_library ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+list(JOIN kpar_link_flags " " link_flags)
 configure_file(lua/install/kparlua.pc.in ${staged}/kparlua.pc @ONLY)
 install(FILES ${staged}/kparlua.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 

@@ -12,7 +12,9 @@ target_link_libraries(kpar_mpi PRIVATE kpar_extension MPI::MPI_C ${CMAKE_DL_LIBS
 target_link_options(kpar_mpi PRIVATE LINKER:-z,nodelete)
 set_target_properties(kpar_mpi PROPERTIES PREFIX "" OUTPUT_NAME mpi LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/kpar)
 set_target_properties(kpar_mpi PROPERTIES INSTALL_RPATH $ORIGIN/../../.. INSTALL_RPATH_USE_LINK_PATH ON)
-install(TARGETS kpar_mpi DESTINATION ${KPAR_INSTALL_LUADIR}/kpar COMPONENT mpi)
+if(KPAR_INSTALL)
+  install(TARGETS kpar_mpi DESTINATION ${KPAR_INSTALL_LUADIR}/kpar COMPONENT mpi)
+endif()
 
 if(KPAR_SPECS)
   add_executable(mpi_host ${PROJECT_SOURCE_DIR}/spec/mpi/host.c)

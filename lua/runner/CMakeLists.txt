@@ -15,7 +15,6 @@ endforeach()
 file(GLOB definitions CONFIGURE_DEPENDS ../api/*.lua)
 kpar_embed(kparlua kpar_runner_api ${definitions})
 
-install(TARGETS kparlua)
 file(RELATIVE_PATH modules ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/lua/5.4)
 target_compile_definitions(kparlua PRIVATE KPAR_MODULES_FROM_PROGRAM="${modules}")
 
@@ -24,4 +23,7 @@ add_custom_command(TARGET kparlua POST_BUILD VERBATIM
   COMMAND ${CMAKE_COMMAND} -D runner=$<TARGET_FILE:kparlua> -D manual=${manual}
           -D version=${PROJECT_VERSION} -P ${PROJECT_SOURCE_DIR}/lua/install/manual.cmake)
 set_property(TARGET kparlua APPEND PROPERTY LINK_DEPENDS ${PROJECT_SOURCE_DIR}/lua/install/kparlua.1.in)
-install(FILES ${manual} DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+if(KPAR_INSTALL)
+  install(TARGETS kparlua)
+  install(FILES ${manual} DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+endif()

@@ -10,6 +10,7 @@ trap 'rm -rf "$work"' EXIT
 cd "$work"
 unset "${!LUA_@}" LD_LIBRARY_PATH
 export KPAR_CACHE_DIR=$work/cache KPAR_SPACE=openmp OMP_WAIT_POLICY=passive
+own_lua=(-DLUA_INCLUDE_DIR="$work/lua" -DLUA_LIBRARY="$work/lua/liblua.a")
 
 # Changes that are not yet committed count too.
 copy_checkout() {
@@ -66,7 +67,7 @@ check_cmake_package() { build_example found -DCMAKE_PREFIX_PATH="$work/moved"; }
 check_pkg_config_from_cxx() {
   local flags
   PKG_CONFIG_PATH=$(echo "$work"/moved/lib*/pkgconfig) && export PKG_CONFIG_PATH
-  read -ra flags < <(pkg-config --cflags --libs kparlua lua5.4)
+  read -ra flags < <(pkg-config --cflags --libs kparlua lua5.4-c++) # whose errors are exceptions
   c++ -std=c++11 -Wall -Wextra -pedantic -Werror -o cxx_host -x c++ - "${flags[@]}" <<'END'
 #include <kpar.h>
 #include <lua.hpp>
@@ -81,6 +82,7 @@ int main() {
   const char *problem = kpar_wrap(L, &array, nullptr, nullptr);
   if (!problem) {
     lua_setglobal(L, "x");
+    if (!luaL_dostring(L, "require('kpar').parallel_for(#x, { x = x }, 'x(i) += y;')")) return 1;
     if (luaL_dostring(L, "require('kpar').parallel_for(#x, { x = x }, 'x(i) += i;')")) problem = lua_tostring(L, -1);
   }
   if (!problem) problem = kpar_sync(L, nullptr);
@@ -101,18 +103,47 @@ check_luarocks() {
   lua5.4 moved/share/kparlua/scripts/cg.lua
 }
 
+# One build has every unusual option: a static library without libpng, inside a project whose Lua has C++'s names.
 check_git_url() {
   copy_checkout repository
   git -C repository init --initial-branch=main
   git -C repository add .
   git -C repository -c user.name=check -c user.email=check -c commit.gpgsign=false commit --message=Snapshot
-  build_example fetched -DKPARLUA_GIT="file://$work/repository"
+  mkdir lua
+  cp /usr/include/lua5.4/*.h lua
+  sed -i 's/extern "C"/extern/' lua/luaconf.h
+  cmake -S "$root/spec/project/host" -B fetched "${own_lua[@]}" -DKPARLUA_GIT="file://$work/repository" \
+    -DKPAR_LUA_CXX=ON -DKPAR_PNG=OFF
+  objcopy --redefine-syms=<(cut -d' ' -f3- fetched/_deps/kparlua-build/cxx_lua/names.h) \
+    "$(cc -print-file-name=liblua5.4-c++.a)" lua/liblua.a
+  if nm lua/liblua.a | grep -P ' T lua(L|open)?_'; then return 1; fi
+  cmake --build fetched
+  simulates fetched/example/simulation
+  cmake --install fetched --prefix "$work/host"
+  diff <(echo host/bin/host) <(find host ! -type d)
+  if ldd host/bin/host | grep -e kpar -e png; then return 1; fi
+  LUA_CPATH='fetched/_deps/kparlua-build/?.so' host/bin/host "$root/spec/project/host/script.lua"
+}
+
+check_static_package() {
+  local flags
+  cmake fetched -DKPAR_INSTALL=ON
+  cmake --build fetched
+  cmake --install fetched --prefix "$work/static"
+  rm -rf fetched
+  LUA_CPATH=$(echo static/lib*/lua/5.4)/?.so && export LUA_CPATH
+  cmake -S "$root/spec/project/host" -B linked "${own_lua[@]}" -DCMAKE_PREFIX_PATH="$work/static"
+  cmake --build linked
+  linked/host "$root/spec/project/host/script.lua"
+  read -ra flags < <(PKG_CONFIG_PATH=$(echo static/lib*/pkgconfig) pkg-config --cflags --libs kparlua)
+  c++ -o static_host "$root/spec/project/host/host.cpp" -Ilua "${flags[@]}" lua/liblua.a '-Wl,--export-dynamic-symbol=_Z*lua*'
+  ./static_host "$root/spec/project/host/script.lua"
 }
 
 # Each has a subshell of its own, outside any condition, where `set -e` would be ignored.
 set +e
 failures=0
-for name in deb tarball moved_tree man_page cmake_package pkg_config_from_cxx luarocks git_url; do
+for name in deb tarball moved_tree man_page cmake_package pkg_config_from_cxx luarocks git_url static_package; do
   (
     set -ex
     "check_$name"

@@ -11,19 +11,6 @@ void kpar_cuda_unload(kpar_space *space, kpar_program *compiled) {
   free(program);
 }
 
-static bool find(kpar_device *device, const kpar_gpu_program *program, const char *name, kpar_gpu_function **function,
-                 kpar_error *error) {
-  *function = kpar_device_function(device, program->module, name, error);
-  return *function;
-}
-
-static bool find_kernels(kpar_device *device, kpar_gpu_program *program, kpar_error *error) {
-  kpar_launch_kind kind = program->plan->kind;
-  return find(device, program, "kp_main", &program->main, error) &&
-         (kind == KPAR_LAUNCH_FOR || find(device, program, "kp_finish", &program->finish, error)) &&
-         (kind != KPAR_LAUNCH_SCAN || find(device, program, "kp_upsweep", &program->upsweep, error));
-}
-
 kpar_program *kpar_cuda_compile(kpar_space *space, const kpar_plan *plan, const char *source, kpar_text *log,
                                 kpar_error *error) {
   kpar_device *device = (kpar_device *)space;
@@ -37,7 +24,9 @@ kpar_program *kpar_cuda_compile(kpar_space *space, const kpar_plan *plan, const 
                            : plan->numerics.fuses   ? KPAR_ROUNDING_FUSED
                                                     : KPAR_ROUNDING_AS_WRITTEN;
   program->module = kpar_device_compile(device, source, rounding, log, error);
-  if (program->module && (space->missing[0] || find_kernels(device, program, error))) return (kpar_program *)program;
+  if (program->module && !space->missing[0])
+    program->main = kpar_device_function(device, program->module, "kp_main", error);
+  if (program->module && (space->missing[0] || program->main)) return (kpar_program *)program;
   kpar_cuda_unload(space, (kpar_program *)program);
   return NULL;
 }

@@ -9,7 +9,7 @@ enum { KPAR_CUDA_WARP = 32 };
 typedef struct {
   const kpar_plan *plan;
   kpar_gpu_module *module;
-  kpar_gpu_function *main, *upsweep, *finish; // NULL in a space that is missing, or if the plan has no use for one
+  kpar_gpu_function *main; // NULL in a space that is missing
 } kpar_gpu_program;
 
 // launch.c

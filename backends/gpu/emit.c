@@ -1,4 +1,4 @@
-// The kernels of a launch, each a loop that strides over the grid, so that any number of blocks will do.
+// A launch's one kernel: a loop that strides over the grid, so that any number of blocks will do.
 #include "backends/gpu/emit.h"
 
 static const kpar_gpu_group one = {.kind = KPAR_GPU_GROUP_ONE}, team = {.kind = KPAR_GPU_GROUP_TEAM};
@@ -16,19 +16,20 @@ static void declare_reporter(kpar_emitter *out) {
   if (out->plan->helpers_assert) kpar_emit_line(out, "::kp_report = kp_report;");
 }
 
-static const kpar_open_name *open_kernel(kpar_emitter *out, const char *name, int threads) {
+static const kpar_open_name *open_kernel(kpar_emitter *out) {
+  int threads = kpar_gpu_threads(out->plan);
   const kpar_gpu_target *target = kpar_gpu_target_of(out);
-  const kpar_open_name *scope = kpar_scope_open(out, kpar_format(out, "\n%s %s(%d) %s(const kp_params kp_in)",
-                                                                 target->kernel, target->launch_bounds, threads, name));
+  const kpar_open_name *scope = kpar_scope_open(out, kpar_format(out, "\n%s %s(%d) kp_main(const kp_params kp_in)",
+                                                                 target->kernel, target->launch_bounds, threads));
   kpar_emit_line(
       out,
       "const int kp_thread = kp_thread_index<%d>(), kp_rank = kp_thread / KP_LANES, kp_lane = kp_thread %% KP_LANES;",
       threads);
   if (out->plan->assertions) declare_reporter(out);
   if (out->plan->root.reductions)
-    kpar_emit_line(out, "kp_results *const kp_parts = (kp_results *)%s;\nconst int kp_part_count = (int)%s;",
-                   kpar_gpu_slot(out, KPAR_GPU_SLOT_WORKSPACE, "pointer"),
-                   kpar_gpu_slot(out, KPAR_GPU_SLOT_PARTS, "i64"));
+    kpar_emit_line(
+        out, "kp_results *const kp_parts = (kp_results *)%s;\nkp_signal *const kp_signals = (kp_signal *)%s;",
+        kpar_gpu_slot(out, KPAR_GPU_SLOT_PARTS, "pointer"), kpar_gpu_slot(out, KPAR_GPU_SLOT_SIGNALS, "pointer"));
   return scope;
 }
 
@@ -124,69 +125,23 @@ static void emit_teams(kpar_gpu_emitter *gpu) {
   kpar_emit_line(out, "}");
 }
 
-static void emit_main(kpar_gpu_emitter *gpu) {
-  kpar_emitter *out = &gpu->out;
-  kpar_policy_kind policy = out->plan->policy;
-  const kpar_open_name *scope = open_kernel(out, "kp_main", kpar_gpu_threads(out->plan));
-  declare_memory(out);
+static void emit_loop(kpar_gpu_emitter *gpu) {
+  kpar_policy_kind policy = gpu->out.plan->policy;
   kpar_gpu_open_results(gpu);
   (policy == KPAR_POLICY_RANGE ? emit_range : policy == KPAR_POLICY_MDRANGE ? emit_mdrange : emit_teams)(gpu);
   gpu->group = team;
   kpar_gpu_close_results(gpu);
-  kpar_scope_close(out, scope);
 }
 
-// Each warp owns one segment of a scan. The first kernel finds its total, and the last scans it from what came before.
-static void emit_scan(kpar_gpu_emitter *gpu, bool is_final) {
-  kpar_emitter *out = &gpu->out;
-  const kpar_step *root = &out->plan->root;
-  const kpar_gpu_distribution distribution = {"kp_lane", gpu->target->warp, "kp_lanes_scan", one};
-  const kpar_open_name *scope = open_kernel(out, is_final ? "kp_main" : "kp_upsweep", KPAR_GPU_BLOCK);
-  const char *lo = dimension_slot(out, 0, KPAR_SLOT_LO), *count = count_slot(out);
-  declare_memory(out);
-  kpar_emit_line(out, "const i64 kp_warp = kp_block_index() * (KP_THREADS / %d) + kp_rank, kp_segment = %s;",
-                 gpu->target->warp, dimension_slot(out, 0, KPAR_SLOT_TILE));
-  kpar_emit_line(out, "const i64 kp_lo0_0 = %s + kp_min(kp_warp * kp_segment, %s);", lo, count);
-  kpar_emit_line(out, "const i64 kp_hi0_0 = %s + kp_min((kp_warp + 1) * kp_segment, %s);", lo, count);
-  bool commutes = !is_final;
-  for (const kpar_reduction *reduction = root->reductions; reduction; reduction = reduction->next) {
-    int id = reduction->id;
-    kpar_emit_line(out, "kp_reduction%d kp_part%d = %s;", id, id,
-                   is_final ? kpar_format(out, "kp_parts[kp_warp].kp_part%d", id)
-                            : kpar_format(out, "kp_start%d()", id));
-    commutes &= kpar_reduction_commutes(reduction);
-  }
-  if (commutes) {
-    for (const kpar_reduction *reduction = root->reductions; reduction; reduction = reduction->next)
-      kpar_emit_carry(out, reduction);
-    kpar_gpu_emit_strides(gpu, root, &distribution, is_final);
-    kpar_emit_whole_sums(out, root);
-  } else {
-    kpar_gpu_emit_rounds(gpu, root, &distribution, is_final);
-  }
-  for (const kpar_reduction *reduction = root->reductions; reduction && !is_final; reduction = reduction->next) {
-    int id = reduction->id;
-    if (commutes) kpar_emit_line(out, "kp_part%d = kp_lanes_join<kp_join%d>(kp_part%d);", id, id, id);
-    kpar_emit_line(out, "if (kp_lane == 0) kp_parts[kp_warp].kp_part%d = kp_part%d;", id, id);
-  }
-  kpar_scope_close(out, scope);
-}
-
-static void emit_kernels(kpar_gpu_emitter *gpu) {
+static void emit_kernel(kpar_gpu_emitter *gpu) {
   kpar_emitter *out = &gpu->out;
   const kpar_plan *plan = out->plan;
   kpar_emit_line(out, "\nstruct kp_params {\nkp_slot kp_slots[%d];\n};",
                  plan->slot_count + KPAR_GPU_SLOT_RESULTS + plan->result_count);
   kpar_reductions_open(out, &plan->root);
-  if (plan->kind == KPAR_LAUNCH_SCAN) {
-    emit_scan(gpu, false);
-    emit_scan(gpu, true);
-  } else {
-    emit_main(gpu);
-  }
-  if (!plan->root.reductions) return;
-  const kpar_open_name *scope = open_kernel(out, "kp_finish", KPAR_GPU_BLOCK);
-  kpar_gpu_emit_finish(gpu);
+  const kpar_open_name *scope = open_kernel(out);
+  declare_memory(out);
+  (plan->kind == KPAR_LAUNCH_SCAN ? kpar_gpu_emit_scan : emit_loop)(gpu);
   kpar_scope_close(out, scope);
 }
 
@@ -203,7 +158,7 @@ void kpar_gpu_emit(const kpar_gpu_target *target, const kpar_plan *plan, kpar_te
                  kpar_gpu_threads(plan), plan->kind == KPAR_LAUNCH_SCAN ? target->warp : plan->shape.vector_length,
                  KPAR_GPU_EXCHANGE_BYTES);
   kpar_emit_preamble(out);
-  emit_kernels(&gpu);
+  emit_kernel(&gpu);
   kpar_text_puts(source, "} // namespace kp_user\n");
   kpar_emit_end(out);
 }

@@ -14,9 +14,9 @@ enum { KPAR_GPU_EXCHANGE_BYTES = 2048 };
 
 // The slots that follow the plan's.
 enum {
-  KPAR_GPU_SLOT_COUNT, // of indices, tiles, teams or groups
-  KPAR_GPU_SLOT_WORKSPACE,
-  KPAR_GPU_SLOT_PARTS, // the results in the workspace: one for each block, or for each warp of a scan
+  KPAR_GPU_SLOT_COUNT,   // of indices, tiles, teams or groups
+  KPAR_GPU_SLOT_PARTS,   // room for the blocks' results, which may hold anything at the start
+  KPAR_GPU_SLOT_SIGNALS, // words that are zero at the start, and that the kernel leaves so
   KPAR_GPU_SLOT_SCRATCH,
   KPAR_GPU_SLOT_SCRATCH_BYTES,
   KPAR_GPU_SLOT_RECORD,
@@ -62,18 +62,9 @@ void kpar_gpu_emit_iteration(kpar_gpu_emitter *gpu, const kpar_step *loop, kpar_
 
 // range.c
 void kpar_gpu_emit_range(kpar_gpu_emitter *gpu, const kpar_step *loop);
-// How a range is distributed: this work item's position, the positions in all, and the scan across them.
-typedef struct {
-  const char *position;
-  int width;
-  const char *scan;
-  kpar_gpu_group inside;
-} kpar_gpu_distribution;
-void kpar_gpu_emit_strides(kpar_gpu_emitter *gpu, const kpar_step *loop, const kpar_gpu_distribution *distribution,
-                           bool is_final);
-// Scans in rounds, from what kp_partN holds. Unless `is_final` it only finds the total.
-void kpar_gpu_emit_rounds(kpar_gpu_emitter *gpu, const kpar_step *loop, const kpar_gpu_distribution *distribution,
-                          bool is_final);
+
+// scan.c
+void kpar_gpu_emit_scan(kpar_gpu_emitter *gpu);
 
 // mapped.c
 void kpar_gpu_emit_mapped(kpar_gpu_emitter *gpu, const kpar_step *loop);
@@ -81,7 +72,9 @@ void kpar_gpu_emit_mapped(kpar_gpu_emitter *gpu, const kpar_step *loop);
 // results.c
 void kpar_gpu_open_results(kpar_gpu_emitter *gpu);
 void kpar_gpu_close_results(kpar_gpu_emitter *gpu);
-void kpar_gpu_emit_finish(kpar_gpu_emitter *gpu); // the body of the kernel that joins the parts
+// Opens a block of code for the last of the launch's blocks to get there.
+void kpar_gpu_open_finish(kpar_emitter *out);
+void kpar_gpu_store_result(kpar_emitter *out, const kpar_reduction *reduction, const char *value);
 
 static inline const kpar_gpu_target *kpar_gpu_target_of(const kpar_emitter *out) {
   return ((const kpar_gpu_emitter *)out)->target;
@@ -101,6 +94,13 @@ static inline int kpar_gpu_batch(const kpar_plan *plan) { return plan->root.effe
 static inline bool kpar_gpu_is_in_workspace(const kpar_reduction *reduction) {
   return reduction->length * (int64_t)kpar_type_size(reduction->fields[0].type) > KPAR_GPU_MAX_OWN_ARRAY;
 }
+
+static inline int64_t kpar_gpu_scan_tile(const kpar_plan *plan) {
+  return (int64_t)KPAR_GPU_BLOCK * (kpar_gpu_batch(plan) > 1 ? 8 : 1);
+}
+
+#define KPAR_FOR_EACH_RESULT(reduction, plan)                                                                          \
+  for (const kpar_reduction *(reduction) = (plan)->root.reductions; reduction; (reduction) = (reduction)->next)
 
 static inline const char *kpar_gpu_slot(kpar_emitter *out, int slot, const char *member) {
   return kpar_format(out, "KP_SLOT(%d).kp_%s", out->plan->slot_count + slot, member);

@@ -2,6 +2,14 @@
 // They are counted from 0, since an index that steps past the end of its range may overflow.
 #include "backends/gpu/emit.h"
 
+// How a range is distributed: this work item's position, the positions in all, and the scan across them.
+typedef struct {
+  const char *position;
+  int width;
+  const char *scan;
+  kpar_gpu_group inside;
+} kpar_gpu_distribution;
+
 static const char *length_of(kpar_emitter *out, const kpar_step *loop, int d) {
   return kpar_format(out, "kp_length(kp_lo%d_%d, kp_hi%d_%d)", loop->id, d, loop->id, d);
 }
@@ -38,7 +46,7 @@ static bool is_light_and_ragged(const kpar_plan *plan, const kpar_step *loop) {
 // it: the compiler would otherwise spend registers and branches on finding it out.
 static void emit_head(kpar_emitter *out, const kpar_step *loop, const kpar_gpu_distribution *distribution,
                       const char *number, const char *count) {
-  bool is_known = loop != &out->plan->root && loop->width < INT64_MAX;
+  bool is_known = loop->width < INT64_MAX;
   if (is_light_and_ragged(out->plan, loop)) kpar_gpu_emit_unroll(out, 4);
   if ((is_known && loop->width <= distribution->width) || loop->node->is_async)
     kpar_emit_line(out, "if (const i64 %s = %s; %s < %s) {", number, distribution->position, number, count);
@@ -62,14 +70,13 @@ static void open_strides(kpar_emitter *out, const kpar_step *loop, const kpar_gp
   kpar_emit_line(out, "const i64 kp_i%d_0 = kp_lo%d_0 + %s;", id, id, loop->rank > 1 ? "kp_rest" : number);
 }
 
-void kpar_gpu_emit_strides(kpar_gpu_emitter *gpu, const kpar_step *loop, const kpar_gpu_distribution *distribution,
-                           bool is_final) {
+static void emit_strides(kpar_gpu_emitter *gpu, const kpar_step *loop, const kpar_gpu_distribution *distribution) {
   kpar_emitter *out = &gpu->out;
   if (loop->rank == 0)
     kpar_emit_line(out, "{");
   else
     open_strides(out, loop, distribution);
-  kpar_emit_carried_iteration(out, loop, emit_run, distribution, is_final);
+  kpar_emit_carried_iteration(out, loop, emit_run, distribution, true);
   kpar_emit_line(out, "}");
 }
 
@@ -84,62 +91,45 @@ static void emit_upsweep(kpar_gpu_emitter *gpu, const kpar_step *loop, const kpa
     if (!each->reduction->scans) kpar_emit_partial(out, each->reduction);
   FOR_EACH_SCAN(reduction, loop) kpar_emit_identity(out, reduction, "kp_part");
   emit_distributed(gpu, loop, distribution, false);
-  FOR_EACH_SCAN(reduction, loop)
-    kpar_emit_line(out, "kp_own%d[kp_u%d] = kp_part%d;", reduction->id, loop->id, reduction->id);
-}
-
-static void open_round(kpar_emitter *out, int id, int batch) {
-  kpar_emit_line(out, "kp_unroll for (int kp_u%d = 0; kp_u%d < %d; kp_u%d++) {", id, id, batch, id);
+  FOR_EACH_SCAN(reduction, loop) kpar_emit_line(out, "kp_own%d = kp_part%d;", reduction->id, reduction->id);
 }
 
 // Opens a block for this work item's iteration of the round, if it has one.
 static void open_turn(kpar_emitter *out, const kpar_step *loop, const kpar_gpu_distribution *distribution) {
   int id = loop->id;
-  kpar_emit_line(out, "if (const i64 kp_turn = kp_k%d + kp_u%d * %d + %s; kp_turn < %s) {", id, id, distribution->width,
-                 distribution->position, length_of(out, loop, 0));
+  kpar_emit_line(out, "if (const i64 kp_turn = kp_k%d + %s; kp_turn < %s) {", id, distribution->position,
+                 length_of(out, loop, 0));
   kpar_emit_line(out, "const i64 kp_i%d_0 = kp_lo%d_0 + kp_turn;", id, id);
 }
 
 // Turns each work item's term into its prefix. A sum of f32 runs from round to round in f64, so that it cannot stall.
-static void scan_round(kpar_emitter *out, const kpar_reduction *reduction, int loop,
-                       const kpar_gpu_distribution *distribution) {
+static void scan_round(kpar_emitter *out, const kpar_reduction *reduction, const kpar_gpu_distribution *distribution) {
   int t = reduction->id;
-  const char *own = kpar_format(out, "kp_own%d[kp_u%d]", t, loop);
+  const char *own = kpar_format(out, "kp_own%d", t);
   if (kpar_reduction_sums_f32(reduction)) kpar_emit_line(out, "kp_part%d = 0;", t);
   kpar_emit_line(out, "%s = %s<kp_join%d>(%s, kp_start%d(), kp_part%d);", own, distribution->scan, t, own, t, t);
   if (kpar_reduction_sums_f32(reduction))
     kpar_emit_line(out, "%s += (kp_reduction%d)kp_wide%d;\nkp_wide%d += kp_part%d;", own, t, t, t, t);
 }
 
-// A launch's scan makes the upsweeps of several rounds at once, so that their loads are in flight together.
-void kpar_gpu_emit_rounds(kpar_gpu_emitter *gpu, const kpar_step *loop, const kpar_gpu_distribution *distribution,
-                          bool is_final) {
+// Scans in rounds, from what kp_partN holds.
+static void emit_rounds(kpar_gpu_emitter *gpu, const kpar_step *loop, const kpar_gpu_distribution *distribution) {
   kpar_emitter *out = &gpu->out;
-  int id = loop->id, batch = loop == &out->plan->root ? kpar_gpu_batch(out->plan) : 1;
+  int id = loop->id;
   FOR_EACH_SCAN(reduction, loop)
     if (kpar_reduction_sums_f32(reduction))
       kpar_emit_line(out, "%s kp_wide%d = kp_part%d;", kpar_carry_type(reduction), reduction->id, reduction->id);
-  if (batch > 1) kpar_gpu_emit_unroll(out, 1);
   kpar_emit_line(out, "for (i64 kp_k%d = 0; kp_k%d < %s; kp_k%d += %d) {", id, id, length_of(out, loop, 0), id,
-                 batch * distribution->width);
-  FOR_EACH_SCAN(reduction, loop)
-    kpar_emit_line(out, "kp_reduction%d kp_own%d[%d];", reduction->id, reduction->id, batch);
-  open_round(out, id, batch);
-  FOR_EACH_SCAN(reduction, loop)
-    kpar_emit_line(out, "kp_own%d[kp_u%d] = kp_start%d();", reduction->id, id, reduction->id);
+                 distribution->width);
+  FOR_EACH_SCAN(reduction, loop) kpar_emit_identity(out, reduction, "kp_own");
   open_turn(out, loop, distribution);
   emit_upsweep(gpu, loop, distribution);
-  kpar_emit_line(out, "}\n}");
-  open_round(out, id, batch);
-  FOR_EACH_SCAN(reduction, loop) scan_round(out, reduction, id, distribution);
-  if (is_final) {
-    open_turn(out, loop, distribution);
-    FOR_EACH_SCAN(reduction, loop)
-      kpar_emit_line(out, "kp_reduction%d kp_part%d = kp_own%d[kp_u%d];", reduction->id, reduction->id, reduction->id,
-                     id);
-    emit_distributed(gpu, loop, distribution, true);
-    kpar_emit_line(out, "}");
-  }
+  kpar_emit_line(out, "}");
+  FOR_EACH_SCAN(reduction, loop) scan_round(out, reduction, distribution);
+  open_turn(out, loop, distribution);
+  FOR_EACH_SCAN(reduction, loop)
+    kpar_emit_line(out, "kp_reduction%d kp_part%d = kp_own%d;", reduction->id, reduction->id, reduction->id);
+  emit_distributed(gpu, loop, distribution, true);
   kpar_emit_line(out, "}\n}");
   FOR_EACH_SCAN(reduction, loop)
     if (kpar_reduction_sums_f32(reduction)) kpar_emit_line(out, "kp_part%d = kp_wide%d;", reduction->id, reduction->id);
@@ -158,9 +148,9 @@ void kpar_gpu_emit_range(kpar_gpu_emitter *gpu, const kpar_step *loop) {
   const kpar_gpu_distribution distribution = distribution_of(gpu->out.plan, loop);
   kpar_emit_bounds(&gpu->out, loop);
   if (loop->node->scan_count > 0 && distribution.width > 1)
-    kpar_gpu_emit_rounds(gpu, loop, &distribution, true);
+    emit_rounds(gpu, loop, &distribution);
   else
-    kpar_gpu_emit_strides(gpu, loop, &distribution, true);
+    emit_strides(gpu, loop, &distribution);
   if (uses_one_lane(loop, &distribution)) {
     kpar_gpu_group team = gpu->group;
     gpu->group = distribution.inside;

@@ -4,7 +4,8 @@
 typedef struct {
   // Joined, they define the built-ins and what generated code calls: the indices (kp_thread_index, kp_block_index,
   // kp_block_count), the block's memory (kp_shared), assertions (kp_reporter), arithmetic on ranges (kp_split,
-  // kp_length) and the collectives (kp_lanes_*, kp_threads_*, kp_team_*, kp_items_evaluate, kp_share_from, kp_if).
+  // kp_length) and the collectives (kp_lanes_*, kp_threads_*, kp_team_*, kp_items_evaluate, kp_share_from, kp_if),
+  // and what joins the blocks (kp_is_last_block, kp_draw_ticket, kp_scan_tiles, kp_clear_signals).
   // They may use KP_THREADS, KP_LANES, KP_EXCHANGE_BYTES and KP_FAST_MATH.
   const char *const *preludes; // ends with NULL
 

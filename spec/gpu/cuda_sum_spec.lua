@@ -30,7 +30,7 @@ describe("a long sum of f32 on a GPU", function()
   end)
 
   it("is added in blocks on a flat launch, and in the totals of a scan", function()
-    -- All terms but one work item's are 0. A work item's iterations are a multiple of 256 apart, or 32 in a scan.
+    -- All terms but one work item's are 0. A work item's iterations are a multiple of 256 apart.
     local range, first = kp.range { 8e6, space = "cudasim" }, "i ? i % 256 == 0 : 1 << 24;"
     near(kp.parallel_reduce(range, {}, { reduce = kp.sum("s", "f32"), "s += " .. first }), big + 8e6 // 256 - 1)
     near(kp.parallel_scan(range, {}, { scan = kp.sum("s", "f32"), "s += " .. first }), big + 8e6 // 256 - 1, 4)

@@ -38,8 +38,8 @@ describe("on a GPU", function()
     assert.equal(5000, total[0])
   end)
 
-  it("a scan keeps its order over more parts than one block has work items", function()
-    local n = 5 * kp.concurrency() + 77
+  it("a scan keeps its order over more tiles than one node of its tree joins", function()
+    local n = 140000 + 77
     local last = kp.reducer { { "seen", "i64", "-1" }, join = "if (other.seen >= 0) seen = other.seen;" }
     local before = kp.view("i64", n)
     assert.equal(n - 1, kp.parallel_scan(n, { before = before },

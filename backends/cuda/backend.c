@@ -20,6 +20,7 @@ kpar_program *kpar_cuda_compile(kpar_space *space, const kpar_plan *plan, const 
     return NULL;
   }
   program->plan = plan;
+  program->layout = kpar_gpu_layout_of(plan);
   kpar_rounding rounding = plan->numerics.fast_math ? KPAR_ROUNDING_FAST
                            : plan->numerics.fuses   ? KPAR_ROUNDING_FUSED
                                                     : KPAR_ROUNDING_AS_WRITTEN;

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "backends/cuda/device.h"
+#include "backends/gpu/emit.h"
 #include "core/launch/job.h"
 
 enum { KPAR_CUDA_WARP = 32 };
 
 typedef struct {
   const kpar_plan *plan;
+  kpar_gpu_layout layout;
   kpar_gpu_module *module;
   kpar_gpu_function *main; // NULL in a space that is missing
 } kpar_gpu_program;
@@ -18,6 +20,15 @@ bool kpar_gpu_fence(kpar_space *space, kpar_error *error);
 // Collects a failure of a launch still in flight, so that it can be reported once the plan is gone.
 void kpar_gpu_settle(kpar_device *device);
 void kpar_gpu_close_launcher(kpar_device *device);
+
+typedef struct {
+  int threads;
+  int64_t blocks, signal_bytes;
+  int64_t shared_bytes, result_bytes, scratch_bytes; // for each block; the last two are in the workspace
+} kpar_gpu_grid;
+
+// grid.c. It also fills the job's slots that count the work and give its tiles.
+kpar_gpu_grid kpar_gpu_choose_grid(const kpar_device *device, const kpar_gpu_program *program, kpar_job *job);
 
 // shape.c
 void kpar_gpu_choose_shape(const kpar_space *space, const kpar_plan *plan, const kpar_bindings *bindings,

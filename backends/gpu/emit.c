@@ -145,6 +145,10 @@ static void emit_kernel(kpar_gpu_emitter *gpu) {
   kpar_scope_close(out, scope);
 }
 
+kpar_gpu_layout kpar_gpu_layout_of(const kpar_plan *plan) {
+  return (kpar_gpu_layout){kpar_gpu_batch(plan) > 1 ? 8 : 1};
+}
+
 void kpar_gpu_emit(const kpar_gpu_target *target, const kpar_plan *plan, kpar_text *source) {
   const kpar_dialect dialect = {.preludes = target->preludes,
                                 .is_gpu = true,

@@ -38,6 +38,11 @@ typedef struct {
   const char *active, *leader; // of items: whether this group has an iteration, and its leader's index
 } kpar_gpu_group;
 
+// What a kernel and its launcher must agree on.
+typedef struct {
+  int rounds; // of a tile
+} kpar_gpu_layout;
+
 typedef struct {
   kpar_emitter out;
   const kpar_gpu_target *target;
@@ -47,6 +52,8 @@ typedef struct {
 
 // emit.c
 void kpar_gpu_emit(const kpar_gpu_target *target, const kpar_plan *plan, kpar_text *source);
+
+kpar_gpu_layout kpar_gpu_layout_of(const kpar_plan *plan);
 
 // group.c
 void kpar_gpu_emit_step(kpar_emitter *out, const kpar_step *step);
@@ -93,10 +100,6 @@ static inline int kpar_gpu_batch(const kpar_plan *plan) { return plan->root.effe
 
 static inline bool kpar_gpu_is_in_workspace(const kpar_reduction *reduction) {
   return reduction->length * (int64_t)kpar_type_size(reduction->fields[0].type) > KPAR_GPU_MAX_OWN_ARRAY;
-}
-
-static inline int64_t kpar_gpu_scan_tile(const kpar_plan *plan) {
-  return (int64_t)KPAR_GPU_BLOCK * (kpar_gpu_batch(plan) > 1 ? 8 : 1);
 }
 
 #define KPAR_FOR_EACH_RESULT(reduction, plan)                                                                          \

@@ -84,7 +84,7 @@ void kpar_gpu_emit_scan(kpar_gpu_emitter *gpu) {
   const char *end = place_trees(out);
   kpar_gpu_emit_unroll(out, 1);
   kpar_emit_line(out, "for (i64 kp_turn = kp_block_index(); kp_turn < kp_tiles; kp_turn += kp_block_count()) {");
-  emit_tile(gpu, (int)(kpar_gpu_scan_tile(out->plan) / KPAR_GPU_BLOCK));
+  emit_tile(gpu, kpar_gpu_layout_of(out->plan).rounds);
   kpar_emit_line(out, "}");
   kpar_gpu_open_finish(out);
   kpar_emit_line(out, "kp_clear_signals(kp_signals, %s);", end);

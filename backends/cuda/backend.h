@@ -16,4 +16,4 @@ void kpar_cuda_leave(kpar_space *space);
   .memory = &kpar_device_memory, .close = kpar_cuda_close, .describe = kpar_device_describe,                           \
   .concurrency = kpar_device_concurrency, .choose_shape = kpar_gpu_choose_shape, .emit = kpar_cuda_emit,               \
   .compile = kpar_cuda_compile, .unload = kpar_cuda_unload, .launch = kpar_gpu_launch_job, .fence = kpar_gpu_fence,    \
-  .enter = kpar_cuda_enter, .leave = kpar_cuda_leave
+  .enter = kpar_cuda_enter, .leave = kpar_cuda_leave, .set_stream = kpar_device_set_stream

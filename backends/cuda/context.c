@@ -59,8 +59,8 @@ void kpar_context_leave(kpar_gpu *gpu) {
   if (gpu->pushed) gpu->driver.context_pop(&popped);
 }
 
-static void wait_for_launches(kpar_gpu *gpu) {
-  kpar_cu_result result = gpu->driver.synchronize(NULL);
+void kpar_context_wait(kpar_gpu *gpu) {
+  kpar_cu_result result = gpu->driver.synchronize(gpu->device.space.stream);
   if (result == KPAR_CUDA_SUCCESS || gpu->failed) return;
   gpu->failed = true;
   if (gpu->simulator)
@@ -72,17 +72,48 @@ static void wait_for_launches(kpar_gpu *gpu) {
 bool kpar_context_enter_idle(kpar_gpu *gpu) {
   kpar_error ignored;
   if (!kpar_context_enter(gpu, &ignored)) return false;
-  wait_for_launches(gpu);
+  kpar_context_wait(gpu);
   return true;
 }
 
 bool kpar_device_synchronize(kpar_device *device, kpar_error *error) {
   kpar_gpu *gpu = kpar_gpu_of(device);
   if (!kpar_context_enter(gpu, error)) return false;
-  wait_for_launches(gpu);
+  kpar_context_wait(gpu);
   kpar_context_leave(gpu);
   if (!gpu->failed) return true;
   gpu->failed = false;
   *error = gpu->failure;
   return false;
+}
+
+bool kpar_context_makes_room(kpar_gpu *gpu, kpar_cu_result result) {
+  if (result != KPAR_CUDA_ERROR_OUT_OF_MEMORY) return false;
+  bool pushed = gpu->pushed; // the context is current, so the pool's own entries push nothing
+  bool trimmed = kpar_pool_trim(&gpu->device.space);
+  gpu->pushed = pushed;
+  return trimmed;
+}
+
+static bool owns_stream(kpar_gpu *gpu, kpar_cu_stream stream, kpar_error *error) {
+  kpar_cu_context owner = NULL;
+  if (!kpar_context_enter(gpu, error)) return false;
+  bool known = kpar_context_check(gpu, gpu->driver.stream_context(stream, &owner), "use the stream", error);
+  kpar_context_leave(gpu);
+  return known && (owner == gpu->context ||
+                   kpar_fail(error, "the stream is not in the primary context of '%s'", gpu->device.space.name));
+}
+
+bool kpar_device_set_stream(kpar_space *space, void *stream, kpar_error *error) {
+  kpar_gpu *gpu = kpar_gpu_of(space);
+  if (stream == space->stream) return true;
+  if (kpar_cu_address_of(stream) == KPAR_CU_STREAM_PER_THREAD)
+    return kpar_fail(error, "the per-thread default stream cannot be used, since a Lua state may change threads");
+  if (stream && !owns_stream(gpu, stream, error)) return false;
+  if (kpar_context_enter_idle(gpu))
+    kpar_context_leave(gpu);
+  else if (stream)
+    return kpar_fail(error, "cannot wait for the work of '%s'", space->name);
+  space->stream = stream;
+  return true;
 }

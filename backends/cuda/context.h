@@ -3,6 +3,8 @@
 
 #include "backends/cuda/device.h"
 #include "backends/cuda/nvrtc.h"
+#include "backends/cuda/pool.h"
+#include "backends/cuda/staging.h"
 
 typedef char kpar_architecture[16]; // "sm_90"
 
@@ -17,6 +19,8 @@ typedef struct {
   char name[128];
   kpar_architecture architecture;
   kpar_nvrtc nvrtc;
+  kpar_pool pool;
+  kpar_staging staging;
   bool failed; // a wait found `failure` and could not report it
   kpar_error failure;
 } kpar_gpu;
@@ -29,8 +33,13 @@ void kpar_context_release(kpar_gpu *gpu);
 // Driver calls go between these two, which do not nest. The thread's own current context is left as it was.
 bool kpar_context_enter(kpar_gpu *gpu, kpar_error *error);
 void kpar_context_leave(kpar_gpu *gpu);
-// Enters and waits, before freeing what a launch may still use. A failure is kept for the next synchronisation.
+// Waits for the stream. A failure is kept for the next synchronisation.
+void kpar_context_wait(kpar_gpu *gpu);
+// Enters and waits, before freeing what a launch may still use.
 bool kpar_context_enter_idle(kpar_gpu *gpu);
+
+// After a call that needs memory of the driver's own: whether it found none, and the pool has now given some back.
+bool kpar_context_makes_room(kpar_gpu *gpu, kpar_cu_result result);
 
 // Whether a call succeeded. If not, the error is "cannot <action>" with the driver's reason, unless that is
 // the fault of an earlier kernel.

@@ -135,6 +135,8 @@ kpar_space *kpar_device_open(kpar_runtime *runtime, int index, kpar_error *error
 }
 
 void kpar_device_close(kpar_space *space) {
+  kpar_pool_trim(space);
+  kpar_staging_close(space);
   release(kpar_gpu_of(space));
   free(space);
 }

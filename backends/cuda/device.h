@@ -30,6 +30,8 @@ typedef struct {
   const kpar_driver *driver; // its `module_load` takes what `compile` returns, which must outlive the loaded module
   // Readies a context for launches, or says why it cannot run any.
   bool (*attach)(kpar_cu_context context, kpar_runtime *runtime, kpar_error *error);
+  // In the stream's order, poisons an allocation and leaves only its first bytes usable, as the pool hands it on.
+  void (*resize)(kpar_cu_context context, kpar_cu_stream stream, kpar_cu_address memory, size_t bytes);
   void (*describe)(kpar_cu_context context, kpar_text *text);
   // The driver's own release names only a device, which does not tell simulated contexts apart.
   void (*destroy)(kpar_cu_context context);
@@ -44,6 +46,7 @@ kpar_space *kpar_device_open(kpar_runtime *runtime, int index, kpar_error *error
 void kpar_device_close(kpar_space *space);
 void kpar_device_describe(kpar_space *space, kpar_text *text);
 int kpar_device_concurrency(kpar_space *space);
+bool kpar_device_set_stream(kpar_space *space, void *stream, kpar_error *error);
 extern const kpar_memory kpar_device_memory; // its copy to the host calls the back end's `fence` first
 
 // Compiles through the cache, for this GPU and for each of KPAR_SETTING_GPU_ARCHS, and loads the result unless the

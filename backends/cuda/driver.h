@@ -12,6 +12,7 @@ typedef struct CUctx_st *kpar_cu_context;
 typedef struct CUmod_st *kpar_cu_module;
 typedef struct CUfunc_st *kpar_cu_function;
 typedef struct CUstream_st *kpar_cu_stream;
+typedef struct CUevent_st *kpar_cu_event;
 
 #define KPAR_DRIVER_CONSTANTS(X)                                                                                       \
   X(CUDA_SUCCESS, 0)                                                                                                   \
@@ -37,10 +38,11 @@ typedef struct CUstream_st *kpar_cu_stream;
   X(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, 3)                                                                             \
   X(CU_FUNC_ATTRIBUTE_NUM_REGS, 4)                                                                                     \
   X(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)                                                                \
+  X(CU_EVENT_DISABLE_TIMING, 2)                                                                                        \
   X(CU_MEMHOSTALLOC_DEVICEMAP, 2)
 
 // A symbol's suffix picks its ABI: the plain name is often an older one, and the highest suffix a different one.
-// These take the null stream as the legacy default stream, in which copies and fills are ordered too.
+// These take the null stream as the legacy default stream.
 #define KPAR_DRIVER_FUNCTIONS(X)                                                                                       \
   X(init, cuInit, unsigned)                                                                                            \
   X(version, cuDriverGetVersion, int *)                                                                                \
@@ -54,18 +56,24 @@ typedef struct CUstream_st *kpar_cu_stream;
   X(context_current, cuCtxGetCurrent, kpar_cu_context *)                                                               \
   X(context_push, cuCtxPushCurrent_v2, kpar_cu_context)                                                                \
   X(context_pop, cuCtxPopCurrent_v2, kpar_cu_context *)                                                                \
+  X(context_synchronize, cuCtxSynchronize, void)                                                                       \
+  X(stream_context, cuStreamGetCtx, kpar_cu_stream, kpar_cu_context *)                                                 \
+  X(event_create, cuEventCreate, kpar_cu_event *, unsigned)                                                            \
+  X(event_record, cuEventRecord, kpar_cu_event, kpar_cu_stream)                                                        \
+  X(event_wait, cuEventSynchronize, kpar_cu_event)                                                                     \
+  X(event_destroy, cuEventDestroy_v2, kpar_cu_event)                                                                   \
   X(memory_info, cuMemGetInfo_v2, size_t *, size_t *)                                                                  \
   X(memory_alloc, cuMemAlloc_v2, kpar_cu_address *, size_t)                                                            \
   X(memory_free, cuMemFree_v2, kpar_cu_address)                                                                        \
   X(host_alloc, cuMemHostAlloc, void **, size_t, unsigned)                                                             \
   X(host_address, cuMemHostGetDevicePointer_v2, kpar_cu_address *, void *, unsigned)                                   \
   X(host_free, cuMemFreeHost, void *)                                                                                  \
-  X(copy_to_device, cuMemcpyHtoD_v2, kpar_cu_address, const void *, size_t)                                            \
-  X(copy_to_host, cuMemcpyDtoH_v2, void *, kpar_cu_address, size_t)                                                    \
-  X(copy_on_device, cuMemcpyDtoD_v2, kpar_cu_address, kpar_cu_address, size_t)                                         \
-  X(fill8, cuMemsetD8_v2, kpar_cu_address, unsigned char, size_t)                                                      \
-  X(fill16, cuMemsetD16_v2, kpar_cu_address, unsigned short, size_t)                                                   \
-  X(fill32, cuMemsetD32_v2, kpar_cu_address, unsigned, size_t)                                                         \
+  X(copy_to_device, cuMemcpyHtoDAsync_v2, kpar_cu_address, const void *, size_t, kpar_cu_stream)                       \
+  X(copy_to_host, cuMemcpyDtoHAsync_v2, void *, kpar_cu_address, size_t, kpar_cu_stream)                               \
+  X(copy_on_device, cuMemcpyDtoDAsync_v2, kpar_cu_address, kpar_cu_address, size_t, kpar_cu_stream)                    \
+  X(fill8, cuMemsetD8Async, kpar_cu_address, unsigned char, size_t, kpar_cu_stream)                                    \
+  X(fill16, cuMemsetD16Async, kpar_cu_address, unsigned short, size_t, kpar_cu_stream)                                 \
+  X(fill32, cuMemsetD32Async, kpar_cu_address, unsigned, size_t, kpar_cu_stream)                                       \
   X(module_load, cuModuleLoadData, kpar_cu_module *, const void *)                                                     \
   X(module_unload, cuModuleUnload, kpar_cu_module)                                                                     \
   X(module_function, cuModuleGetFunction, kpar_cu_function *, kpar_cu_module, const char *)                            \
@@ -88,6 +96,7 @@ typedef struct CUstream_st *kpar_cu_stream;
                  #symbol " has another prototype or name");
 
 enum { KPAR_DRIVER_CONSTANTS(KPAR_CU_CONSTANT) };
+enum { KPAR_CU_STREAM_PER_THREAD = 2 }; // a pointer in cuda.h, which cannot be compared at compile time
 
 typedef struct {
   KPAR_DRIVER_FUNCTIONS(KPAR_CU_FIELD)

@@ -36,7 +36,9 @@ static bool compile_for_others(kpar_gpu *gpu, const kpar_cuda_source *source, kp
 static bool load(kpar_gpu *gpu, kpar_gpu_module *module, const void *image, kpar_error *error) {
   if (!kpar_context_enter(gpu, error)) return false;
   kpar_cu_module handle = NULL;
-  if (kpar_context_check(gpu, gpu->driver.module_load(&handle, image), "load a kernel", error)) module->handle = handle;
+  kpar_cu_result result = gpu->driver.module_load(&handle, image);
+  if (kpar_context_makes_room(gpu, result)) result = gpu->driver.module_load(&handle, image);
+  if (kpar_context_check(gpu, result, "load a kernel", error)) module->handle = handle;
   kpar_context_leave(gpu);
   return module->handle;
 }
@@ -120,7 +122,9 @@ kpar_gpu_function *kpar_device_function(kpar_device *device, kpar_gpu_module *mo
   kpar_gpu *gpu = kpar_gpu_of(device);
   if (!kpar_context_enter(gpu, error)) return NULL;
   kpar_gpu_function function = {0};
-  bool found = kpar_context_check(gpu, look_up(&gpu->driver, module->handle, name, &function), "find a kernel", error);
+  kpar_cu_result result = look_up(&gpu->driver, module->handle, name, &function);
+  if (kpar_context_makes_room(gpu, result)) result = look_up(&gpu->driver, module->handle, name, &function);
+  bool found = kpar_context_check(gpu, result, "find a kernel", error);
   kpar_context_leave(gpu);
   return found ? remember(module, &function, error) : NULL;
 }
@@ -136,7 +140,8 @@ static bool fits(const kpar_device *device, const kpar_gpu_function *function, c
   return true;
 }
 
-static kpar_cu_result start(const kpar_driver *driver, kpar_gpu_function *function, const kpar_gpu_launch *launch) {
+static kpar_cu_result start(const kpar_gpu *gpu, kpar_gpu_function *function, const kpar_gpu_launch *launch) {
+  const kpar_driver *driver = &gpu->driver;
   int shared_bytes = (int)launch->shared_bytes;
   if (shared_bytes > function->shared_bytes) {
     kpar_cu_result result =
@@ -146,7 +151,7 @@ static kpar_cu_result start(const kpar_driver *driver, kpar_gpu_function *functi
   }
   void *parameters[] = {(void *)launch->slots};
   return driver->launch(function->handle, launch->blocks[0], launch->blocks[1], launch->blocks[2], launch->threads, 1,
-                        1, launch->shared_bytes, NULL, parameters, NULL);
+                        1, launch->shared_bytes, gpu->device.space.stream, parameters, NULL);
 }
 
 static void explain(kpar_gpu *gpu, kpar_cu_result result, const kpar_gpu_function *function,
@@ -164,7 +169,8 @@ bool kpar_device_launch(kpar_device *device, kpar_gpu_function *function, const 
                         kpar_error *error) {
   kpar_gpu *gpu = kpar_gpu_of(device);
   if (!fits(device, function, launch, error) || !kpar_context_enter(gpu, error)) return false;
-  kpar_cu_result result = start(&gpu->driver, function, launch);
+  kpar_cu_result result = start(gpu, function, launch);
+  if (kpar_context_makes_room(gpu, result)) result = start(gpu, function, launch);
   if (result) explain(gpu, result, function, launch, error);
   kpar_context_leave(gpu);
   return !result;

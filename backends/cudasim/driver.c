@@ -1,6 +1,6 @@
-// The driver's functions, simulated: an H100's limits, and launches that wait in a queue for as long as they may.
+// The driver's functions, simulated: an H100's limits, and work that waits in a queue for as long as it may.
 #include "backends/cudasim/cudasim.h"
-#include "backends/cudasim/machine.h"
+#include "backends/cudasim/stream.h"
 #include "core/jit/compiler.h"
 
 #include <errno.h>
@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 // With five multiprocessors a scan has more parts than a block has work items, as it has on real GPUs.
-enum { MULTIPROCESSORS = 5, QUEUE_LENGTH = 1024, PLAIN_SHARED_BYTES = 48 << 10 };
+enum { MULTIPROCESSORS = 5, PLAIN_SHARED_BYTES = 48 << 10 };
 
 struct CUfunc_st {
   kpar_cu_function next;
@@ -30,27 +30,17 @@ struct CUctx_st {
   kpar_runtime *runtime;
   uint64_t seed;
   kpar_sim_heap heap;
-  kpar_sim_machine *machine; // NULL until the first launch
-  kpar_sim_launch *first, *last;
-  int queued;
-  bool failed; // later launches are dropped until a synchronisation has reported `failure`
-  kpar_error failure;
+  kpar_sim_stream stream;
+};
+
+struct CUevent_st {
+  uint64_t position;
 };
 
 // As in CUDA, each thread of the host has its own.
 static _Thread_local kpar_cu_context current;
 
 static kpar_cu_result valid_if(bool condition) { return condition ? KPAR_CUDA_SUCCESS : KPAR_CUDA_ERROR_INVALID_VALUE; }
-
-static void drain(kpar_cu_context context) {
-  while (context->first) {
-    kpar_sim_launch *launch = context->first;
-    context->first = launch->next;
-    if (!context->failed) context->failed = !kpar_sim_machine_run(context->machine, launch, &context->failure);
-    free(launch);
-  }
-  context->queued = 0;
-}
 
 // The device and its contexts.
 
@@ -63,7 +53,7 @@ static kpar_cu_result version(int *number) {
 
 static kpar_cu_result error_string(kpar_cu_result result, const char **text) {
   switch (result) {
-  case KPAR_CUDA_ERROR_LAUNCH_FAILED: *text = current->failure.message; break;
+  case KPAR_CUDA_ERROR_LAUNCH_FAILED: *text = current->stream.failure.message; break;
   case KPAR_CUDA_ERROR_OUT_OF_MEMORY: *text = "out of memory"; break;
   case KPAR_CUDA_ERROR_NOT_FOUND: *text = "named symbol not found"; break;
   default: *text = "invalid argument";
@@ -110,6 +100,7 @@ static kpar_cu_result context_retain(kpar_cu_context *context, int device) {
   *context = calloc(1, sizeof **context);
   if (!*context) return KPAR_CUDA_ERROR_OUT_OF_MEMORY;
   (*context)->heap.capacity = memory_bytes();
+  (*context)->stream.heap = &(*context)->heap;
   return valid_if(!device);
 }
 
@@ -151,9 +142,9 @@ void kpar_sim_describe(kpar_cu_context context, kpar_text *text) {
 }
 
 void kpar_sim_destroy(kpar_cu_context context) {
-  context->failed = true;
-  drain(context);
-  kpar_sim_machine_close(context->machine);
+  context->stream.failed = true;
+  kpar_sim_stream_drain(&context->stream);
+  kpar_sim_machine_close(context->stream.machine);
   kpar_sim_heap_close(&context->heap);
   free(context);
 }
@@ -166,62 +157,74 @@ static kpar_cu_result memory_info(size_t *available, size_t *total) {
   return KPAR_CUDA_SUCCESS;
 }
 
-static kpar_cu_result host_alloc(void **memory, size_t bytes, unsigned flags) {
-  if (!bytes || flags != KPAR_CU_MEMHOSTALLOC_DEVICEMAP) return KPAR_CUDA_ERROR_INVALID_VALUE;
-  *memory = kpar_sim_heap_alloc(&current->heap, bytes);
+static kpar_cu_result allocate(void **memory, size_t bytes, bool is_pinned) {
+  if (!bytes) return KPAR_CUDA_ERROR_INVALID_VALUE;
+  *memory = kpar_sim_heap_alloc(&current->heap, bytes, is_pinned);
   return *memory ? KPAR_CUDA_SUCCESS : KPAR_CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+static kpar_cu_result host_alloc(void **memory, size_t bytes, unsigned flags) {
+  return flags & ~KPAR_CU_MEMHOSTALLOC_DEVICEMAP ? KPAR_CUDA_ERROR_INVALID_VALUE : allocate(memory, bytes, true);
 }
 
 static kpar_cu_result host_address(kpar_cu_address *address, void *memory, unsigned flags) {
   *address = kpar_cu_address_of(memory);
-  return valid_if(!flags);
+  return valid_if(!flags && kpar_sim_heap_is_pinned(&current->heap, memory));
 }
 
+// Freeing does not wait, which CUDA does not promise.
 static kpar_cu_result host_free(void *memory) { return valid_if(kpar_sim_heap_free(&current->heap, memory)); }
 
 static kpar_cu_result memory_alloc(kpar_cu_address *address, size_t bytes) {
   void *memory = NULL;
-  kpar_cu_result result = host_alloc(&memory, bytes, KPAR_CU_MEMHOSTALLOC_DEVICEMAP);
+  kpar_cu_result result = allocate(&memory, bytes, false);
   *address = kpar_cu_address_of(memory);
   return result;
 }
 
 static kpar_cu_result memory_free(kpar_cu_address address) { return host_free(kpar_cu_pointer(address)); }
 
-static bool on_device(kpar_cu_address address, size_t bytes) {
-  return kpar_sim_heap_holds(&current->heap, kpar_cu_pointer(address), bytes);
+void kpar_sim_resize(kpar_cu_context context, kpar_cu_stream stream, kpar_cu_address memory, size_t bytes) {
+  const kpar_sim_work work = {KPAR_SIM_RESIZE, .to = kpar_cu_pointer(memory), .bytes = bytes};
+  kpar_sim_stream_submit(&context->stream, stream, &work);
 }
 
-static kpar_cu_result copy_if(bool valid, void *to, const void *from, size_t bytes) {
-  drain(current);
-  if (valid) memmove(to, from, bytes);
-  return valid_if(valid);
-}
-
-static kpar_cu_result copy_to_device(kpar_cu_address to, const void *from, size_t bytes) {
-  return copy_if(on_device(to, bytes), kpar_cu_pointer(to), from, bytes);
-}
-
-static kpar_cu_result copy_to_host(void *to, kpar_cu_address from, size_t bytes) {
-  return copy_if(on_device(from, bytes), to, kpar_cu_pointer(from), bytes);
-}
-
-static kpar_cu_result copy_on_device(kpar_cu_address to, kpar_cu_address from, size_t bytes) {
-  bool apart = to + bytes <= from || from + bytes <= to;
-  return copy_if(apart && on_device(to, bytes) && on_device(from, bytes), kpar_cu_pointer(to), kpar_cu_pointer(from),
-                 bytes);
-}
-
-static inline kpar_cu_result fill(kpar_cu_address to, const void *value, size_t size, size_t count) {
-  if (to % size || !on_device(to, size * count)) return KPAR_CUDA_ERROR_INVALID_VALUE;
-  drain(current);
-  for (size_t e = 0; e < count; e++) memcpy(kpar_cu_pointer(to + e * size), value, size);
+static kpar_cu_result submit(kpar_cu_stream stream, kpar_sim_work work) {
+  kpar_sim_stream_submit(&current->stream, stream, &work);
   return KPAR_CUDA_SUCCESS;
 }
 
-static kpar_cu_result fill8(kpar_cu_address to, unsigned char value, size_t n) { return fill(to, &value, 1, n); }
-static kpar_cu_result fill16(kpar_cu_address to, unsigned short value, size_t n) { return fill(to, &value, 2, n); }
-static kpar_cu_result fill32(kpar_cu_address to, unsigned value, size_t n) { return fill(to, &value, 4, n); }
+static kpar_cu_result copy_to_device(kpar_cu_address to, const void *from, size_t bytes, kpar_cu_stream stream) {
+  return submit(stream, (kpar_sim_work){KPAR_SIM_COPY, NULL, kpar_cu_pointer(to), from, bytes, .from_host = true});
+}
+
+static kpar_cu_result copy_to_host(void *to, kpar_cu_address from, size_t bytes, kpar_cu_stream stream) {
+  return submit(stream, (kpar_sim_work){KPAR_SIM_COPY, NULL, to, kpar_cu_pointer(from), bytes, .to_host = true});
+}
+
+static kpar_cu_result copy_on_device(kpar_cu_address to, kpar_cu_address from, size_t bytes, kpar_cu_stream stream) {
+  if (to + bytes > from && from + bytes > to) return KPAR_CUDA_ERROR_INVALID_VALUE;
+  return submit(stream,
+                (kpar_sim_work){KPAR_SIM_COPY, NULL, kpar_cu_pointer(to), kpar_cu_pointer(from), .bytes = bytes});
+}
+
+static kpar_cu_result fill(kpar_cu_address to, uint32_t value, uint32_t size, size_t count, kpar_cu_stream stream) {
+  if (to % size) return KPAR_CUDA_ERROR_INVALID_VALUE;
+  return submit(stream, (kpar_sim_work){KPAR_SIM_FILL, .to = kpar_cu_pointer(to), .bytes = size * count, .value = value,
+                                        .value_bytes = size});
+}
+
+static kpar_cu_result fill8(kpar_cu_address to, unsigned char value, size_t count, kpar_cu_stream stream) {
+  return fill(to, value, 1, count, stream);
+}
+
+static kpar_cu_result fill16(kpar_cu_address to, unsigned short value, size_t count, kpar_cu_stream stream) {
+  return fill(to, value, 2, count, stream);
+}
+
+static kpar_cu_result fill32(kpar_cu_address to, unsigned value, size_t count, kpar_cu_stream stream) {
+  return fill(to, value, 4, count, stream);
+}
 
 // Modules and launches.
 
@@ -276,18 +279,16 @@ static kpar_cu_result function_set(kpar_cu_function function, unsigned attribute
   return valid_if(valid);
 }
 
-static kpar_cu_result enqueue(kpar_cu_context context, const kpar_sim_launch *shape, const void *parameters) {
-  if (!context->machine)
-    context->machine = kpar_sim_machine_open(&context->heap, &context->runtime->interrupted, context->seed);
+static kpar_cu_result enqueue(kpar_cu_context context, kpar_cu_stream stream, const kpar_sim_launch *shape,
+                              const void *parameters) {
+  if (!context->stream.machine)
+    context->stream.machine = kpar_sim_machine_open(&context->heap, &context->runtime->interrupted, context->seed);
   size_t bytes = (size_t)shape->kernel->parameter_bytes;
-  kpar_sim_launch *launch = context->machine ? malloc(sizeof *launch + bytes) : NULL;
+  kpar_sim_launch *launch = context->stream.machine ? malloc(sizeof *launch + bytes) : NULL;
   if (!launch) return KPAR_CUDA_ERROR_OUT_OF_MEMORY;
   *launch = *shape;
   memcpy(launch->parameters, parameters, bytes);
-  if (context->queued == QUEUE_LENGTH) drain(context);
-  *(context->queued++ ? &context->last->next : &context->first) = launch;
-  context->last = launch;
-  return KPAR_CUDA_SUCCESS;
+  return submit(stream, (kpar_sim_work){KPAR_SIM_LAUNCH, .launch = launch});
 }
 
 static bool between(unsigned min, unsigned value, int max) { return min <= value && value <= (unsigned)max; }
@@ -297,18 +298,51 @@ static kpar_cu_result launch(kpar_cu_function function, unsigned x, unsigned y, 
                              void **parameters, void **extra) {
   if (!between(1, x, INT32_MAX) || !between(1, y, UINT16_MAX) || !between(1, z, UINT16_MAX) ||
       !between(1, threads, max_threads(function)) || !between(0, shared_bytes, function->shared_bytes) || height != 1 ||
-      depth != 1 || stream || extra)
+      depth != 1 || extra)
     return KPAR_CUDA_ERROR_INVALID_VALUE;
   const kpar_sim_launch shape = {NULL,           function->kernel,         {x, y, z}, threads, shared_bytes,
                                  function->code, current->runtime->running};
-  return enqueue(current, &shape, parameters[0]);
+  return enqueue(current, stream, &shape, parameters[0]);
+}
+
+// Streams and events. A wait runs no more than it must, and only a stream's reports a failure.
+
+static kpar_cu_result stream_context(kpar_cu_stream stream, kpar_cu_context *context) {
+  (void)stream;
+  return context_current(context);
 }
 
 static kpar_cu_result synchronize(kpar_cu_stream stream) {
-  drain(current);
-  bool failed = current->failed;
-  current->failed = false;
-  return failed ? KPAR_CUDA_ERROR_LAUNCH_FAILED : valid_if(!stream);
+  if (stream == current->stream.handle) kpar_sim_stream_drain(&current->stream);
+  bool failed = current->stream.failed;
+  current->stream.failed = false;
+  return failed ? KPAR_CUDA_ERROR_LAUNCH_FAILED : KPAR_CUDA_SUCCESS;
+}
+
+static kpar_cu_result context_synchronize(void) {
+  kpar_sim_stream_drain(&current->stream);
+  return KPAR_CUDA_SUCCESS;
+}
+
+static kpar_cu_result event_create(kpar_cu_event *event, unsigned flags) {
+  if (flags != KPAR_CU_EVENT_DISABLE_TIMING) return KPAR_CUDA_ERROR_INVALID_VALUE;
+  *event = calloc(1, sizeof **event);
+  return *event ? KPAR_CUDA_SUCCESS : KPAR_CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+static kpar_cu_result event_record(kpar_cu_event event, kpar_cu_stream stream) {
+  event->position = kpar_sim_stream_position(&current->stream, stream);
+  return KPAR_CUDA_SUCCESS;
+}
+
+static kpar_cu_result event_wait(kpar_cu_event event) {
+  kpar_sim_stream_run_to(&current->stream, event->position);
+  return KPAR_CUDA_SUCCESS;
+}
+
+static kpar_cu_result event_destroy(kpar_cu_event event) {
+  free(event);
+  return KPAR_CUDA_SUCCESS;
 }
 
 #define ENTRY(field, ...) field,

@@ -11,7 +11,7 @@ static size_t rank(const kpar_sim_heap *heap, const void *address) {
   size_t low = 0, high = heap->count;
   while (low < high) {
     size_t middle = (low + high) / 2;
-    if ((uintptr_t)heap->ranges[middle].start - MARGIN <= (uintptr_t)address)
+    if ((uintptr_t)heap->allocations[middle].usable.start - MARGIN <= (uintptr_t)address)
       low = middle + 1;
     else
       high = middle;
@@ -19,46 +19,64 @@ static size_t rank(const kpar_sim_heap *heap, const void *address) {
   return low;
 }
 
-kpar_sim_range kpar_sim_heap_find(const kpar_sim_heap *heap, const void *address) {
+static kpar_sim_allocation *around(const kpar_sim_heap *heap, const void *address) {
   size_t before = rank(heap, address);
-  if (!before) return (kpar_sim_range){0};
-  kpar_sim_range range = heap->ranges[before - 1];
-  return (uintptr_t)address < (uintptr_t)range.start + range.bytes + MARGIN ? range : (kpar_sim_range){0};
+  kpar_sim_allocation *found = before ? &heap->allocations[before - 1] : NULL;
+  return found && (uintptr_t)address < (uintptr_t)found->usable.start + found->bytes + MARGIN ? found : NULL;
+}
+
+kpar_sim_range kpar_sim_heap_find(const kpar_sim_heap *heap, const void *address) {
+  const kpar_sim_allocation *found = around(heap, address);
+  return found ? found->usable : (kpar_sim_range){0};
+}
+
+bool kpar_sim_heap_is_pinned(const kpar_sim_heap *heap, const void *address) {
+  const kpar_sim_allocation *found = around(heap, address);
+  return found && found->is_pinned && kpar_sim_range_holds(found->usable, address, 1);
+}
+
+void kpar_sim_heap_resize(kpar_sim_heap *heap, void *memory, size_t bytes) {
+  kpar_sim_allocation *found = around(heap, memory);
+  if (!found || found->usable.start != memory || found->is_pinned || bytes > found->bytes) return;
+  found->usable.bytes = bytes;
+  memset(memory, KPAR_SIM_POISON, bytes);
+  memset(heap->recent, 0, sizeof heap->recent);
 }
 
 static bool make_room(kpar_sim_heap *heap) {
   if (heap->count < heap->room) return true;
   size_t room = 2 * heap->room + 16;
-  kpar_sim_range *ranges = realloc(heap->ranges, room * sizeof *ranges);
-  if (!ranges) return false;
-  heap->ranges = ranges;
+  kpar_sim_allocation *allocations = realloc(heap->allocations, room * sizeof *allocations);
+  if (!allocations) return false;
+  heap->allocations = allocations;
   heap->room = room;
   return true;
 }
 
-void *kpar_sim_heap_alloc(kpar_sim_heap *heap, size_t bytes) {
+void *kpar_sim_heap_alloc(kpar_sim_heap *heap, size_t bytes, bool is_pinned) {
   if (bytes > heap->capacity - heap->used || !make_room(heap)) return NULL;
   char *block = aligned_alloc(MARGIN, (bytes / MARGIN + 3) * MARGIN);
   if (!block) return NULL;
   char *memory = memset(block + MARGIN, KPAR_SIM_POISON, bytes);
   size_t at = rank(heap, memory);
-  memmove(heap->ranges + at + 1, heap->ranges + at, (heap->count++ - at) * sizeof *heap->ranges);
-  heap->ranges[at] = (kpar_sim_range){memory, bytes};
+  memmove(heap->allocations + at + 1, heap->allocations + at, (heap->count++ - at) * sizeof *heap->allocations);
+  heap->allocations[at] = (kpar_sim_allocation){{memory, bytes}, bytes, is_pinned};
   heap->used += bytes;
   return memory;
 }
 
 bool kpar_sim_heap_free(kpar_sim_heap *heap, void *memory) {
   size_t after = rank(heap, memory);
-  if (!after || heap->ranges[after - 1].start != memory) return false;
-  heap->used -= heap->ranges[after - 1].bytes;
-  memmove(heap->ranges + after - 1, heap->ranges + after, (heap->count-- - after) * sizeof *heap->ranges);
+  if (!after || heap->allocations[after - 1].usable.start != memory) return false;
+  heap->used -= heap->allocations[after - 1].bytes;
+  memmove(heap->allocations + after - 1, heap->allocations + after,
+          (heap->count-- - after) * sizeof *heap->allocations);
   memset(heap->recent, 0, sizeof heap->recent);
   free((char *)memory - MARGIN);
   return true;
 }
 
 void kpar_sim_heap_close(kpar_sim_heap *heap) {
-  for (size_t r = 0; r < heap->count; r++) free((char *)heap->ranges[r].start - MARGIN);
-  free(heap->ranges);
+  for (size_t r = 0; r < heap->count; r++) free((char *)heap->allocations[r].usable.start - MARGIN);
+  free(heap->allocations);
 }

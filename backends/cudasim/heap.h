@@ -14,8 +14,14 @@ typedef struct {
 } kpar_sim_range;
 
 typedef struct {
+  kpar_sim_range usable; // all of it, until it is resized
+  size_t bytes;
+  bool is_pinned; // the host's memory, which the GPU can reach
+} kpar_sim_allocation;
+
+typedef struct {
   size_t capacity, used;
-  kpar_sim_range *ranges; // by address
+  kpar_sim_allocation *allocations; // by address
   size_t count, room;
   kpar_sim_range recent[256]; // by bits of the address, to spare most accesses the search
 } kpar_sim_heap;
@@ -25,11 +31,14 @@ static inline bool kpar_sim_range_holds(kpar_sim_range range, const void *addres
   return offset <= range.bytes && bytes <= range.bytes - offset;
 }
 
-void *kpar_sim_heap_alloc(kpar_sim_heap *heap, size_t bytes);
+void *kpar_sim_heap_alloc(kpar_sim_heap *heap, size_t bytes, bool is_pinned);
+// Leaves only the first bytes of an allocation usable, and poisons them.
+void kpar_sim_heap_resize(kpar_sim_heap *heap, void *memory, size_t bytes);
+bool kpar_sim_heap_is_pinned(const kpar_sim_heap *heap, const void *address);
 bool kpar_sim_heap_free(kpar_sim_heap *heap, void *memory);
 void kpar_sim_heap_close(kpar_sim_heap *heap);
 
-// The allocation that the address is in or just beside, or an empty range.
+// The usable part of the allocation that the address is in or just beside, or an empty range.
 kpar_sim_range kpar_sim_heap_find(const kpar_sim_heap *heap, const void *address);
 
 static inline bool kpar_sim_heap_holds(kpar_sim_heap *heap, const void *address, size_t bytes) {

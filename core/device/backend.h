@@ -23,6 +23,7 @@ typedef struct kpar_space {
   char name[24];          // "openmp", "cuda:1"
   char missing[512];      // why it cannot run, or empty. A missing space may still emit and compile
   int64_t max_scratch[2]; // bytes for one team at each level
+  void *stream;           // the host's, in which all of a GPU's work is ordered; NULL is the default stream
 } kpar_space;
 
 typedef enum { KPAR_TO_DEVICE, KPAR_TO_HOST, KPAR_ON_DEVICE } kpar_direction;
@@ -31,6 +32,9 @@ typedef enum { KPAR_TO_DEVICE, KPAR_TO_HOST, KPAR_ON_DEVICE } kpar_direction;
 typedef struct {
   void *(*alloc)(kpar_space *space, size_t bytes, kpar_error *error);
   void (*release)(kpar_space *space, void *memory);
+  // Code outside the runtime gets the allocation around this address, if there is one, and may use it in any stream.
+  void (*lend)(kpar_space *space, const void *address);
+  bool (*trim)(kpar_space *space); // gives up what `release` has kept for reuse, and says whether there was any
   // On return the host's side has been read or written. A copy to the host waits, and fails as `fence` does.
   bool (*copy)(kpar_space *space, void *to, const void *from, size_t bytes, kpar_direction direction,
                kpar_error *error);
@@ -66,4 +70,6 @@ struct kpar_backend {
   // spaces.
   bool (*enter)(kpar_space *space, kpar_error *error);
   void (*leave)(kpar_space *space);
+  // Waits for the work so far, and changes `stream`. Going back to NULL never fails. NULL on the CPU spaces.
+  bool (*set_stream)(kpar_space *space, void *stream, kpar_error *error);
 };

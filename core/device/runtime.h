@@ -15,6 +15,7 @@ typedef enum {
   KPAR_SETTING_CXX,          // KPAR_CXX
   KPAR_SETTING_CPU,          // KPAR_CPU_LEVEL: the -march to compile for, in place of this machine's
   KPAR_SETTING_GPU_ARCHS,    // KPAR_GPU_ARCHS: architectures such as "sm_75,sm_90" to compile for without their GPU
+  KPAR_SETTING_GPU_POOL,     // KPAR_GPU_POOL: how much released memory a GPU's space keeps for reuse
   KPAR_SETTING_PACK,         // KPAR_PACK: a folder of kernels to load from
   KPAR_SETTING_PACK_INTO,    // no variable: a folder that receives every kernel used
   KPAR_SETTING_DEBUG_INFO,   // KPAR_DEBUG_INFO: unless it is 0, kernels carry the script's lines for debuggers
@@ -29,7 +30,7 @@ typedef enum { KPAR_CHECK_NONE, KPAR_CHECK_BOUNDS, KPAR_CHECK_ALL } kpar_check;
 enum { KPAR_VERSION_NAME_BYTES = 128 };
 
 typedef struct {
-  int64_t launches, compiles, tuned, disk_hits, bytes_moved;
+  int64_t launches, compiles, tuned, disk_hits, bytes_moved, device_allocations;
   char version[KPAR_VERSION_NAME_BYTES]; // that the last launch on a CPU took; empty without KPAR_TEST_VERSION
 } kpar_stats;
 

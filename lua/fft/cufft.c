@@ -1,4 +1,4 @@
-// The engine of a GPU. cuFFT is opened at run time, and works in the default stream, in order with the launches.
+// The engine of a GPU. cuFFT is opened at run time, and works in the space's stream, in order with the launches.
 #include "lua/fft/engine.h"
 
 #include <dlfcn.h>
@@ -19,6 +19,7 @@ enum { FORWARD = -1, INVERSE = 1, ALLOC_FAILED = 2 };
 
 #define FUNCTIONS(X)                                                                                                   \
   X(Create, int *)                                                                                                     \
+  X(SetStream, int, struct CUstream_st *)                                                                              \
   X(Destroy, int)                                                                                                      \
   X(MakePlanMany64, int, int, long long *, long long *, long long, long long, long long *, long long, long long,       \
     cufftType, long long, size_t *)                                                                                    \
@@ -90,24 +91,41 @@ static int type_of(const kpar_fft_plan *plan) {
   return types[plan->kind][plan->is_single];
 }
 
-static void prepare(lua_State *L, kpar_fft_plan *shared) {
-  gpu_plan *plan = (gpu_plan *)shared;
+static cufftResult make_plan(gpu_plan *plan) {
+  const kpar_fft_plan *shared = &plan->shared;
   long long lengths[KPAR_MAX_RANK], batch = 1;
   size_t workspace;
   int first = shared->rank - shared->axis_count;
   for (int d = 0; d < first; d++) batch *= shared->extent[d];
   for (int d = first; d < shared->rank; d++) lengths[d - first] = shared->extent[d];
-  enter(L, shared->space);
   cufftResult result = cufft.Create(&plan->handle);
-  plan->has_handle = !result;
+  if (result) return result;
+  result = cufft.SetStream(plan->handle, shared->space->stream);
   if (!result) // with no embedding, the arrays have no gaps
     result = cufft.MakePlanMany64(plan->handle, shared->axis_count, lengths, NULL, 1, 0, NULL, 1, 0,
                                   (cufftType)type_of(shared), batch, &workspace);
-  leave(L, shared->space, result, "plan");
+  plan->has_handle = !result;
+  if (result) cufft.Destroy(plan->handle);
+  return result;
+}
+
+static void prepare(lua_State *L, kpar_fft_plan *plan) {
+  kpar_space *space = plan->space;
+  enter(L, space);
+  cufftResult result = make_plan((gpu_plan *)plan);
+  if (result) { // it may lack the memory that the pool keeps
+    space->backend->leave(space);
+    bool has_more_room = space->backend->memory->trim(space);
+    enter(L, space);
+    if (has_more_room) result = make_plan((gpu_plan *)plan);
+  }
+  leave(L, space, result, "plan");
 }
 
 static cufftResult execute(const gpu_plan *plan, void *input, void *output) {
   int direction = plan->shared.kind == KPAR_FFT_FORWARD ? FORWARD : INVERSE;
+  cufftResult result = cufft.SetStream(plan->handle, plan->shared.space->stream); // the host may have changed it
+  if (result) return result;
   switch (type_of(&plan->shared)) {
   case C2C: return cufft.ExecC2C(plan->handle, input, output, direction);
   case R2C: return cufft.ExecR2C(plan->handle, input, output);
@@ -131,6 +149,7 @@ static int release(lua_State *L) {
   if (!plan->has_handle) return 0;
   plan->has_handle = false;
   if (!space->backend->enter(space, &ignored)) return 0;
+  cufft.SetStream(plan->handle, space->stream); // the one that it last ran in may be gone
   cufft.Destroy(plan->handle);
   space->backend->leave(space);
   return 0;

@@ -162,7 +162,8 @@ describe("cudasim", function()
   end)
 
   it("keeps a failure that it meets while freeing memory", function()
-    assert.matches("^0\nerror: .*divides", run "launch divide 1 1 1 1 0  alloc 8  mapped  sync")
+    assert.matches("^0\nerror: .*divides",
+      run("launch divide 1 1 1 1 0  alloc 8  mapped  sync", { KPAR_GPU_POOL = "0" }))
   end)
 
   it("fills elements of every size", function()

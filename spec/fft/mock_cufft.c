@@ -9,6 +9,7 @@ enum { C2C = 0x29, R2C = 0x2a, C2R = 0x2c, Z2Z = 0x69, D2Z = 0x6a, Z2D = 0x6c };
 enum { SUCCESS, INVALID_PLAN, ALLOC_FAILED, INVALID_VALUE = 4, MAX_PLANS = 1000, TOO_LONG = 1009 };
 
 static struct plan { int type, rank, n[3], batch, whole, half; } plans[MAX_PLANS];
+static void *streams[MAX_PLANS];
 static int created, destroyed;
 
 __attribute__((destructor)) static void report(void) { printf("cuFFT: %d plans left\n", created - destroyed); }
@@ -16,6 +17,11 @@ __attribute__((destructor)) static void report(void) { printf("cuFFT: %d plans l
 int cufftCreate(int *handle) {
   if (created == MAX_PLANS) return ALLOC_FAILED;
   *handle = created++;
+  return SUCCESS;
+}
+
+int cufftSetStream(int handle, void *stream) {
+  streams[handle] = stream;
   return SUCCESS;
 }
 
@@ -41,6 +47,7 @@ int cufftMakePlanMany64(int handle, int rank, const long long *n, const long lon
 
 #define EXECUTE(X, kind, planner, from, to, ...)                                                                       \
   const struct plan *p = &plans[handle];                                                                               \
+  if (streams[handle]) printf("cuFFT: in the stream %p\n", streams[handle]);                                           \
   if (p->type != (kind)) return INVALID_PLAN;                                                                          \
   if ((uintptr_t)in % sizeof(X##_complex) || (uintptr_t)out % sizeof(X##_complex)) return INVALID_VALUE;               \
   X##_plan plan = X##_##planner(p->rank, p->n, p->batch, in, NULL, 1, p->from, out, NULL, 1, p->to, __VA_ARGS__);      \

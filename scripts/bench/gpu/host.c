@@ -48,7 +48,7 @@ static int address(lua_State *L) {
 static int copy(lua_State *L) {
   kpar_cu_address to = slot(L, 1), from = slot(L, 2), bytes = slot(L, 3);
   kpar_gpu *gpu = enter(L);
-  return leave(L, gpu, gpu->driver.copy_on_device(to, from, bytes));
+  return leave(L, gpu, gpu->driver.copy_on_device(to, from, bytes, gpu->device.space.stream));
 }
 
 typedef struct {
@@ -88,7 +88,8 @@ static int launch(lua_State *L) {
   kpar_gpu *gpu = enter(L);
   kpar_cu_result result = KPAR_CUDA_SUCCESS;
   while (times-- && !result)
-    result = gpu->driver.launch(function, blocks, 1, 1, threads, 1, 1, shared_bytes, NULL, parameters, NULL);
+    result = gpu->driver.launch(function, blocks, 1, 1, threads, 1, 1, shared_bytes, gpu->device.space.stream,
+                                parameters, NULL);
   return leave(L, gpu, result);
 }
 

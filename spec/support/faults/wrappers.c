@@ -108,14 +108,15 @@ static bool is_among(const char *list, const char *field) { return strstr(list, 
 
 #define PASS_ON(field, symbol, ...)                                                                                    \
   __attribute__((no_sanitize("undefined"))) static kpar_cu_result field##_or_fail(WORDS) {                             \
-    bool releases = is_among(" memory_free host_free module_unload ", " " #field " ");                                 \
+    bool releases = is_among(" memory_free host_free module_unload event_destroy ", " " #field " ");                   \
     bool may_fail = !releases && !is_among(" error_string context_pop context_release ", " " #field " ");              \
     bool fails = may_fail && fault_strikes(FAULT_DRIVER, #symbol);                                                     \
     faults.lost_context |= fails && is_among(" context_push ", " " #field " ");                                        \
     if (fails) return KPAR_CUDA_ERROR_OUT_OF_MEMORY;                                                                   \
     any_call *real = (any_call *)(void (*)(void))__real_kpar_sim_driver.field;                                         \
     kpar_cu_result result = real(a, b, c, d, e, f, g, h, i, j, k);                                                     \
-    if (!result) faults.held += is_among(" memory_alloc host_alloc module_load ", " " #field " ") - releases;          \
+    if (!result)                                                                                                       \
+      faults.held += is_among(" memory_alloc host_alloc module_load event_create ", " " #field " ") - releases;        \
     return result;                                                                                                     \
   }
 KPAR_DRIVER_FUNCTIONS(PASS_ON)

@@ -4,12 +4,20 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { INVALID_VALUE = 1, INVALID_IMAGE = 200, INVALID_CONTEXT = 201, INVALID_PTX = 218, MULTIPROCESSORS = 108 };
+enum {
+  INVALID_VALUE = 1,
+  OUT_OF_MEMORY = 2,
+  INVALID_IMAGE = 200,
+  INVALID_CONTEXT = 201,
+  INVALID_PTX = 218,
+  MULTIPROCESSORS = 108
+};
 
-static char primary, foreign, memory[1 << 16];
+static char primary, foreign, handle;
 static _Thread_local void *stack[4];
 static _Thread_local int depth;
 static int shared_bytes = 48 << 10;
+static size_t allocated;
 static int fault; // once a kernel has had one, every call returns it
 
 static int setting(const char *name, int otherwise) {
@@ -25,25 +33,28 @@ static int answer(int *to, int value) {
 static int succeed(void) { return 0; }
 static int in_context(void) { return stack[depth] == &primary ? fault : INVALID_CONTEXT; }
 
+// With MOCK_STREAM, work that is not in that stream is refused, and the other streams are another context's.
+static int in_stream(long stream) { return stream == setting("MOCK_STREAM", 0) ? in_context() : INVALID_VALUE; }
+static int copy_or_fill(long to, long from, size_t bytes, long stream) {
+  return (void)from, to && bytes ? in_stream(stream) : INVALID_VALUE;
+}
+
 static int hand_out(void **pointer) {
-  *pointer = memory;
+  *pointer = &handle;
   return in_context();
 }
 
 #define SAME_AS(function, name) __typeof__(function) name __attribute__((alias(#function))); // NOLINT
-SAME_AS(hand_out, cuMemAlloc_v2)
-SAME_AS(hand_out, cuMemHostAlloc)
-SAME_AS(hand_out, cuMemHostGetDevicePointer_v2)
+SAME_AS(hand_out, cuEventCreate)
 SAME_AS(hand_out, cuModuleGetFunction)
-SAME_AS(in_context, cuMemGetInfo_v2)
-SAME_AS(in_context, cuMemFree_v2)
-SAME_AS(in_context, cuMemFreeHost)
-SAME_AS(in_context, cuMemcpyHtoD_v2)
-SAME_AS(in_context, cuMemcpyDtoH_v2)
-SAME_AS(in_context, cuMemcpyDtoD_v2)
-SAME_AS(in_context, cuMemsetD8_v2)
-SAME_AS(in_context, cuMemsetD16_v2)
-SAME_AS(in_context, cuMemsetD32_v2)
+SAME_AS(copy_or_fill, cuMemcpyHtoDAsync_v2)
+SAME_AS(copy_or_fill, cuMemcpyDtoHAsync_v2)
+SAME_AS(copy_or_fill, cuMemcpyDtoDAsync_v2)
+SAME_AS(copy_or_fill, cuMemsetD8Async)
+SAME_AS(copy_or_fill, cuMemsetD16Async)
+SAME_AS(copy_or_fill, cuMemsetD32Async)
+SAME_AS(in_context, cuEventSynchronize)
+SAME_AS(in_context, cuEventDestroy_v2)
 SAME_AS(in_context, cuModuleUnload)
 SAME_AS(in_context, cuStreamSynchronize)
 SAME_AS(succeed, cuGetErrorString)
@@ -70,7 +81,10 @@ int cuDevicePrimaryCtxRetain(void **context) {
   return setting("MOCK_RETAIN", 0);
 }
 
-int cuDevicePrimaryCtxRelease_v2(void) { return printf("released with %d contexts pushed\n", depth) < 0; }
+int cuDevicePrimaryCtxRelease_v2(void) {
+  if (allocated) printf("%zu bytes are left\n", allocated);
+  return printf("released with %d contexts pushed\n", depth) < 0;
+}
 
 int cuCtxGetCurrent(void **context) {
   *context = stack[depth];
@@ -85,6 +99,51 @@ int cuCtxPushCurrent_v2(void *context) {
 int cuCtxPopCurrent_v2(void **context) {
   *context = stack[depth--];
   return 0;
+}
+
+int cuCtxSynchronize(void) { return puts("waited for the context") < 0 ? INVALID_VALUE : in_context(); }
+int cuEventRecord(void *event, long stream) { return event ? in_stream(stream) : INVALID_VALUE; }
+
+int cuStreamGetCtx(long stream, void **context) {
+  *context = stream == setting("MOCK_STREAM", 0) ? &primary : &foreign;
+  return in_context();
+}
+
+int cuMemGetInfo_v2(size_t *available, size_t *total) {
+  *total = (size_t)setting("MOCK_MEMORY", 1 << 30);
+  *available = *total - allocated;
+  return in_context();
+}
+
+// An allocation holds its size, since nothing else is stored there.
+int cuMemAlloc_v2(size_t **memory, size_t bytes) {
+  if (in_context()) return in_context();
+  *memory = allocated + bytes <= (size_t)setting("MOCK_MEMORY", 1 << 30) ? malloc(sizeof bytes + bytes) : NULL;
+  if (!*memory) return OUT_OF_MEMORY;
+  allocated += **memory = bytes;
+  return 0;
+}
+
+int cuMemFree_v2(size_t *memory) {
+  allocated -= *memory;
+  free(memory);
+  return in_context();
+}
+
+int cuMemHostAlloc(void **memory, size_t bytes) {
+  if (in_context()) return in_context();
+  *memory = calloc(1, bytes);
+  return *memory ? 0 : OUT_OF_MEMORY;
+}
+
+int cuMemHostGetDevicePointer_v2(void **address, void *memory) {
+  *address = memory;
+  return in_context();
+}
+
+int cuMemFreeHost(void *memory) {
+  free(memory);
+  return in_context();
 }
 
 // The driver compiles PTX for its own architecture or an earlier one.
@@ -107,9 +166,11 @@ int cuFuncSetAttribute(void *function, int attribute, int value) {
   return function && attribute == 8 ? answer(&shared_bytes, value) : INVALID_VALUE;
 }
 
-int cuLaunchKernel(void *function, int x, int y, int z, int threads, int height, int deep, int shared) {
+int cuLaunchKernel(void *function, int x, int y, int z, int threads, int height, int deep, int shared, long stream) {
   printf("launched %d x %d x %d of %d x %d x %d\n", x, y, z, threads, height, deep);
-  int result = function && shared <= shared_bytes ? in_context() : INVALID_VALUE;
+  if (allocated + (size_t)setting("MOCK_LOCAL_MEMORY", 0) > (size_t)setting("MOCK_MEMORY", 1 << 30))
+    return OUT_OF_MEMORY;
+  int result = function && shared <= shared_bytes ? in_stream(stream) : INVALID_VALUE;
   if (!result) fault = setting("MOCK_FAULT", 0);
   return result;
 }

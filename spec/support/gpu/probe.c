@@ -1,5 +1,6 @@
 // Drives one device, below the emitter: `gpu_probe SPACE STEP...`. A step that fails prints its error,
 // and the next one runs. Kernels get a buffer of 4096 ints in slot 0, a host pointer in slot 1 and mapped memory in 2.
+#include "backends/cuda/context.h"
 #include "backends/cudasim/cudasim.h"
 #include "core/launch/lifetime.h"
 
@@ -20,6 +21,7 @@ typedef struct {
   kpar_gpu_module *module;
   kpar_value slots[512];
   int *mapped, host[ELEMENTS];
+  bool dangles;
   char **arguments;
   kpar_error error;
 } probe;
@@ -92,6 +94,56 @@ static bool allocate(probe *p) {
   return memory;
 }
 
+// Gives slot 0 new memory, as many bytes as the argument says, or with 0 leaves it dangling.
+static bool renew(probe *p) {
+  size_t bytes = (size_t)number(p);
+  if (!p->dangles) kpar_device_memory.release(p->space, p->slots[0].pointer);
+  p->dangles = !bytes;
+  if (bytes) p->slots[0].pointer = kpar_device_memory.alloc(p->space, bytes, &p->error);
+  return p->slots[0].pointer;
+}
+
+static bool lend(probe *p) {
+  kpar_device_memory.lend(p->space, (char *)p->slots[0].pointer + number(p));
+  return true;
+}
+
+static bool print_pool(probe *p) {
+  size_t idle = kpar_gpu_of(p->space)->pool.idle_bytes;
+  return printf("%d allocations, %zu bytes idle\n", (int)p->space->runtime->stats.device_allocations, idle) > 0;
+}
+
+// Copies `host` to slot 0, and then spoils it.
+static bool upload(probe *p) {
+  for (int e = 0, first = (int)number(p); e < ELEMENTS; e++) p->host[e] = first + e;
+  bool copied =
+      kpar_device_memory.copy(p->space, p->slots[0].pointer, p->host, sizeof p->host, KPAR_TO_DEVICE, &p->error);
+  memset(p->host, 0, sizeof p->host);
+  return copied;
+}
+
+// Sends that many bytes of pinned memory to the device and back, and prints the last and the size of a stage.
+static bool round_trip(probe *p) {
+  size_t bytes = (size_t)number(p);
+  void *ignored, *far = kpar_device_memory.alloc(p->space, bytes, &p->error);
+  char *near = kpar_device_map(p->device, bytes, &ignored, &p->error);
+  bool copied = far && near &&
+                kpar_device_memory.copy(p->space, far, memset(near, 7, bytes), bytes, KPAR_TO_DEVICE, &p->error) &&
+                kpar_device_memory.copy(p->space, memset(near, 0, bytes), far, bytes, KPAR_TO_HOST, &p->error);
+  if (copied) printf("%d, staged %zu\n", near[bytes - 1], kpar_gpu_of(p->space)->staging.stages[1].bytes);
+  kpar_device_unmap(p->device, near);
+  kpar_device_memory.release(p->space, far);
+  return copied;
+}
+
+static bool set_stream(probe *p) { return kpar_device_set_stream(p->space, kpar_cu_pointer(number(p)), &p->error); }
+
+// Changes the stream without the wait.
+static bool stray(probe *p) {
+  p->space->stream = kpar_cu_pointer(number(p));
+  return true;
+}
+
 static bool interrupt(probe *p) {
   p->space->runtime->interrupted = number(p) != 0;
   return true;
@@ -122,10 +174,26 @@ static void *step(void *context) {
   static const struct {
     const char *name;
     bool (*run)(probe *);
-  } steps[] = {{"describe", describe},        {"compile", compile},     {"stats", stats},         {"launch", launch},
-               {"sync", synchronize},         {"print", print},         {"mapped", print_mapped}, {"fill", fill},
-               {"alloc", allocate},           {"interrupt", interrupt}, {"thread", in_thread},    {"fork", in_child},
-               {"signal", print_signal_flags}};
+  } steps[] = {{"describe", describe},
+               {"compile", compile},
+               {"stats", stats},
+               {"launch", launch},
+               {"sync", synchronize},
+               {"print", print},
+               {"mapped", print_mapped},
+               {"fill", fill},
+               {"alloc", allocate},
+               {"interrupt", interrupt},
+               {"thread", in_thread},
+               {"fork", in_child},
+               {"signal", print_signal_flags},
+               {"renew", renew},
+               {"lend", lend},
+               {"pool", print_pool},
+               {"upload", upload},
+               {"pinned", round_trip},
+               {"stream", set_stream},
+               {"stray", stray}};
   probe *p = context;
   const char *name = slot(p);
   int s = 0;
@@ -148,7 +216,7 @@ static void run(probe *p) {
   while (*p->arguments) step(p);
   kpar_device_unload(p->device, p->module);
   kpar_device_unmap(p->device, p->mapped);
-  kpar_device_memory.release(p->space, p->slots[0].pointer);
+  if (!p->dangles) kpar_device_memory.release(p->space, p->slots[0].pointer);
 }
 
 int main(int count, char **arguments) {

@@ -20,7 +20,8 @@ typedef struct kpar_buffer {
   bool unclaimed;                // `host` is untouched, and does not count against the host's memory
   bool recycles;                 // its pages are set aside when it goes
   bool is_external;              // external.h keeps its copies, and both are marked invalid here
-  size_t pins;                   // users of `device` outside the runtime, which keep it from moving
+  bool is_revoked;               // it is external, and the host has taken it back: acquiring it fails
+  size_t pins;                   // users of `device` or of external memory outside the runtime, which keep it in place
   uint64_t writes;               // how often it has been acquired for writing
   size_t bytes;
   atomic_size_t references;
@@ -35,6 +36,8 @@ bool kpar_buffer_claim(kpar_buffer *buffer, kpar_error *error);
 void kpar_buffer_recycle(kpar_buffer *buffer);
 void kpar_buffer_retain(kpar_buffer *buffer);
 void kpar_buffer_release(kpar_buffer *buffer);
+
+#define KPAR_REVOKED_MESSAGE "the view's memory has been revoked by the host"
 
 // A count that rises whenever the memory may have been written.
 uint64_t kpar_buffer_writes(const kpar_buffer *buffer);

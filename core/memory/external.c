@@ -11,8 +11,8 @@ typedef struct external_buffer {
   kpar_buffer buffer; // first, so that a pointer to it leads here. Its `host` is the lowest address at home
   kpar_view view;
   kpar_external_descriptor descriptor;
-  struct kpar_region *region;
-  bool written; // in the mirror, since it was last copied home
+  struct kpar_region *region; // NULL once revoked
+  bool written;               // in the mirror, since it was last copied home
   KPAR_LIST_LINKS(struct external_buffer);
 } external_buffer;
 
@@ -117,6 +117,10 @@ static bool bring_away(region *r, kpar_space *away, kpar_error *error) {
 char *kpar_external_acquire(kpar_buffer *buffer, kpar_space *device, kpar_access access, kpar_error *error) {
   external_buffer *self = (external_buffer *)buffer;
   region *r = self->region;
+  if (!r) {
+    kpar_error_set(error, KPAR_REVOKED_MESSAGE);
+    return NULL;
+  }
   bool at_home = device == r->home;
   if (!(at_home ? bring_home(r, error) : bring_away(r, device, error))) return NULL;
   if (access != KPAR_READ) {
@@ -127,17 +131,20 @@ char *kpar_external_acquire(kpar_buffer *buffer, kpar_space *device, kpar_access
   return at_home ? buffer->host : mirrored(self);
 }
 
-kpar_space *kpar_external_home(const kpar_buffer *buffer) { return region_of(buffer)->home; }
+kpar_space *kpar_external_home(const kpar_buffer *buffer) { return ((const external_buffer *)buffer)->descriptor.home; }
 
-uint64_t kpar_external_writes(const kpar_buffer *buffer) { return buffer->writes + region_of(buffer)->writes; }
+uint64_t kpar_external_writes(const kpar_buffer *buffer) {
+  return buffer->writes + (buffer->is_revoked ? 0 : region_of(buffer)->writes);
+}
 
 bool kpar_external_on_host(const kpar_buffer *buffer) {
   const region *r = region_of(buffer);
-  return r->home ? r->mirror_valid : r->home_valid;
+  return r && (r->home ? r->mirror_valid : r->home_valid);
 }
 
 kpar_space *kpar_external_device(const kpar_buffer *buffer) {
   const region *r = region_of(buffer);
+  if (!r) return NULL;
   if (r->home) return r->home_valid ? r->home : NULL;
   return r->mirror_valid ? r->away : NULL;
 }
@@ -241,16 +248,77 @@ bool kpar_external_wrap(kpar_external_memory *external, kpar_view *view, const k
   return true;
 }
 
-void kpar_external_release(kpar_buffer *buffer) {
-  external_buffer *self = (external_buffer *)buffer;
+static void leave_region(external_buffer *self) {
   region *r = self->region;
-  kpar_external_descriptor descriptor = self->descriptor;
   if (self->written) settle(r);
   wait_for(r->external, r->home);
   KPAR_LIST_REMOVE(self);
   if (!r->buffers) remove_region(r);
+  self->region = NULL;
+}
+
+static void give_back(external_buffer *self) {
+  void (*release)(void *context) = self->descriptor.release;
+  self->descriptor.release = NULL;
+  if (release) release(self->descriptor.context);
+}
+
+void kpar_external_release(kpar_buffer *buffer) {
+  external_buffer *self = (external_buffer *)buffer;
+  if (self->region) leave_region(self);
+  give_back(self);
   free(self);
-  if (descriptor.release) descriptor.release(descriptor.context);
+}
+
+void kpar_external_unpin(kpar_buffer *buffer) {
+  if (--buffer->pins == 0 && buffer->is_revoked) give_back((external_buffer *)buffer);
+}
+
+static kpar_addresses addresses_of(const kpar_buffer *buffer) {
+  return (kpar_addresses){(uintptr_t)buffer->host, (uintptr_t)buffer->host + buffer->bytes};
+}
+
+bool kpar_external_meets(const kpar_buffer *buffer, kpar_addresses range) {
+  return addresses_of(buffer).begin < range.end && range.begin < addresses_of(buffer).end;
+}
+
+kpar_addresses kpar_external_around(const kpar_external_memory *external, const void *address) {
+  const kpar_addresses point = {(uintptr_t)address, (uintptr_t)address + 1};
+  kpar_addresses around = address ? point : (kpar_addresses){0, UINTPTR_MAX};
+  for (const region *r = external->listed; r; r = r->next)
+    for (const external_buffer *each = r->buffers; each; each = each->next) {
+      if (!kpar_external_meets(&each->buffer, point)) continue;
+      kpar_addresses own = addresses_of(&each->buffer);
+      if (own.begin < around.begin) around.begin = own.begin;
+      if (own.end > around.end) around.end = own.end;
+    }
+  return around;
+}
+
+static void revoke_buffer(external_buffer *self) {
+  wait_for(self->region->external, self->region->away); // a copy to the mirror may still be reading the memory
+  self->buffer.writes = kpar_external_writes(&self->buffer);
+  self->buffer.is_revoked = true;
+  leave_region(self);
+  if (!self->buffer.pins) give_back(self);
+}
+
+static bool report_failure(kpar_external_memory *external, kpar_error *error) {
+  if (!external->failed) return true;
+  external->failed = false;
+  *error = external->failure;
+  return false;
+}
+
+bool kpar_external_revoke(kpar_external_memory *external, kpar_addresses range, kpar_error *error) {
+  for (region *r = external->listed, *next_region; r; r = next_region) {
+    next_region = r->next;
+    for (external_buffer *each = r->buffers, *next; each; each = next) {
+      next = each->next;
+      if (kpar_external_meets(&each->buffer, range)) revoke_buffer(each);
+    }
+  }
+  return report_failure(external, error);
 }
 
 static bool holds(const region *r, uintptr_t address) {
@@ -275,11 +343,7 @@ static bool visit_regions(kpar_external_memory *external, const void *address, b
 }
 
 bool kpar_external_sync(kpar_external_memory *external, const void *address, kpar_error *error) {
-  if (!visit_regions(external, address, bring_home, error)) return false;
-  if (!external->failed) return true;
-  external->failed = false;
-  *error = external->failure;
-  return false;
+  return visit_regions(external, address, bring_home, error) && report_failure(external, error);
 }
 
 bool kpar_fail_unsynced(kpar_error *error) {

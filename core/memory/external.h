@@ -29,12 +29,24 @@ bool kpar_external_holds(const kpar_external_memory *external, const void *addre
 bool kpar_external_sync(kpar_external_memory *external, const void *address, kpar_error *error);
 bool kpar_external_modified(kpar_external_memory *external, const void *address, kpar_error *error);
 
+typedef struct {
+  uintptr_t begin, end;
+} kpar_addresses;
+
+// The address and all of the external buffers around it; for NULL, every address.
+kpar_addresses kpar_external_around(const kpar_external_memory *external, const void *address);
+// Brings the buffers that meet the range home, lets go of their memory for good, and calls the `release` of those that
+// are not pinned. All this happens even if it reports that a launch or a copy failed.
+bool kpar_external_revoke(kpar_external_memory *external, kpar_addresses range, kpar_error *error);
+
 // For a buffer that `is_external`.
 kpar_space *kpar_external_home(const kpar_buffer *buffer);
 uint64_t kpar_external_writes(const kpar_buffer *buffer);
 bool kpar_external_on_host(const kpar_buffer *buffer);
 kpar_space *kpar_external_device(const kpar_buffer *buffer);
 char *kpar_external_acquire(kpar_buffer *buffer, kpar_space *device, kpar_access access, kpar_error *error);
+bool kpar_external_meets(const kpar_buffer *buffer, kpar_addresses range);
+void kpar_external_unpin(kpar_buffer *buffer);
 void kpar_external_release(kpar_buffer *buffer);
 
 // The refusal when the host has written memory whose newest data was elsewhere.

@@ -65,6 +65,7 @@ const char *kpar_wrap(lua_State *L, const kpar_array *array, void (*release)(voi
 static bool allows(lua_State *L, const kpar_view *view, int flags, kpar_error *error) {
   if (!view) return kpar_fail(error, "expected a view, not %s", kpar_lua_describe(L, 1));
   if (!view->buffer) return kpar_fail(error, "the view has been freed");
+  if (view->buffer->is_revoked) return kpar_fail(error, KPAR_REVOKED_MESSAGE);
   if (flags & ~(KPAR_GET_WRITE | KPAR_GET_IN_PLACE)) return kpar_fail(error, "unknown flags %#x", (unsigned)flags);
   return !(flags & KPAR_GET_WRITE && view->readonly) || kpar_fail(error, "the view is read-only");
 }
@@ -131,3 +132,14 @@ static bool note_change(lua_State *L, kpar_host *host, void *data, kpar_error *e
 }
 
 const char *kpar_modified(lua_State *L, const void *data) { return kpar_host_call(L, 0, 0, note_change, (void *)data); }
+
+static bool revoke_memory(lua_State *L, kpar_host *host, void *data, kpar_error *error) {
+  (void)L;
+  log_unknown(host, "kpar_revoke", data);
+  kpar_addresses range = kpar_external_around(&host->external, data);
+  bool is_current = kpar_external_revoke(&host->external, range, error);
+  if (!kpar_host_exports_revoked(host, range)) return is_current;
+  return kpar_fail(error, "scripts have lost the memory, but a DLPack tensor still shares it: delete that first");
+}
+
+const char *kpar_revoke(lua_State *L, const void *data) { return kpar_host_call(L, 0, 0, revoke_memory, (void *)data); }

@@ -79,7 +79,10 @@ static void release_deleted(kpar_host *host) {
   for (kpar_export *each; (each = host->deleted);) {
     KPAR_LIST_REMOVE(each);
     pthread_mutex_unlock(&host->lock);
-    if (each->device) each->view.buffer->pins--;
+    if (each->view.buffer->is_external)
+      kpar_external_unpin(each->view.buffer);
+    else if (each->device)
+      each->view.buffer->pins--;
     kpar_view_release(&each->view);
     free(each);
     pthread_mutex_lock(&host->lock);
@@ -141,9 +144,18 @@ bool kpar_host_exports(kpar_host *host, const void *address) {
   return each != NULL;
 }
 
+bool kpar_host_exports_revoked(kpar_host *host, kpar_addresses range) {
+  pthread_mutex_lock(&host->lock);
+  release_deleted(host);
+  const kpar_export *each = host->exported;
+  while (each && !(each->view.buffer->is_revoked && kpar_external_meets(each->view.buffer, range))) each = each->next;
+  pthread_mutex_unlock(&host->lock);
+  return each != NULL;
+}
+
 static bool sync_export(const kpar_export *each, kpar_access access, kpar_error *error) {
   kpar_buffer *buffer = each->view.buffer;
-  if (access == KPAR_WRITE && each->view.readonly) return true;
+  if (buffer->is_revoked || (access == KPAR_WRITE && each->view.readonly)) return true;
   bool current = each->device ? kpar_buffer_device(buffer) == each->device : kpar_buffer_on_host(buffer);
   if (access == KPAR_WRITE && !current) return kpar_fail_unsynced(error);
   return kpar_buffer_acquire(buffer, each->device, access, error);
@@ -163,7 +175,7 @@ static kpar_export *add_export(kpar_host *host, const kpar_view *view, kpar_spac
   if (!self) return NULL;
   *self = (kpar_export){.tensor = {.manager_ctx = self, .deleter = delete_exported}, .device = device, .host = host};
   kpar_view_share(&self->view, view);
-  if (device) view->buffer->pins++;
+  if (device || view->buffer->is_external) view->buffer->pins++;
   self->tensor.dl_tensor = (DLTensor){.data = data,
                                       .device = {device ? kDLCUDA : kDLCPU, device ? device->device : 0},
                                       .ndim = view->rank,

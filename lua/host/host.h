@@ -31,6 +31,8 @@ bool kpar_host_acquire(const kpar_view *view, kpar_space *device, int flags, voi
 void kpar_host_sweep(kpar_host *host);
 // Whether an address lies between the first and the last byte of some exported tensor.
 bool kpar_host_exports(kpar_host *host, const void *address);
+// Whether a tensor that has not been deleted shares revoked memory in the range.
+bool kpar_host_exports_revoked(kpar_host *host, kpar_addresses range);
 // The exported tensors' halves of kpar_sync and kpar_modified.
 bool kpar_host_sync_exports(kpar_host *host, const void *data, kpar_access access, kpar_error *error);
 // Closes the runtime, now or when the last exported tensor is deleted.

@@ -86,6 +86,11 @@ KPAR_API const char *kpar_sync(struct lua_State *L, const void *data);
 // Says that the host has written the memory, so that copies of it elsewhere are out of date.
 KPAR_API const char *kpar_modified(struct lua_State *L, const void *data);
 
+// Takes back the wrapped array that `data` points into and those that overlap it, or with NULL all of them. It syncs
+// the memory and calls its `release`, and any later use of a view of it is a Lua error. Free or move the memory only
+// after this has succeeded: it fails while an exported tensor shares it, which puts off the `release`.
+KPAR_API const char *kpar_revoke(struct lua_State *L, const void *data);
+
 // Ends the running launch or compile, or else the next one, with the Lua error "interrupted". Lua's own loops go on.
 // Unlike the other functions, any thread or signal handler may call it at any time, even during lua_close, and it
 // opens nothing: it fails unless `L` is the main thread of a state in which the module is open.

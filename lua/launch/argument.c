@@ -22,8 +22,8 @@ static void take_other(kpar_argument *argument, const char *what) {
 }
 
 static void take_view(kpar_argument *argument, const kpar_view *view) {
-  if (!view->buffer) {
-    take_other(argument, "view that has been freed");
+  if (!view->buffer || view->buffer->is_revoked) {
+    take_other(argument, view->buffer ? "view whose memory has been revoked by the host" : "view that has been freed");
     return;
   }
   argument->kind = KPAR_ARGUMENT_VIEW;

@@ -91,8 +91,8 @@ int kpar_lua_view_tostring(lua_State *L) {
       lua_getiuservalue(L, 1, 1) == LUA_TSTRING ? lua_pushfstring(L, " \"%s\"", lua_tostring(L, 2)) : "";
   lua_pushfstring(L, "view%s %s %s", label, kpar_type_name(view->type),
                   kpar_shape_describe(view->rank, view->extent).text);
-  if (!view->buffer || kpar_view_count(view) == 0) {
-    lua_pushstring(L, view->buffer ? "\n[]" : " (freed)");
+  if (!view->buffer || view->buffer->is_revoked || kpar_view_count(view) == 0) {
+    lua_pushstring(L, !view->buffer ? " (freed)" : view->buffer->is_revoked ? " (revoked)" : "\n[]");
     lua_concat(L, 2);
   } else {
     lua_pushliteral(L, "\n");

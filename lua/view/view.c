@@ -6,6 +6,7 @@
 
 static void check_live(lua_State *L, const kpar_view *view) {
   if (!view->buffer) kpar_lua_fail(L, "the view has been freed");
+  if (view->buffer->is_revoked) kpar_lua_fail(L, KPAR_REVOKED_MESSAGE);
 }
 
 static kpar_view *check_other(lua_State *L, int index) {

@@ -124,6 +124,26 @@ static int modified(lua_State *L) {
   return 0;
 }
 
+static int revoke_memory(lua_State *L) {
+  lua_settop(L, 1);
+  check(L, 1, kpar_revoke(L, address(L, 1)));
+  return 0;
+}
+
+// heap(n) is allocate(n) for memory that discard(address) frees, so that the sanitizer sees any later access.
+static int allocate_on_heap(lua_State *L) {
+  lua_Integer count = luaL_checkinteger(L, 1);
+  double *numbers = malloc((size_t)count * sizeof *numbers);
+  for (lua_Integer n = 0; numbers && n < count; n++) numbers[n] = (double)n;
+  push_address(L, numbers);
+  return 1; // NOLINT(clang-analyzer-unix.Malloc): Lua has its address
+}
+
+static int discard(lua_State *L) {
+  free(address(L, 1));
+  return 0;
+}
+
 static int set(lua_State *L) {
   lua_settop(L, 2);
   check(L, 2, kpar_set(L, lua_tostring(L, 1), lua_tostring(L, 2)));
@@ -258,6 +278,9 @@ KPAR_API int luaopen_embed_api(lua_State *L) {
                                        {"get", get},
                                        {"sync", synchronize},
                                        {"modified", modified},
+                                       {"revoke", revoke_memory},
+                                       {"heap", allocate_on_heap},
+                                       {"discard", discard},
                                        {"set", set},
                                        {"log", log_to_output},
                                        {"tensor", make_tensor},

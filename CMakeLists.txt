@@ -47,20 +47,7 @@ if(KPAR_SANITIZE)
   add_link_options(-fsanitize=${KPAR_SANITIZE})
 endif()
 
-# Compiles one or more text files, joined, into a target as `const char symbol[]`.
-function(kpar_embed target symbol)
-  set(joined "")
-  foreach(path ${ARGN})
-    get_filename_component(path ${path} ABSOLUTE)
-    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
-    file(READ ${path} hex HEX)
-    string(APPEND joined "${hex}")
-  endforeach()
-  string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${joined}")
-  set(source ${PROJECT_BINARY_DIR}/embedded/${symbol}.c)
-  file(CONFIGURE OUTPUT ${source} CONTENT "const char @symbol@[] = \"@bytes@\";\n" @ONLY)
-  target_sources(${target} PRIVATE ${source})
-endfunction()
+include(lua/install/embed.cmake)
 
 file(GLOB sources CONFIGURE_DEPENDS core/*/*.c backends/*/*.c backends/*/*/*.c lua/*.c lua/*/*.c)
 list(FILTER sources EXCLUDE REGEX "/lua/(extension|fft|files|mpi|runner)/[^/]*$") # they have targets of their own
@@ -75,12 +62,7 @@ if(KPAR_PNG AND PNG_FOUND)
   set_property(SOURCE core/io/heat_map.c APPEND PROPERTY COMPILE_DEFINITIONS KPAR_HAS_PNG)
 endif()
 
-# Code that runs once for a kernel, beside a compiler or a load from disk, is better small than fast.
-file(GLOB cold_sources core/nest/site.c core/c/*.c core/plan/*.c core/emit/*.c core/jit/*.c backends/*/emit.c
-                       backends/cpu/vectoriser/*.c backends/cpu/text.c backends/cpu/lane*.c backends/cpu/explain.c
-                       backends/gpu/*.c backends/check/text.c backends/check/report.c backends/check/reducer_test.c)
-list(FILTER cold_sources EXCLUDE REGEX "core/plan/(bind|grid|numerics|scratch|shape|size)\\.c$") # on a launch's path
-set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-Os>)
+include(lua/install/size.cmake)
 
 # The toolkit is not needed, but where it is present the CUDA back end checks its declarations against the headers.
 find_path(CUDA_INCLUDE_DIR cuda.h HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda PATH_SUFFIXES include)
@@ -96,7 +78,14 @@ foreach(prelude ${preludes})
 endforeach()
 
 kpar_embed(kpar_objects kpar_sort_source lua/sort/sort.lua)
-include(lua/formula/embed.cmake)
+
+# lua/formula/store.lua becomes kpar_formula_store_source.
+file(GLOB formula_scripts CONFIGURE_DEPENDS lua/formula/*.lua)
+list(FILTER formula_scripts EXCLUDE REGEX "/native\\.lua$") # only definitions
+foreach(script ${formula_scripts})
+  get_filename_component(name ${script} NAME_WE)
+  kpar_embed(kpar_objects kpar_formula_${name}_source ${script})
+endforeach()
 
 include(lua/install/library.cmake)
 

@@ -8,7 +8,7 @@ add_library(kpar_for_modules INTERFACE)
 
 if(BUILD_SHARED_LIBS)
   set_target_properties(kpar PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
-  target_link_options(kpar PRIVATE LINKER:-z,nodelete)
+  target_link_options(kpar PRIVATE LINKER:-z,nodelete,--gc-sections,--sort-section=alignment)
   add_custom_command(TARGET kpar POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink $<TARGET_FILE_NAME:kpar> kpar.so)
   target_link_libraries(kpar_for_modules INTERFACE kpar)
   set(kpar_link_flags -lkpar)

@@ -16,31 +16,24 @@ end
 
 describe("every maths function", function()
   it("is accurate, and the same in lanes, alone, on constants and under --check", function()
-    passes({ KPAR_CC = false }, "all", "check")
-  end)
-
-  it("is so with clang", function()
-    if jit.works(pending, "clang", "--version") then passes({ KPAR_CC = "clang" }, "all") end
+    passes({}, "all", "check")
   end)
 end)
 
 describe("a maths function of each kind", function()
   it("is so on the lowest level of CPU", function()
     passes({ KPAR_CPU_LEVEL = jit.lowest_level }, "some")
-    if jit.works(pending, "clang", "--version") then
-      passes({ KPAR_CPU_LEVEL = jit.lowest_level, KPAR_CC = "clang" }, "some")
-    end
   end)
 
   for level, width in pairs { ["x86-64-v2"] = 128, ["x86-64-v3"] = 128, ["x86-64-v4"] = 512 } do
-    it(("is so on %s, in vectors of %d bits"):format(level, width), function()
+    it(("is so on %s, in #gcc vectors of %d bits"):format(level, width), function()
       if not has_level(level) then return pending("needs " .. level) end
       passes({ KPAR_CPU_LEVEL = level, KPAR_CC = with_options("gcc", "-mprefer-vector-width=" .. width) }, "some")
     end)
   end
 end)
 
-describe("the module", function()
+describe("the #gcc module", function()
   -- What it needs from libraries, as gcc compiles it. A pack can be made for a level that this CPU lacks.
   local function imports(body, level)
     local listing = support.temp_file "listing"

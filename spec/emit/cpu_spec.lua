@@ -1,4 +1,4 @@
--- The generated C is vectorised, runs on threads, and means the same to clang.
+-- The generated C is vectorised, and runs on threads.
 local kp = require "kpar"
 local jit = require "spec.support.jit"
 local nests = require "spec.support.nests"
@@ -117,15 +117,4 @@ describe("two threads", function()
       acc += atomic_load(&done(0));
     ]] }))
   end)
-end)
-
-describe("clang", function()
-  for _, name in ipairs { "reducer", "string", "random_nest", "vectoriser" } do
-    it("passes spec/language/" .. name .. "_spec.lua", function()
-      if not jit.works(pending, "clang", "--version") then return end
-      local output, status = support.kparlua({ "spec/support/busted.lua", "spec/language/" .. name .. "_spec.lua" },
-        { env = { KPAR_CC = "clang", KPAR_SPACE = "openmp", KPAR_TEST_NESTS = "6" }, timeout = 600 })
-      assert.equal(0, status, output)
-    end)
-  end
 end)

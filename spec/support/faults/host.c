@@ -1,7 +1,7 @@
 // usage: fault_host KIND SCRIPT [ARGUMENTS]
 // Runs a job in a new Lua state for every N: with the Nth call of one kind failing, and then with all from the Nth on.
 // The script returns the job, which opens the module; a function that judges how it ended and tries again; and whether
-// the cache is warm.
+// the cache is warm. With KPAR_TEST_FAULT_STEP, only every so many N are tried.
 #include "lua/include/kpar.h"
 #include "spec/support/faults/faults.h"
 
@@ -90,12 +90,14 @@ int main(int argc, char **argv) {
   require(kind != FAULT_NONE, "usage: fault_host lua|memory|file|process|driver SCRIPT [ARGUMENTS]");
   fault_wrap_driver();
   try_job(kind, LONG_MAX, LONG_MAX); // fills the cache
-  long n = 0, errors = 0;
+  const char *setting = getenv("KPAR_TEST_FAULT_STEP");
+  long step = setting ? strtol(setting, NULL, 10) : 1, tries = 0, errors = 0;
+  require(step > 0, "KPAR_TEST_FAULT_STEP must be positive");
   do {
-    n++;
+    long n = 1 + step * tries++;
     errors += try_job(kind, n, n + (kind == FAULT_LUA)); // Lua collects, and tries once more
     errors += try_job(kind, n, LONG_MAX);
   } while (faults.failed);
-  printf("%ld calls, %ld errors\n", n - 1, errors);
+  printf("%ld calls, %ld errors\n", tries - 1, errors);
   return 0;
 }

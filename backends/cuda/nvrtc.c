@@ -23,6 +23,7 @@ typedef struct {
   const kpar_cuda_source *source;
   const char *architecture;
   bool is_present;
+  const char *option; // with this, the product is the log
 } compilation;
 
 // C++20 is for C's designated initialisers.
@@ -158,21 +159,32 @@ static bool build(void *context, kpar_text *image, kpar_error *error) {
   char virtual[32];
   snprintf(virtual, sizeof virtual, "compute_%d", nearest);
   kpar_nvrtc_program program = NULL;
-  kpar_cu_result result = kpar_nvrtc_compile(nvrtc, job->source, is_ptx ? virtual : job->architecture, NULL, &program);
+  kpar_cu_result result =
+      kpar_nvrtc_compile(nvrtc, job->source, is_ptx ? virtual : job->architecture, job->option, &program);
   bool built = result != KPAR_NVRTC_SUCCESS ? report(job, program, result, error)
-               : is_ptx ? take(program, nvrtc->call.ptx_size, nvrtc->call.ptx, image) || kpar_fail_memory(error)
+               : job->option ? take(program, nvrtc->call.log_size, nvrtc->call.log, image) || kpar_fail_memory(error)
+               : is_ptx      ? take(program, nvrtc->call.ptx_size, nvrtc->call.ptx, image) || kpar_fail_memory(error)
                         : take(program, nvrtc->call.cubin_size, nvrtc->call.cubin, image) || kpar_fail_memory(error);
   nvrtc->call.destroy(&program);
   return built;
 }
 
+static bool fetch(compilation *job, kpar_text *product, kpar_error *error) {
+  static const char *const options[] = {OPTIONS};
+  kpar_recipe recipe = {.target = job->architecture, .identify = identify, .build = build, .context = job};
+  kpar_hash_add_string(&recipe.content, job->source->source);
+  kpar_hash_add_string(&recipe.content, rounding_options[job->source->rounding]);
+  for (int o = 0; o < KPAR_COUNT(options); o++) kpar_hash_add_string(&recipe.content, options[o]);
+  if (job->option) kpar_hash_add_string(&recipe.content, job->option);
+  return kpar_cache_fetch(job->runtime, &recipe, product, error);
+}
+
 bool kpar_nvrtc_fetch(kpar_nvrtc *nvrtc, kpar_runtime *runtime, const kpar_cuda_source *source,
                       const char *architecture, bool is_present, kpar_text *image, kpar_error *error) {
-  static const char *const options[] = {OPTIONS};
-  compilation job = {nvrtc, runtime, source, architecture, is_present};
-  kpar_recipe recipe = {.target = architecture, .identify = identify, .build = build, .context = &job};
-  kpar_hash_add_string(&recipe.content, source->source);
-  kpar_hash_add_string(&recipe.content, rounding_options[source->rounding]);
-  for (int o = 0; o < KPAR_COUNT(options); o++) kpar_hash_add_string(&recipe.content, options[o]);
-  return kpar_cache_fetch(runtime, &recipe, image, error);
+  return fetch(&(compilation){nvrtc, runtime, source, architecture, is_present, NULL}, image, error);
+}
+
+bool kpar_nvrtc_report(kpar_nvrtc *nvrtc, kpar_runtime *runtime, const kpar_cuda_source *source,
+                       const char *architecture, kpar_text *report, kpar_error *error) {
+  return fetch(&(compilation){nvrtc, runtime, source, architecture, false, "--ptxas-options=-v"}, report, error);
 }

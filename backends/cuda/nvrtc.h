@@ -58,3 +58,6 @@ kpar_cu_result kpar_nvrtc_compile(const kpar_nvrtc *nvrtc, const kpar_cuda_sourc
 // `is_present` and that NVRTC does not know, it is PTX for an earlier one, which the driver compiles.
 bool kpar_nvrtc_fetch(kpar_nvrtc *nvrtc, kpar_runtime *runtime, const kpar_cuda_source *source,
                       const char *architecture, bool is_present, kpar_text *image, kpar_error *error);
+// The same for what ptxas says of each kernel's registers and spills.
+bool kpar_nvrtc_report(kpar_nvrtc *nvrtc, kpar_runtime *runtime, const kpar_cuda_source *source,
+                       const char *architecture, kpar_text *report, kpar_error *error);

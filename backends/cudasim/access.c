@@ -34,14 +34,10 @@ static void use_shared(kpar_sim_machine *machine, size_t offset, kp_sim_use use)
   if (ordered(machine, stamps[use])) stamps[use] = machine->time * KPAR_SIM_THREADS + machine->block.thread.x;
 }
 
-static bool in_shared(const kpar_sim_machine *machine, const void *address, size_t bytes) {
-  return kpar_sim_range_holds((kpar_sim_range){machine->block.shared, machine->launch->shared_bytes}, address, bytes);
-}
-
-static bool in_kernel(const kpar_sim_launch *launch, const void *address, size_t bytes) {
-  const kp_sim_kernel *kernel = launch->kernel;
+static bool in_kernel(const kpar_sim_machine *machine, const void *address, size_t bytes) {
+  const kp_sim_kernel *kernel = machine->kernel;
   kpar_sim_range module = {kernel->module_start, (size_t)(kernel->module_end - kernel->module_start)};
-  kpar_sim_range parameters = {launch->parameters, (size_t)kernel->parameter_bytes};
+  kpar_sim_range parameters = {machine->launch->parameters, (size_t)kernel->parameter_bytes};
   return kpar_sim_range_holds(module, address, bytes) || kpar_sim_range_holds(parameters, address, bytes);
 }
 
@@ -61,11 +57,10 @@ static void fail_outside(kpar_sim_machine *machine, const void *address, size_t 
 void kpar_sim_access(kp_sim_block *block, const void *address, size_t bytes, size_t alignment, kp_sim_use use) {
   kpar_sim_machine *machine = kpar_sim_machine_of(block);
   kpar_sim_poll(machine);
-  if (in_shared(machine, address, bytes)) {
+  if (kpar_sim_in_shared(machine, address, bytes)) {
     size_t offset = (size_t)((const unsigned char *)address - block->shared);
     for (size_t b = 0; b < bytes; b += SHADOW_STEP) use_shared(machine, offset + b, use);
-  } else if (!kpar_sim_heap_holds(machine->heap, address, bytes) && !in_kernel(machine->launch, address, bytes) &&
-             bytes) {
+  } else if (!kpar_sim_heap_holds(machine->heap, address, bytes) && !in_kernel(machine, address, bytes) && bytes) {
     fail_outside(machine, address, bytes, use);
   }
   if ((uintptr_t)address & (alignment - 1))
@@ -93,7 +88,7 @@ void kpar_sim_copy_async(kp_sim_block *block, void *shared, const void *global, 
   size_t size = (size_t)bytes;
   kpar_sim_access(block, global, size, size, KP_SIM_READ);
   kpar_sim_access(block, shared, size, size, KP_SIM_WRITE);
-  if (!in_shared(machine, shared, size) || !kpar_sim_heap_holds(machine->heap, global, size))
+  if (!kpar_sim_in_shared(machine, shared, size) || !kpar_sim_heap_holds(machine->heap, global, size))
     kpar_sim_fail(block, "starts an asynchronous copy that is not from device memory to shared memory");
   if (!make_room(thread)) {
     kpar_sim_fail(block, "cannot start an asynchronous copy: out of memory");

@@ -3,9 +3,6 @@
 
 #include <string.h>
 
-#define EACH_LANE(lane, mask)                                                                                          \
-  for (unsigned rest = (mask), lane; rest && ((lane) = (unsigned)__builtin_ctz(rest), true); rest &= rest - 1)
-
 static bool together(const kpar_sim_thread *a, const kpar_sim_thread *b) {
   return a->site == b->site && a->mask == b->mask;
 }
@@ -24,6 +21,7 @@ static void release_block(kpar_sim_machine *machine) {
   }
   for (unsigned t = 0; t < machine->launch->threads; t++) release(machine, t, any);
   machine->at_barrier = 0;
+  machine->barriers++;
   machine->barrier_time = ++machine->time;
 }
 
@@ -48,19 +46,19 @@ static unsigned existing_lanes(const kp_sim_block *block, unsigned mask) {
 static void order_lanes(kpar_sim_machine *machine, kpar_sim_thread *warp, unsigned mask) {
   uint64_t joined[KPAR_SIM_LANES];
   machine->time++;
-  EACH_LANE(own, mask) joined[own] = machine->time;
-  EACH_LANE(other, ~mask) joined[other] = 0;
-  if (~mask) EACH_LANE(lane, mask) {
+  KPAR_SIM_EACH_LANE(own, mask) joined[own] = machine->time;
+  KPAR_SIM_EACH_LANE(other, ~mask) joined[other] = 0;
+  if (~mask) KPAR_SIM_EACH_LANE(lane, mask) {
       for (int l = 0; l < KPAR_SIM_LANES; l++)
         if (warp[lane].synced[l] > joined[l]) joined[l] = warp[lane].synced[l];
     }
-  EACH_LANE(lane, mask) memcpy(warp[lane].synced, joined, sizeof joined);
+  KPAR_SIM_EACH_LANE(lane, mask) memcpy(warp[lane].synced, joined, sizeof joined);
 }
 
 static void release_lanes(kpar_sim_machine *machine, unsigned first, const kpar_sim_thread *last, bool orders_memory) {
   kpar_sim_thread *warp = &machine->threads[first];
-  EACH_LANE(lane, last->mask) if (!together(&warp[lane], last)) return;
-  EACH_LANE(lane, last->mask) release(machine, first + lane, warp[warp[lane].source].value);
+  KPAR_SIM_EACH_LANE(lane, last->mask) if (!together(&warp[lane], last)) return;
+  KPAR_SIM_EACH_LANE(lane, last->mask) release(machine, first + lane, warp[warp[lane].source].value);
   machine->waiting_lanes[first / KPAR_SIM_LANES] &= ~last->mask;
   if (orders_memory && machine->launch->shared_bytes) order_lanes(machine, warp, last->mask);
 }

@@ -1,5 +1,6 @@
-// Chooses which block and thread run next, from a seed.
-#include "backends/cudasim/machine.h"
+// Chooses which block and thread run next, from a seed. A launch that is counted runs in order instead, so that its
+// counts do not depend on the seed even where its addresses come from atomics.
+#include "backends/cudasim/meter.h"
 
 #include "core/base/traps.h"
 #include "core/nest/tree.h"
@@ -41,6 +42,11 @@ void kpar_sim_interrupt(kpar_sim_machine *machine) {
 
 // Makes one of the ready threads the running one. NULL if there is none.
 static kpar_sim_thread *pick(kpar_sim_machine *machine) {
+  if (machine->is_counting) {
+    int thread = kpar_sim_meter_pick(machine);
+    if (thread >= 0) machine->block.thread.x = (unsigned)thread;
+    return thread >= 0 ? kpar_sim_running(machine) : NULL;
+  }
   if (!machine->ready_count) return NULL;
   unsigned *chosen = &machine->ready[(draw(machine) >> 32) * machine->ready_count >> 32];
   machine->block.thread.x = *chosen;
@@ -80,7 +86,7 @@ static void work(void) {
   for (;;) {
     kpar_sim_thread *thread = kpar_sim_running(machine);
     kpar_sim_poll(machine);
-    machine->launch->kernel->run(machine->launch->parameters);
+    machine->kernel->run(machine->launch->parameters);
     if (thread->copy_count) kpar_sim_wait(&machine->block, -1);
     machine->exited++;
     machine->idle[machine->idle_count++] = thread->fiber;
@@ -140,6 +146,7 @@ static bool run_grid(kpar_sim_machine *machine, const kpar_sim_launch *launch, k
   machine->block.size = (kp_sim_index){launch->threads, 1, 1};
   // A step with no factor in common with the count visits every block once.
   uint64_t count = (uint64_t)grid.x * grid.y * grid.z, at = draw(machine) % count, step = draw(machine) % count;
+  if (machine->is_counting) at = 0, step = 1;
   while (!coprime(step, count)) step++;
   for (uint64_t b = 0; b < count; b++, at = (at + step) % count) {
     machine->block.index = (kp_sim_index){at % grid.x, at / grid.x % grid.y, at / grid.x / grid.y};
@@ -159,9 +166,13 @@ bool kpar_sim_machine_run(kpar_sim_machine *machine, const kpar_sim_launch *laun
   kpar_guard guard = {.interrupted = machine->interrupted, .code = launch->code, .leave = leave};
   kpar_traps traps; // the call that queued the launch has returned, and given the host its own back
   kpar_traps_mask(&traps);
+  machine->kernel = launch->kernel;
+  bool ran = kpar_sim_meter_start(machine, error);
+  if (machine->is_counting) guard.code = kpar_segment_holding((uintptr_t)machine->kernel->run);
   kpar_guard_open(&guard);
-  bool ran = run_grid(machine, launch, error);
+  ran = ran && run_grid(machine, launch, error);
   kpar_guard_close(&guard);
+  kpar_sim_meter_stop(machine);
   kpar_traps_restore(&traps);
   // The failure is reported where the script next waits, which may be many launches later.
   if (!ran && launch->nest && !*machine->interrupted)
@@ -175,6 +186,7 @@ kpar_sim_machine *kpar_sim_machine_open(kpar_sim_heap *heap, const atomic_bool *
   if (!machine) return NULL;
   machine->block = (kp_sim_block){.shared = machine->shared + -(uintptr_t)machine->shared % 128,
                                   .access = kpar_sim_access,
+                                  .log = kpar_sim_meter_log,
                                   .barrier = kpar_sim_barrier,
                                   .warp_barrier = kpar_sim_warp_barrier,
                                   .shuffle = kpar_sim_shuffle,
@@ -185,12 +197,15 @@ kpar_sim_machine *kpar_sim_machine_open(kpar_sim_heap *heap, const atomic_bool *
                                   .move = memmove,
                                   .set = memset};
   machine->heap = heap;
+  machine->runtime = (kpar_runtime *)((char *)interrupted - offsetof(kpar_runtime, interrupted));
   machine->interrupted = interrupted;
   machine->random = seed;
   return machine;
 }
 
 void kpar_sim_machine_close(kpar_sim_machine *machine) {
-  if (machine) drop_threads(machine);
+  if (!machine) return;
+  drop_threads(machine);
+  kpar_sim_meter_close(machine);
   free(machine);
 }

@@ -4,12 +4,13 @@
 #include "backends/cudasim/fiber.h"
 #include "backends/cudasim/heap.h"
 #include "backends/cudasim/prelude/cudasim.h"
+#include "backends/cudasim/warp.h"
 #include "core/base/error.h"
 #include "core/device/guard.h"
 
 #include <stdatomic.h>
 
-enum { KPAR_SIM_LANES = 32, KPAR_SIM_THREADS = 1024, KPAR_SIM_SHARED_BYTES = 227 << 10 };
+enum { KPAR_SIM_THREADS = 1024, KPAR_SIM_SHARED_BYTES = 227 << 10 };
 
 typedef struct kpar_sim_launch {
   struct kpar_sim_launch *next;
@@ -52,8 +53,14 @@ typedef struct {
   const atomic_bool *interrupted;
   uint64_t random;
   const kpar_sim_launch *launch;
+  const kp_sim_kernel *kernel; // the launch's, or its twin
   kpar_error *error;
   bool failed;
+
+  kpar_runtime *runtime;
+  struct kpar_sim_meter *meter; // NULL until a launch is counted
+  bool is_counting;
+  int64_t barriers;
 
   uint64_t time, barrier_time; // each synchronisation takes a new time; barrier_time is the block's latest
   unsigned exited, at_barrier;
@@ -72,6 +79,10 @@ typedef struct {
 static inline kpar_sim_machine *kpar_sim_machine_of(kp_sim_block *block) { return (kpar_sim_machine *)block; }
 static inline kpar_sim_thread *kpar_sim_running(kpar_sim_machine *machine) {
   return &machine->threads[machine->block.thread.x];
+}
+
+static inline bool kpar_sim_in_shared(const kpar_sim_machine *machine, const void *address, size_t bytes) {
+  return kpar_sim_range_holds((kpar_sim_range){machine->block.shared, machine->launch->shared_bytes}, address, bytes);
 }
 
 // machine.c

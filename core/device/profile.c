@@ -10,9 +10,14 @@ kpar_profile *kpar_profile_open(kpar_runtime *runtime, kpar_error *error) {
   return runtime->profile;
 }
 
+static void free_row(void *row) {
+  free(((kpar_profile_row *)row)->counters);
+  free(row);
+}
+
 void kpar_profile_close(kpar_profile *profile) {
   if (!profile) return;
-  tdestroy(profile->tree, free);
+  tdestroy(profile->tree, free_row);
   kpar_text_free(&profile->rows);
   free(profile);
 }

@@ -2,6 +2,7 @@
 // none until something asks for one.
 #pragma once
 
+#include "core/device/counters.h"
 #include "core/device/runtime.h"
 
 typedef enum { KPAR_SPAN_LAUNCH, KPAR_SPAN_COMPILE, KPAR_SPAN_MOVE, KPAR_SPAN_KINDS } kpar_span_kind;
@@ -12,6 +13,7 @@ typedef struct {
   const kpar_space *space;
   int64_t calls, bytes_moved;
   double seconds[KPAR_SPAN_KINDS]; // a launch's do not include those of its moves
+  kpar_counters *counters;         // NULL unless a simulator has counted a launch
 } kpar_profile_row;
 
 // It lives on the stack of whoever does the work.

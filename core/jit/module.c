@@ -11,6 +11,7 @@
 struct kpar_module {
   kpar_hash key; // first, so that a module is compared as its key
   void *handle;
+  kpar_text object;
   size_t users;
   kpar_hash content;
   char target[sizeof((kpar_origin *)0)->target];
@@ -121,12 +122,11 @@ static bool make_target_runnable(request *r, kpar_error *error) {
   return packed;
 }
 
-static void *fetch_and_open(request *r, kpar_origin *origin, kpar_error *error) {
-  kpar_text object = {0};
+static void *fetch_and_open(request *r, kpar_text *object, kpar_origin *origin, kpar_error *error) {
   void *handle = NULL;
-  if (make_target_runnable(r, error) && fetch(r, &object, origin, error))
-    handle = kpar_loader_open(&object, origin->file.text, error);
-  kpar_text_free(&object);
+  if (make_target_runnable(r, error) && fetch(r, object, origin, error))
+    handle = kpar_loader_open(object, origin->file.text, error);
+  if (!handle || !r->build->keeps_object) kpar_text_free(object);
   return handle;
 }
 
@@ -134,20 +134,23 @@ static int compare_keys(const void *a, const void *b) { return memcmp(a, b, size
 
 static void unload(void *module) {
   dlclose(((kpar_module *)module)->handle);
+  kpar_text_free(&((kpar_module *)module)->object);
   free(module);
 }
 
 static kpar_module *add_module(request *r, kpar_error *error) {
   kpar_origin origin;
-  void *handle = fetch_and_open(r, &origin, error);
+  kpar_text object = {0};
+  void *handle = fetch_and_open(r, &object, &origin, error);
   if (!handle) return NULL;
   kpar_module *module = malloc(sizeof *module);
   if (module) {
-    *module = (kpar_module){.key = r->key, .handle = handle, .users = 1, .content = r->content};
+    *module = (kpar_module){.key = r->key, .handle = handle, .object = object, .users = 1, .content = r->content};
     memcpy(module->target, origin.target, sizeof module->target);
   }
   if (module && tsearch(module, &r->runtime->jit->modules, compare_keys)) return module;
   dlclose(handle);
+  kpar_text_free(&object);
   free(module);
   kpar_error_set(error, "out of memory");
   return NULL;
@@ -209,6 +212,8 @@ void kpar_module_release(kpar_runtime *runtime, kpar_module *module) {
 }
 
 void *kpar_module_symbol(kpar_module *module, const char *name) { return dlsym(module->handle, name); }
+
+const kpar_text *kpar_module_object(const kpar_module *module) { return &module->object; }
 
 void kpar_jit_describe(kpar_runtime *runtime, bool cxx, kpar_text *text) {
   kpar_error error;

@@ -10,6 +10,7 @@ typedef struct kpar_compilation kpar_compilation; // a compiler at work in the b
 typedef struct {
   const char *source;
   bool cxx;
+  bool keeps_object; // for kpar_module_object
   const char *const *flags;
   const char *const *gcc_flags, *const *clang_flags; // for that family only, after `flags`
   const char *const *libraries;                      // after the source
@@ -26,6 +27,8 @@ void kpar_module_release(kpar_runtime *runtime, kpar_module *module);
 
 // NULL if the module has no such symbol.
 void *kpar_module_symbol(kpar_module *module, const char *name);
+
+const kpar_text *kpar_module_object(const kpar_module *module); // the shared object's bytes
 
 // A note is bytes that the cache, or a pack, keeps beside a module under some topic.
 bool kpar_module_read_note(kpar_runtime *runtime, const kpar_module *module, kpar_hash topic, kpar_text *note);

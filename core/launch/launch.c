@@ -172,6 +172,7 @@ __attribute__((noinline)) static bool run_profiled(kpar_launch *launch, kpar_err
   bool waits = space->runtime->profile->is_timing && space->backend->fence;
   bool ran = run(launch, error) && (!waits || space->backend->fence(space, error));
   kpar_span_end(&span);
+  if (span.row->counters) kpar_plan_place_worst(launch->variant->plan, span.row->counters);
   return ran;
 }
 

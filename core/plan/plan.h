@@ -4,6 +4,7 @@
 #pragma once
 
 #include "core/base/arena.h"
+#include "core/device/counters.h"
 #include "core/device/runtime.h"
 #include "core/nest/tree.h"
 #include "core/plan/access.h"
@@ -315,6 +316,8 @@ bool kpar_scratch_fits(const kpar_space *space, const int64_t bytes[2], kpar_err
 // report.c. These put an error in the script's terms.
 void kpar_plan_report_log(const kpar_plan *plan, const char *log, kpar_error *error);
 void kpar_plan_report_assertion(const kpar_plan *plan, int id, kpar_error *error);
+// Puts the worst accesses that a launch has just left in the script's terms.
+void kpar_plan_place_worst(const kpar_plan *plan, kpar_counters *counters);
 void kpar_plan_name_kernel(const kpar_plan *plan, kpar_error *error); // in the message that is there
 
 static inline bool kpar_name_is_given(const kpar_name *name) { return name->signature.form != KPAR_ARGUMENT_ABSENT; }

@@ -1,4 +1,4 @@
-// Puts compilers' messages and failed assertions in the script's terms.
+// Puts compilers' messages, failed assertions and wasteful accesses in the script's terms.
 #include "core/plan/plan.h"
 
 #include <stdio.h>
@@ -56,6 +56,34 @@ static const char *settle(position *at) {
   for (; line < at->line && line < last && *line_end(text); line++) text = line_end(text) + 1;
   at->line = line;
   return text + strspn(text, " \t");
+}
+
+// What generated code does after a string has that string's name, and a line beyond its end.
+static kpar_site site_of_access(const kpar_plan *plan, const char *file, int line) {
+  char text[64];
+  snprintf(text, sizeof text, "%.32s:%d", file, line);
+  position at = first_position(plan, text);
+  if (at.source) settle(&at);
+  if (!at.source || (at.line != line && !at.source->is_internal)) return plan->nest->root.site;
+  kpar_site site = at.source->site;
+  if (at.source->is_file)
+    site.line = line;
+  else if (!at.source->is_internal)
+    kpar_site_find(&site, at.source->c.text, line);
+  return site;
+}
+
+void kpar_plan_place_worst(const kpar_plan *plan, kpar_counters *counters) {
+  for (kpar_worst *worst = counters->worst; worst < counters->worst + KPAR_WASTES; worst++) {
+    if (worst->is_placed || !worst->amount) continue;
+    worst->is_placed = true;
+    if (plan->names_files && *worst->file && *worst->file != '<') continue;
+    kpar_site site = site_of_access(plan, worst->file, worst->line);
+    size_t length = strlen(site.file);
+    snprintf(worst->file, sizeof worst->file, "%s",
+             site.file + (length < sizeof worst->file ? 0 : length + 1 - sizeof worst->file));
+    worst->line = site.line;
+  }
 }
 
 static const kpar_name *quoted_name(const kpar_plan *plan, const char *message) {

@@ -103,6 +103,57 @@ void kpar_runner_start_trace(lua_State *L, kpar_runtime *runtime, const char *pa
   profile->listener = write_span;
 }
 
+static void write_share(FILE *file, int64_t part, int64_t whole) {
+  if (whole)
+    fprintf(file, " %5" PRId64 "%%", 100 * part / whole);
+  else
+    fprintf(file, " %6s", "-");
+}
+
+static void write_counters(FILE *file, const kpar_profile_row *row) {
+  const int64_t *counts = row->counters->counts;
+  fprintf(file, "%13" PRId64, counts[KPAR_BYTES_FETCHED]);
+  write_share(file, counts[KPAR_BYTES_USED], counts[KPAR_BYTES_FETCHED]);
+  write_share(file, counts[KPAR_IDLE_LANES], 32 * counts[KPAR_REQUESTS]);
+  fprintf(file, " %14" PRId64 " %16" PRId64 " %9" PRId64, counts[KPAR_BANK_CONFLICTS], counts[KPAR_ATOMIC_CONFLICTS],
+          counts[KPAR_BARRIERS]);
+  if (row->counters->registers)
+    fprintf(file, " %9d %7d  ", row->counters->registers, row->counters->spilled_bytes);
+  else
+    fprintf(file, " %9s %7s  ", "-", "-");
+  write_name(file, row->name, "");
+  fputc('\n', file);
+}
+
+static void write_worst(FILE *file, const kpar_profile_row *row, kpar_waste waste) {
+  static const char *const units[KPAR_WASTES] = {"bytes fetched and not used", "bank conflicts", "atomic conflicts"};
+  const kpar_worst *worst = &row->counters->worst[waste];
+  const int64_t *counts = row->counters->counts;
+  // Every kernel wastes a little, on its last warp or on a number that all lanes read.
+  if (!worst->is_placed ||
+      (waste == KPAR_WASTED_BYTES && 10 * counts[KPAR_BYTES_USED] >= 9 * counts[KPAR_BYTES_FETCHED]))
+    return;
+  write_name(file, worst->file, "");
+  fprintf(file, ":%d: %" PRId64 " %s in one launch of ", worst->line, worst->amount, units[waste]);
+  write_name(file, row->name, "");
+  fputc('\n', file);
+}
+
+static void write_counted(FILE *file, kpar_profile_row *const *rows, size_t count) {
+  bool has_heading = false;
+  for (size_t r = 0; r < count; r++) {
+    if (!rows[r]->counters) continue;
+    if (!has_heading)
+      fputs("\nThe times on cudasim are the simulator's, not a GPU's. It counted:\n"
+            "bytes fetched   used   idle bank conflicts atomic conflicts  barriers registers spilled  kernel\n",
+            file);
+    has_heading = true;
+    write_counters(file, rows[r]);
+  }
+  for (size_t r = 0; r < count; r++)
+    for (int w = 0; rows[r]->counters && w < KPAR_WASTES; w++) write_worst(file, rows[r], (kpar_waste)w);
+}
+
 static void write_table(FILE *file, kpar_profile *profile) {
   size_t count;
   kpar_profile_row *const *rows = kpar_profile_rows(profile, &count);
@@ -119,6 +170,7 @@ static void write_table(FILE *file, kpar_profile *profile) {
     write_name(file, row->name, "");
     fputc('\n', file);
   }
+  write_counted(file, rows, count);
 }
 
 // Through a buffer, so that the tables of several ranks do not mingle.

@@ -18,6 +18,9 @@ struct kp_sim_block {
   kp_sim_index thread, index, size, grid;
   unsigned char *shared;
   void (*access)(kp_sim_block *, const void *address, kp_sim_size bytes, kp_sim_size alignment, kp_sim_use);
+  // Only a twin calls it: for each access, and with no bytes for each basic block.
+  void (*log)(kp_sim_block *, const void *instruction, const void *frame, const void *address, kp_sim_size bytes,
+              int is_atomic);
   int (*barrier)(kp_sim_block *, const char *site, int predicate);
   void (*warp_barrier)(kp_sim_block *, const char *site, unsigned mask);
   unsigned (*shuffle)(kp_sim_block *, const char *site, kp_sim_shuffle, unsigned mask, unsigned value, int operand,
@@ -30,11 +33,18 @@ struct kp_sim_block {
   void *(*set)(void *, int, kp_sim_size);
 };
 
+typedef struct {
+  int rounding;
+  const char *text;
+} kp_sim_source;
+
 // Exported for each kernel, as kp_sim_NAME.
 typedef struct {
   void (*run)(const void *parameters);
   int parameter_bytes, max_threads;
   const char *module_start, *module_end; // its constants and variables lie between these
+  const char *name;
+  const kp_sim_source *source;
 } kp_sim_kernel;
 
 #ifdef __cplusplus
@@ -58,9 +68,13 @@ typedef __PTRDIFF_TYPE__ ptrdiff_t;
 const int warpSize = 32;
 
 #ifdef __clang__
-#define KP_SIM_UNCHECKED __attribute__((no_sanitize("thread"), disable_sanitizer_instrumentation))
-#else
+#define KP_SIM_UNCHECKED __attribute__((no_sanitize("thread", "coverage"), disable_sanitizer_instrumentation))
+#elif !defined KP_SIM_TWIN
 #define KP_SIM_UNCHECKED __attribute__((no_sanitize("thread")))
+#elif __has_attribute(no_sanitize_coverage)
+#define KP_SIM_UNCHECKED __attribute__((no_sanitize("thread"), no_sanitize_coverage))
+#else
+#error "counting needs g++ 12"
 #endif
 #define KP_SIM_STACK ((size_t)__builtin_frame_address(0))
 #define KP_SIM_BLOCK (((kp_sim_block **)((KP_SIM_STACK | (KP_SIM_STACK_BYTES - 1)) + 1))[-1])
@@ -79,7 +93,8 @@ extern "C" const char _end[] __attribute__((visibility("hidden")));
     name(*(const kp_params *)kp_parameters);                                                                           \
   }                                                                                                                    \
   extern "C" __attribute__((visibility("default"))) const kp_sim_kernel kp_sim_##name = {                              \
-      kp_sim_run_##name, sizeof(kp_params), KP_SIM_FIRST(__VA_ARGS__, 0), __ehdr_start, _end};                         \
+      kp_sim_run_##name, sizeof(kp_params), KP_SIM_FIRST(__VA_ARGS__, 0), __ehdr_start, _end, #name,                   \
+      &kp_sim_own_source};                                                                                             \
   }
 
 // Where a thread is.
@@ -99,13 +114,28 @@ KP_SIM_GETTER(shared)
 
 // The calls that -fsanitize=thread puts before each load and store, and -fsanitize=integer-divide-by-zero.
 
-KP_SIM_UNCHECKED __attribute__((noinline)) static void kp_sim_access(const void *address, size_t bytes,
-                                                                     size_t alignment, kp_sim_use use) {
+KP_SIM_UNCHECKED __attribute__((noinline)) static bool kp_sim_check(const void *address, size_t bytes, size_t alignment,
+                                                                    kp_sim_use use) {
   bool own_stack = (((size_t)address ^ KP_SIM_STACK) | (((size_t)address + bytes) ^ KP_SIM_STACK)) < KP_SIM_STACK_BYTES;
   if (!own_stack && kp_sim_started) KP_SIM_CALL(access, address, bytes, alignment, use);
+  return !own_stack && kp_sim_started && bytes;
 }
 
 #define KP_SIM_HOOK extern "C" KP_SIM_UNCHECKED
+
+// These are for functions that a kernel calls directly, since they log their caller.
+#ifdef KP_SIM_TWIN
+#define KP_SIM_LOG(...) KP_SIM_CALL(log, __builtin_return_address(0), __builtin_dwarf_cfa(), __VA_ARGS__)
+KP_SIM_HOOK void __sanitizer_cov_trace_pc() {
+  if (kp_sim_started) KP_SIM_LOG(NULL, 0, false);
+}
+#else
+#define KP_SIM_LOG(...) (void)0
+#endif
+#define KP_SIM_USE(address, bytes, alignment, use, is_atomic)                                                          \
+  (kp_sim_check(address, bytes, alignment, use) ? KP_SIM_LOG(address, bytes, is_atomic) : (void)0)
+#define kp_sim_access(...) KP_SIM_USE(__VA_ARGS__, false)
+
 #define KP_SIM_ACCESS(name, bytes, alignment, use)                                                                     \
   KP_SIM_HOOK void __tsan_##name##bytes(void *address) { kp_sim_access(address, bytes, alignment, use); }
 #define KP_SIM_ACCESSES(prefix, bytes, alignment)                                                                      \
@@ -186,6 +216,8 @@ KP_SIM_UNCHECKED T kp_sim_exchange(const char *site, kp_sim_shuffle kind, unsign
 template <int Bytes> KP_SIM_UNCHECKED void kp_async_copy(void *shared, const void *global) {
   static_assert(Bytes == 4 || Bytes == 8 || Bytes == 16, "cp.async copies 4, 8 or 16 bytes");
   KP_SIM_CALL(copy, shared, global, Bytes);
+  KP_SIM_LOG(global, Bytes, false);
+  KP_SIM_LOG(shared, Bytes, false);
 }
 KP_SIM_UNCHECKED inline void kp_async_commit() { KP_SIM_CALL(commit); }
 template <int Pending> KP_SIM_UNCHECKED void kp_async_wait() { KP_SIM_CALL(wait, Pending); }
@@ -194,7 +226,7 @@ template <int Pending> KP_SIM_UNCHECKED void kp_async_wait() { KP_SIM_CALL(wait,
 
 #define KP_SIM_ATOMIC(T, name, result, ...)                                                                            \
   KP_SIM_UNCHECKED inline T name(T *address, ##__VA_ARGS__, T value) {                                                 \
-    kp_sim_access(address, sizeof(T), sizeof(T), KP_SIM_ATOMIC);                                                       \
+    KP_SIM_USE(address, sizeof(T), sizeof(T), KP_SIM_ATOMIC, true);                                                    \
     T old = *address;                                                                                                  \
     *address = result;                                                                                                 \
     return old;                                                                                                        \

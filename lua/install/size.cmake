@@ -6,8 +6,8 @@ set(hot
     "backends/cpu/(copies|fork_policy|launch|thread|threads|tiling|version|tuner/tuner)"
     "backends/check/(dry_run|launch|order|record|region|shadow)"
     "backends/cuda/(context|launch|memory|module|shape)" "backends/cudasim/(access|barrier|fiber|heap|machine)"
-    "lua/(binding|launch|nest)/.*" "lua/formula/(node|walk)" "lua/host/(array|host)" "lua/policy/policy"
-    "lua/view/(memory|slice|table|view)")
+    "lua/(binding|launch|nest)/.*" "lua/formula/(formula|node|walk)" "lua/host/(array|host)" "lua/policy/(field|policy)"
+    "lua/runtime/spaces" "lua/view/(memory|slice|table|view)")
 
 # Lua's errors may be C++ exceptions, and only these files are ever on the stack when one is raised. The rest need no
 # unwind tables: debuggers read those in the debug information.

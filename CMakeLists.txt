@@ -1,5 +1,9 @@
 cmake_minimum_required(VERSION 3.22)
-project(kparlua VERSION 0.2.0 LANGUAGES C DESCRIPTION "Hierarchical parallelism for Lua scripts")
+file(STRINGS lua/include/kpar.h version REGEX "^#define KPAR_VERSION_(MAJOR|MINOR|PATCH) ")
+string(REGEX MATCHALL "[0-9]+" version "${version}")
+list(JOIN version . version)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS lua/include/kpar.h)
+project(kparlua VERSION ${version} LANGUAGES C DESCRIPTION "Hierarchical parallelism for Lua scripts")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)

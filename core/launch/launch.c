@@ -152,6 +152,7 @@ bool kpar_launch_acquire(kpar_launch *launch, kpar_error *error) {
 bool kpar_launch_submit(kpar_launch *launch, kpar_error *error) {
   kpar_job *job = &launch->job;
   kpar_space *space = launch->variant->worker;
+  if (atomic_load_explicit(&space->runtime->interrupted, memory_order_relaxed)) return kpar_fail(error, "interrupted");
   space->runtime->stats.launches++;
   space->runtime->running = job->plan->nest;
   kpar_traps_mask(&job->traps);

@@ -344,6 +344,19 @@ describe("the version", function()
 end)
 
 describe("an interruption between launches", function()
+  it("stops the next one, however small, and no other", function()
+    local x = kp.view("f64", 1)
+    for _, space in ipairs { "openmp", device } do
+      add(space, x, 1)
+      host.interrupt()
+      host.interrupt()
+      refused(function() add(space, x, 10) end, "interrupted")
+      assert.is_nil(host.take_interrupt())
+      add(space, x, 1)
+    end
+    assert.equal(4, x[0])
+  end)
+
   it("can be withdrawn", function()
     host.interrupt()
     assert.equal("interrupted", host.take_interrupt())

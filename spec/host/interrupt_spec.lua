@@ -32,6 +32,10 @@ describe("kpar_interrupt", function()
     end)
   end
 
+  it("ends a loop of brief launches", function()
+    assert.matches("interrupted\n$", host("thread", "soon() while true do kp.parallel_reduce(1, {}, 'acc += 1;') end"))
+  end)
+
   it("ends Lua's own loop only through the host's hook", function()
     local wait = "soon() local began = kp.time() while kp.time() < began + %s do end return 'went on'"
     assert.equal("went on\n", host("signal", wait:format(0.1)))

@@ -63,6 +63,7 @@ function kp.stats() end
 ---@field tuned integer further versions of kernels that the tuner has compiled
 ---@field disk_hits integer kernels that were loaded without one
 ---@field bytes_moved integer between the host and devices
+---@field device_allocations integer that a GPU's driver has made, because the pool had no block for them
 
 ---Each kernel's totals, with the longest first. Recording starts with `--profile` or `--trace`, or else at the first
 ---call, which then returns an empty list. From then on each launch is waited for.

@@ -112,6 +112,9 @@ void kpar_host_close(kpar_host *host) {
   kpar_runtime_fence(host->runtime, &ignored);
   kpar_host_sync_exports(host, NULL, KPAR_READ, &ignored);
   kpar_runtime_fence(host->runtime, &ignored);
+  // The host may destroy its streams now, while a tensor still keeps the runtime open.
+  for (kpar_space *space = host->runtime->spaces; space; space = space->next)
+    if (space->stream) space->backend->set_stream(space, NULL, &ignored);
   disown(host);
 }
 
@@ -176,6 +179,7 @@ static kpar_export *add_export(kpar_host *host, const kpar_view *view, kpar_spac
   *self = (kpar_export){.tensor = {.manager_ctx = self, .deleter = delete_exported}, .device = device, .host = host};
   kpar_view_share(&self->view, view);
   if (device || view->buffer->is_external) view->buffer->pins++;
+  if (device) device->backend->memory->lend(device, data);
   self->tensor.dl_tensor = (DLTensor){.data = data,
                                       .device = {device ? kDLCUDA : kDLCPU, device ? device->device : 0},
                                       .ndim = view->rank,

@@ -105,6 +105,12 @@ static bool set_cache_size(kpar_runtime *runtime, const char *size, kpar_error *
   return kpar_fail(error, "cache_size must be a size such as 500M, not '%s'", size);
 }
 
+static bool set_gpu_pool(kpar_runtime *runtime, const char *size, kpar_error *error) {
+  uint64_t cap;
+  if (kpar_store_parse_cap(size, &cap, error)) return kpar_runtime_set(runtime, KPAR_SETTING_GPU_POOL, size, error);
+  return kpar_fail(error, "gpu_pool must be a size such as 500M, not '%s'", size);
+}
+
 static bool set_cpu_level(kpar_runtime *runtime, const char *level, kpar_error *error) {
   kpar_target unused = {0};
   return kpar_target_choose(&unused, &unused, level, error) &&
@@ -129,6 +135,7 @@ static const struct {
                 {"cxx", .stored = KPAR_SETTING_CXX},
                 {"cpu_level", .set = set_cpu_level},
                 {"gpu_archs", .stored = KPAR_SETTING_GPU_ARCHS},
+                {"gpu_pool", .set = set_gpu_pool},
                 {"pack", .stored = KPAR_SETTING_PACK},
                 {"pack_into", .stored = KPAR_SETTING_PACK_INTO},
                 {"tune", .set = set_tune}};

@@ -33,13 +33,19 @@ struct DLManagedTensorVersioned;
 KPAR_API int luaopen_kpar(struct lua_State *L);
 
 // Changes a setting of this Lua state, whatever the environment says: "space", "threads", "check", "cache_dir",
-// "cache_size", "cc", "cxx", "cpu_level", "gpu_archs", "pack", "pack_into" or "tune". NULL gives the built-in default.
+// "cache_size", "cc", "cxx", "cpu_level", "gpu_archs", "gpu_pool", "pack", "pack_into" or "tune". NULL gives the
+// built-in default.
 KPAR_API const char *kpar_set(struct lua_State *L, const char *name, const char *value);
 
 // From now on `log` gets a line, with no newline, for each kernel that is compiled or loaded, for each time that a pack
 // or the cache does not serve, and for a pointer that kpar_sync or kpar_modified does not know. It runs on the script's
 // thread and must not use the Lua state. NULL ends the log.
 KPAR_API const char *kpar_set_log(struct lua_State *L, void (*log)(void *context, const char *line), void *context);
+
+// Waits for this state's work on a GPU ("cuda", "cuda:1", or NULL for the current space), and puts all its later work
+// there in `stream`: a cudaStream_t or CUstream of that device's primary context, or NULL for the legacy default
+// stream. The stream stays the caller's, and must last until it is replaced or lua_close has returned.
+KPAR_API const char *kpar_set_stream(struct lua_State *L, const char *space, void *stream);
 
 typedef struct kpar_array {
   void *data;            // the element whose indices are all 0

@@ -69,6 +69,7 @@ static int stats(lua_State *L) {
   set_count(L, "tuned", counts->tuned);
   set_count(L, "disk_hits", counts->disk_hits);
   set_count(L, "bytes_moved", counts->bytes_moved);
+  set_count(L, "device_allocations", counts->device_allocations);
   lua_pushstring(L, counts->version[0] ? counts->version : NULL);
   lua_setfield(L, -2, "version");
   return 1;

@@ -118,6 +118,12 @@ static int synchronize(lua_State *L) {
   return 0;
 }
 
+static int set_stream(lua_State *L) {
+  lua_settop(L, 2);
+  check(L, 2, kpar_set_stream(L, lua_tostring(L, 1), address(L, 2)));
+  return 0;
+}
+
 static int modified(lua_State *L) {
   lua_settop(L, 1);
   check(L, 1, kpar_modified(L, address(L, 1)));
@@ -277,6 +283,7 @@ KPAR_API int luaopen_embed_api(lua_State *L) {
                                        {"wrap", wrap},
                                        {"get", get},
                                        {"sync", synchronize},
+                                       {"set_stream", set_stream},
                                        {"modified", modified},
                                        {"revoke", revoke_memory},
                                        {"heap", allocate_on_heap},

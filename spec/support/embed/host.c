@@ -144,6 +144,19 @@ static void starved(void) {
   }
 }
 
+// Here CODE gets nothing, and returns a view that is on the GPU.
+static void outliving_its_stream(void) {
+  DLManagedTensor *result;
+  lua_State *L = luaL_newstate();
+  luaL_openlibs(L);
+  check(kpar_set_stream(L, space, (void *)64));
+  if (luaL_dostring(L, code) != LUA_OK) check(lua_tostring(L, -1));
+  check(kpar_get_dlpack(L, -1, KPAR_GET_IN_PLACE, &result));
+  lua_close(L);
+  puts("closed");
+  result->deleter(result);
+}
+
 typedef struct {
   void (*handlers[NSIG])(int);
   bool blocked[NSIG];
@@ -164,7 +177,11 @@ int main(int argc, char **argv) {
   static const struct {
     const char *name;
     void (*run)(void);
-  } modes[] = {{"threads", on_threads}, {"openmp", among_openmp}, {"many", one_after_another}, {"starved", starved}};
+  } modes[] = {{"threads", on_threads},
+               {"openmp", among_openmp},
+               {"many", one_after_another},
+               {"starved", starved},
+               {"stream", outliving_its_stream}};
   require(argc == 4, "usage: embed_host MODE SPACE CODE");
   space = argv[2];
   code = argv[3];

@@ -41,9 +41,15 @@ static void call(lua_State *L, int arguments, int results) {
   if (lua_pcall(L, arguments, results, 0) != LUA_OK) require(false, lua_tostring(L, -1));
 }
 
+static int set_stream(lua_State *L) {
+  const char *problem = kpar_set_stream(L, lua_tostring(L, 1), (void *)(intptr_t)lua_tointeger(L, 2));
+  return problem ? luaL_error(L, "%s", problem) : 0;
+}
+
 static lua_State *load_script(void) {
   lua_State *L = lua_newstate(allocate, NULL);
   luaL_openlibs(L);
+  lua_register(L, "set_stream", set_stream);
   luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
   lua_pushcfunction(L, luaopen_kpar);
   lua_setfield(L, -2, "kpar");

@@ -34,6 +34,7 @@ local function typical()
     },
     "assert(t > 0); s(0) = t; y(league_rank) = TWICE(s(0));",
   })
+  if space == "cudasim" then rawget(_G, "set_stream")(space, 64) end -- with work in the last one
   local total = kp.parallel_scan(3, { x = x, y = y }, "acc += y(i); if (final) x(i) = acc;")
   local counts = kp.parallel_reduce(5, {}, { reduce = kp.sum("c", "i64", 2), "c(i % 2) += 1;" })
   x:clone():save(folder .. "/x.npy")

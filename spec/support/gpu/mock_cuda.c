@@ -56,7 +56,6 @@ SAME_AS(copy_or_fill, cuMemsetD32Async)
 SAME_AS(in_context, cuEventSynchronize)
 SAME_AS(in_context, cuEventDestroy_v2)
 SAME_AS(in_context, cuModuleUnload)
-SAME_AS(in_context, cuStreamSynchronize)
 SAME_AS(succeed, cuGetErrorString)
 
 // The host has a context of its own current.
@@ -102,6 +101,12 @@ int cuCtxPopCurrent_v2(void **context) {
 }
 
 int cuCtxSynchronize(void) { return puts("waited for the context") < 0 ? INVALID_VALUE : in_context(); }
+
+int cuStreamSynchronize(long stream) {
+  if (stream && getenv("MOCK_WAITS")) puts("waited for the host's stream");
+  return in_context();
+}
+
 int cuEventRecord(void *event, long stream) { return event ? in_stream(stream) : INVALID_VALUE; }
 
 int cuStreamGetCtx(long stream, void **context) {

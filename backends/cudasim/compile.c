@@ -43,7 +43,8 @@ static const char *const clang_twin_flags[] = {CLANG_FLAGS,
                                                "-mllvm",
                                                "-tsan-instrument-read-before-write",
                                                NULL};
-static const char *const libraries[] = {"-lm", "-lc", "-lgcc", NULL};
+// The C library is in every process, and naming it would add a tenth to a compile.
+static const char *const libraries[] = {"-lm", "-lgcc", NULL};
 
 static const char *closing_bracket(const char *text) {
   for (int depth = 1; *text; text++) {

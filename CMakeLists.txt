@@ -81,7 +81,8 @@ foreach(prelude ${preludes})
   kpar_embed(kpar_objects kpar_prelude_${name} ${prelude})
 endforeach()
 
-kpar_embed(kpar_objects kpar_sort_source lua/sort/sort.lua)
+kpar_embed(kpar_objects kpar_sort_cpu_source lua/sort/cpu.lua)
+kpar_embed(kpar_objects kpar_sort_gpu_source lua/sort/gpu.lua)
 
 # lua/formula/store.lua becomes kpar_formula_store_source.
 file(GLOB formula_scripts CONFIGURE_DEPENDS lua/formula/*.lua)

@@ -1,11 +1,11 @@
-// kp.sort. The algorithm is sort.lua, which is loaded at the first call.
+// kp.sort. The algorithms are cpu.lua and gpu.lua, each of which is loaded when it is first needed.
 #include "lua/include/kpar.h"
 #include "lua/view/view.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-extern const char kpar_sort_source[];
+extern const char kpar_sort_cpu_source[], kpar_sort_gpu_source[];
 
 static int64_t check_column(lua_State *L, int index, const char *what) {
   const kpar_view *view = kpar_lua_check_view(L, index);
@@ -14,18 +14,33 @@ static int64_t check_column(lua_State *L, int index, const char *what) {
   return view->extent[0];
 }
 
-static void push_algorithm(lua_State *L) {
-  if (lua_rawgetp(L, LUA_REGISTRYINDEX, kpar_sort_source) != LUA_TNIL) return;
+static void push_algorithm(lua_State *L, const char *source) {
+  if (lua_rawgetp(L, LUA_REGISTRYINDEX, source) != LUA_TNIL) return;
   lua_pop(L, 1);
-  if (luaL_loadbufferx(L, kpar_sort_source, strlen(kpar_sort_source), "=kp.sort", "t") != LUA_OK) lua_error(L);
+  if (luaL_loadbufferx(L, source, strlen(source), "=kp.sort", "t") != LUA_OK) lua_error(L);
   luaL_requiref(L, "kpar", luaopen_kpar, false);
   lua_call(L, 1, 1);
   lua_pushvalue(L, -1);
-  lua_rawsetp(L, LUA_REGISTRYINDEX, kpar_sort_source);
+  lua_rawsetp(L, LUA_REGISTRYINDEX, source);
 }
 
 static bool has_gaps(lua_State *L, int index) {
   return !lua_isnil(L, index) && !kpar_view_is_packed(kpar_lua_check_view(L, index), KPAR_LAYOUT_RIGHT);
+}
+
+static lua_Integer element_bytes(lua_State *L, int index) {
+  return lua_isnil(L, index) ? 0 : (lua_Integer)kpar_type_size(kpar_lua_check_view(L, index)->type);
+}
+
+static void run(lua_State *L, const char *source) {
+  push_algorithm(L, source);
+  lua_pushvalue(L, 1);
+  lua_pushvalue(L, 2);
+  lua_pushboolean(L, has_gaps(L, 1));
+  lua_pushboolean(L, has_gaps(L, 2));
+  lua_pushinteger(L, element_bytes(L, 1));
+  lua_pushinteger(L, element_bytes(L, 2));
+  lua_call(L, 6, 0);
 }
 
 static int sort(lua_State *L) {
@@ -36,14 +51,8 @@ static int sort(lua_State *L) {
   kpar_type type = kpar_lua_check_view(L, 1)->type;
   if (kpar_type_is_complex(type)) kpar_lua_fail(L, "keys of %s have no order", kpar_type_name(type));
   if (keys != values) kpar_lua_fail(L, "there are %" PRId64 " keys but %" PRId64 " values", keys, values);
-  bool on_gpu = kpar_lua_space(L, 3)->backend->memory;
-  push_algorithm(L);
-  lua_pushvalue(L, 1);
-  lua_pushvalue(L, 2);
-  lua_pushboolean(L, on_gpu);
-  lua_pushboolean(L, has_gaps(L, 1));
-  lua_pushboolean(L, has_gaps(L, 2));
-  lua_call(L, 5, 0);
+  const char *source = kpar_lua_space(L, 3)->backend->memory ? kpar_sort_gpu_source : kpar_sort_cpu_source;
+  if (keys > 1) run(L, source);
   lua_settop(L, views);
   return views;
 }

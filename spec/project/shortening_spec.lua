@@ -18,10 +18,10 @@ end
 describe("the library's copy", function()
   it("of a Lua file compiles to the same code, on the same lines", function()
     local function compiled(source) return string.dump(assert(load(source, "=it"))) end
-    each_file("lua/formula/*.lua lua/sort/sort.lua", function(path, name)
+    each_file("lua/formula/*.lua lua/sort/*.lua", function(path, name)
       if name == "native" then return end
-      local whole, short = support.read(path), embedded(name == "sort" and "kpar_sort_source"
-        or "kpar_formula_" .. name .. "_source")
+      local symbol = ("kpar_%s_%s_source"):format(path:match "lua/(%a+)/[^/]*$", name)
+      local whole, short = support.read(path), embedded(symbol)
       assert(#short < #whole and compiled(short) == compiled(whole), path)
     end)
   end)

@@ -33,8 +33,12 @@ take_package() {
 
 mapfile -t places < <("$build/kparlua" -e 'print(package.path .. ";" .. package.cpath)' | tr ';' '\n' |
   sed -n 's|^\(/.*\)/?.*|\1|p' | uniq | tac)
-mkdir -p "$bundle"/{lib,lua,licences}
-for program in kparlua gpu_bench; do take_program "$program"; done
+mkdir -p "$bundle"/{kpar,lib,lua,licences}
+for program in kparlua gpu_bench gpu_ptx; do take_program "$program"; done
+for module in kpar/{fft,cufft}.so; do # kparlua itself has the library's functions
+  strip -o "$bundle/$module" "$build/$module"
+  patchelf --remove-rpath --remove-needed libkpar.so.0 "$bundle/$module"
+done
 sleef=$(sed -n 's/^SLEEF_LIBRARY:FILEPATH=//p' "$build/CMakeCache.txt") # kernels link it, on x86-64
 if [[ $sleef ]]; then
   take "$sleef" "$bundle/lib/"
@@ -42,5 +46,5 @@ if [[ $sleef ]]; then
 fi
 for package in busted cliargs dkjson lfs luassert mediator pl say system term; do take_package "$package"; done
 cp -r README.md docs scripts spec/bundle/gpu-check "$bundle"
-cp -r --parents spec/{language,support,gpu/gpu_spec.lua,memory/view_movement_spec.lua} "$bundle"
+cp -r --parents spec/{language,support,gpu,c/random_body_spec.lua,fft/*.lua,memory/view_movement_spec.lua} "$bundle"
 cp .busted "$bundle"

@@ -9,7 +9,7 @@ cd /
 fail() { echo "the bundle $*" >&2 && exit 1; }
 
 (($(du -sm "$folder/moved" | cut -f1) < 30)) || fail "is 30 MB or more"
-outside=$(ldd "$folder"/moved/{kparlua,gpu_bench} | grep '=>' | grep -vF "$folder" |
+outside=$(ldd "$folder"/moved/{kparlua,gpu_bench,gpu_ptx,kpar/*.so} | grep '=>' | grep -vF "$folder" |
   grep -vE 'lib(c|m|dl|rt|pthread)\.so' || true)
 [[ -z $outside ]] || fail "needs libraries that it does not hold: $outside"
 env -i PATH="$PATH" "$folder/moved/gpu-check" --space cudasim "${@:2}"

@@ -7,10 +7,11 @@ local function bytes(view)
   return support.read(path)
 end
 
+-- gpu-check runs those that are not tagged on a real GPU.
 describe("kpar.fft", function()
   it("gives the definition's values, and inverts them", function() assert.equal(8, dofile "spec/fft/compare.lua") end)
 
-  it("does the same through cuFFT's calls, reports their failure, and destroys its plans", function()
+  it("does the same through cuFFT's calls, reports their failure, and destroys its plans #cpu", function()
     local output, status = support.kparlua({ "--space", "cudasim", "-e", [[
       package.loaded["kpar.fftw"] = require "kpar.cufft"
       print(dofile "spec/fft/compare.lua", pcall(require("kpar.fft").fft, kp.view("c128", 1009)))]] },
@@ -44,7 +45,7 @@ describe("kpar.fft", function()
       first(fft.ifft, z:clone():fill(12)) })
   end)
 
-  it("gives the same bits on any number of threads", function()
+  it("gives the same bits on any number of threads #cpu", function()
     local x, threads = kp.uniform(2, 3 << 16), kp.concurrency "openmp"
     finally(function() kp.set_threads(threads) end)
     kp.set_threads(1)
@@ -64,7 +65,7 @@ describe("kpar.fft", function()
     support.refused(function() fft.fft(x, { out = kp.readonly(fft.fft(x)) }) end, "read-only")
   end)
 
-  it("names the package of a missing library", function()
+  it("names the package of a missing library #cpu", function()
     for module, use in pairs { fftw = "require('kpar.fft').fft(v)", npz = "kp.save('none/a.npz', {})",
       hdf5 = "kp.save('none/a.h5', {})" } do
       local code = ("package.preload['kpar.%s'] = error; v = kp.view('f64', 1); %s"):format(module, use)

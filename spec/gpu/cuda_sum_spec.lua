@@ -1,8 +1,9 @@
 -- Long sums of f32 in the generated CUDA. Each starts with 2^24, beside which the rest of a serial run rounds away.
 local kp = require "kpar"
 
+local device = (os.getenv "KPAR_SPACE" or ""):match "^cuda.*" or "cudasim"
 local big, n = 1 << 24, 5001
-local one = kp.team { 1, team_size = 1, vector_length = 1, space = "cudasim" }
+local one = kp.team { 1, team_size = 1, vector_length = 1, space = device }
 local term = "(k ? 1 : 1 << 24);"
 
 local function near(got, want, within) assert.near(want or big + n, got, within or 260) end
@@ -31,13 +32,13 @@ describe("a long sum of f32 on a GPU", function()
 
   it("is added in blocks on a flat launch, and in the totals of a scan", function()
     -- All terms but one work item's are 0. A work item's iterations are a multiple of 256 apart.
-    local range, first = kp.range { 8e6, space = "cudasim" }, "i ? i % 256 == 0 : 1 << 24;"
+    local range, first = kp.range { 8e6, space = device }, "i ? i % 256 == 0 : 1 << 24;"
     near(kp.parallel_reduce(range, {}, { reduce = kp.sum("s", "f32"), "s += " .. first }), big + 8e6 // 256 - 1)
     near(kp.parallel_scan(range, {}, { scan = kp.sum("s", "f32"), "s += " .. first }), big + 8e6 // 256 - 1, 4)
   end)
 
   it("loses nothing in joining the work items' arrays", function()
-    near(kp.parallel_reduce(kp.range { 256, space = "cudasim" }, {},
+    near(kp.parallel_reduce(kp.range { 256, space = device }, {},
       { index = "k", reduce = kp.sum("s", "f32", 200), "s[0] += " .. term })[0], big + 255, 2)
   end)
 
@@ -51,7 +52,7 @@ describe("a long sum of f32 on a GPU", function()
 
   it("loses nothing along a warp's stretch of a launch's scan", function()
     local y = kp.view("f32", 200000)
-    local total = kp.parallel_scan(kp.range { #y, space = "cudasim" }, { y = y },
+    local total = kp.parallel_scan(kp.range { #y, space = device }, { y = y },
       { scan = kp.sum("s", "f32"), "if (final) y(i) = s; s += i ? 1.0f / 64 : 1 << 24;" })
     near(total, big + #y / 64, 6)
     for i = 1, #y - 1, 97 do near(y[i], big + i / 64, 6) end

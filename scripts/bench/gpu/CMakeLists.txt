@@ -1,3 +1,6 @@
 add_executable(gpu_bench host.c)
 target_link_libraries(gpu_bench PRIVATE kpar_objects ${LUA_LIBRARIES})
 set_target_properties(gpu_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+if(CUDA_INCLUDE_DIR)
+  target_include_directories(gpu_bench SYSTEM PRIVATE ${CUDA_INCLUDE_DIR})
+endif()

@@ -1,5 +1,7 @@
-// CUB's device-wide sum and scan, as a library for gpu_bench. Each returns NULL, or what went wrong.
+// CUB's device-wide sum, scan, histogram and sort, as a library for gpu_bench. Each returns NULL, or what went wrong.
 //   nvcc -O2 -arch=native -shared -Xcompiler -fPIC -o cub.so cub.cu
+#include <cub/device/device_histogram.cuh>
+#include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_reduce.cuh>
 #include <cub/device/device_scan.cuh>
 
@@ -24,4 +26,15 @@ extern "C" const char *cub_sum(const double *x, double *total, int n) {
 
 extern "C" const char *cub_scan(const double *x, double *y, int n) {
   return with_workspace([=](void *room, size_t &bytes) { return cub::DeviceScan::ExclusiveSum(room, bytes, x, y, n); });
+}
+
+extern "C" const char *cub_histogram(const int *x, int *bins, int n) {
+  return with_workspace([=](void *room, size_t &bytes) {
+    return cub::DeviceHistogram::HistogramEven(room, bytes, x, bins, 257, 0, 256, n);
+  });
+}
+
+extern "C" const char *cub_sort(const int *keys, int *sorted, int n) {
+  return with_workspace(
+      [=](void *room, size_t &bytes) { return cub::DeviceRadixSort::SortKeys(room, bytes, keys, sorted, n); });
 }

@@ -53,6 +53,86 @@ static int copy(lua_State *L) {
 
 typedef struct {
   kpar_device *device;
+  void *memory;
+  size_t bytes;
+} pinned;
+
+static int unpin(lua_State *L) {
+  const pinned *p = lua_touserdata(L, 1);
+  kpar_device_unmap(p->device, p->memory);
+  return 0;
+}
+
+// cuda.pin(from, bytes) is a copy of device memory in pinned memory.
+static int pin(lua_State *L) {
+  void *from = kpar_cu_pointer(slot(L, 1)), *on_device;
+  pinned *p = lua_newuserdatauv(L, sizeof *p, 0);
+  *p = (pinned){&current_gpu(L)->device, NULL, slot(L, 2)};
+  luaL_setmetatable(L, "pinned");
+  kpar_error error;
+  p->memory = kpar_device_map(p->device, p->bytes, &on_device, &error);
+  if (!p->memory || !kpar_device_memory.copy(&p->device->space, p->memory, from, p->bytes, KPAR_TO_HOST, &error))
+    kpar_lua_raise(L, &error);
+  return 1;
+}
+
+// cuda.upload(times, pinned, to)
+static int upload(lua_State *L) {
+  const pinned *p = luaL_checkudata(L, 2, "pinned");
+  kpar_cu_address times = slot(L, 1), to = slot(L, 3);
+  kpar_gpu *gpu = enter(L);
+  kpar_cu_result result = KPAR_CUDA_SUCCESS;
+  while (times-- && !result) result = gpu->driver.copy_to_device(to, p->memory, p->bytes, gpu->device.space.stream);
+  return leave(L, gpu, result);
+}
+
+// The library makes no streams, so its table lacks these. The simulator takes any pointer for one.
+#define STREAM_FUNCTIONS(X)                                                                                            \
+  X(create, cuStreamCreate, kpar_cu_stream *, unsigned) X(destroy, cuStreamDestroy_v2, kpar_cu_stream)
+#define STREAM_CONSTANTS(X) X(CU_STREAM_NON_BLOCKING, 1)
+enum { STREAM_CONSTANTS(KPAR_CU_CONSTANT) };
+
+#if __has_include(<cuda.h>)
+#include <cuda.h>
+STREAM_CONSTANTS(KPAR_CU_CHECK_CONSTANT)
+STREAM_FUNCTIONS(KPAR_CU_CHECK_FUNCTION)
+#endif
+
+typedef struct {
+  STREAM_FUNCTIONS(KPAR_CU_FIELD)
+  kpar_cu_stream handle;
+} stream;
+
+static void give_stream(lua_State *L, void *handle) {
+  const char *problem = kpar_set_stream(L, NULL, handle);
+  if (problem) kpar_lua_fail(L, "%s", problem);
+}
+
+static int close_stream(lua_State *L) {
+  const stream *s = lua_touserdata(L, 1);
+  give_stream(L, NULL);
+  kpar_gpu *gpu = enter(L);
+  return leave(L, gpu, s->handle ? s->destroy(s->handle) : KPAR_CUDA_SUCCESS);
+}
+
+// cuda.stream() gives the state a new non-blocking stream, until its result is closed.
+static int open_stream(lua_State *L) {
+  static const char *const symbols[] = {STREAM_FUNCTIONS(KPAR_CU_SYMBOL)};
+  stream *s = lua_newuserdatauv(L, sizeof *s, 0);
+  *s = (stream){0};
+  luaL_setmetatable(L, "stream");
+  if (!current_gpu(L)->simulator) {
+    const char *lacking = kpar_load_symbols(dlopen("libcuda.so.1", RTLD_NOW), symbols, KPAR_COUNT(symbols), s);
+    if (lacking) kpar_lua_fail(L, "the driver lacks %s", lacking);
+    kpar_gpu *gpu = enter(L);
+    leave(L, gpu, s->create(&s->handle, KPAR_CU_STREAM_NON_BLOCKING));
+  }
+  give_stream(L, s->handle ? (void *)s->handle : s);
+  return 1;
+}
+
+typedef struct {
+  kpar_device *device;
   kpar_gpu_module *module;
   kpar_gpu_function *function;
 } kernel;
@@ -109,15 +189,23 @@ static int call(lua_State *L) {
   return 0;
 }
 
+static void define_class(lua_State *L, const char *name, const char *event, lua_CFunction end) {
+  luaL_newmetatable(L, name);
+  lua_getfield(L, LUA_REGISTRYINDEX, KPAR_STATE_KEY);
+  lua_pushcclosure(L, end, 1);
+  lua_setfield(L, -2, event);
+}
+
 static int run(lua_State *L) {
-  static const luaL_Reg functions[] = {{"address", address}, {"copy", copy}, {"compile", compile},
-                                       {"launch", launch},   {"call", call}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"address", address}, {"copy", copy},          {"compile", compile},
+                                       {"launch", launch},   {"call", call},          {"pin", pin},
+                                       {"upload", upload},   {"stream", open_stream}, {NULL, NULL}};
   char **arguments = lua_touserdata(L, 1);
   luaL_openlibs(L);
   luaL_requiref(L, "kpar", luaopen_kpar, false);
-  luaL_newmetatable(L, "kernel");
-  lua_pushcfunction(L, unload);
-  lua_setfield(L, -2, "__gc");
+  define_class(L, "kernel", "__gc", unload);
+  define_class(L, "pinned", "__gc", unpin);
+  define_class(L, "stream", "__close", close_stream);
   lua_newtable(L);
   lua_getfield(L, LUA_REGISTRYINDEX, KPAR_STATE_KEY);
   luaL_setfuncs(L, functions, 1);

@@ -6,13 +6,21 @@ local kp, cases = require "kpar", dofile(folder .. "cases.lua")
 local cuda = rawget(_G, "cuda")
 
 -- `min` is the share of the baseline's speed to reach, and `extra` the seconds that a run may take beyond it.
+-- With neither there is no target, and with no baseline the case is only checked.
 local BENCHMARKS = {
   { name = "triad", baseline = "device copy", unit = "GB/s", times = 20, min = 0.95 },
+  { name = "triad32", baseline = "device copy", unit = "GB/s", times = 20, min = 0.95 },
   { name = "reduce", baseline = "CUB", unit = "GB/s", times = 20, min = 0.95 },
-  { name = "scan", baseline = "CUB", unit = "GB/s", times = 20, min = 0.65 },
+  { name = "scan", baseline = "CUB", unit = "GB/s", times = 20, min = 0.9 },
+  { name = "histogram", baseline = "CUB", unit = "GB/s", times = 20, min = 0.8 },
+  { name = "sort", baseline = "CUB", unit = "Gkeys/s", times = 3, min = 0.4 },
+  { name = "stencil", baseline = "device copy", unit = "GB/s", times = 20, min = 0.8 },
+  { name = "transpose", baseline = "device copy", unit = "GB/s", times = 20, min = 0.85 },
   { name = "gemm", baseline = "plain CUDA", unit = "GFLOP/s", times = 5, min = 0.95 },
   { name = "spmv", baseline = "plain CUDA", unit = "GB/s", times = 20, min = 0.95 },
   { name = "launch", baseline = "cuLaunchKernel", times = 10000, extra = 1e-6 },
+  { name = "upload", baseline = "pinned copy", unit = "GB/s", times = 3 },
+  { name = "stream" },
 }
 local ROUNDS = 7
 
@@ -53,6 +61,7 @@ local function judge(benchmark)
       return "FAILED", "a wrong result from " .. (s == 1 and "kparlua" or benchmark.baseline)
     end
   end
+  if not benchmark.baseline then return "passed", "right; it is not timed" end
   local seconds, rates, figures = measure(sides, setting.small and 1 or benchmark.times), {}, {}
   for s, side in ipairs(sides) do
     rates[s] = side.work / seconds[s]
@@ -63,6 +72,7 @@ local function judge(benchmark)
   local both = ("%s; %s %s"):format(figures[1], benchmark.baseline, figures[2])
   if setting.small then return "passed", both .. "; simulated, so no target applies" end
   local share, extra = rates[1] / rates[2], seconds[1] - seconds[2]
+  if not benchmark.min and not benchmark.extra then return "passed", ("%s; %.1f%%"):format(both, 100 * share) end
   if benchmark.min then
     return share >= benchmark.min and "passed" or "slow",
       ("%s; %.1f%%, target %.0f%%"):format(both, 100 * share, 100 * benchmark.min)

@@ -93,7 +93,7 @@ end
 -- Returns the first body that fails, and why.
 local function find_fault(bodies, options)
   local kernel = kp.kernel(assert(load("return " .. source_of(bodies), "=body", "t", { kp = kp }))())
-  for _, space in ipairs(options.spaces or kp.spaces()) do
+  for _, space in ipairs(options.spaces or options.here and { kp.space() } or kp.spaces()) do
     local args = { h = data.h, small = kp.i8(data.small), K = kp.const(data.K) }
     for _, body in ipairs(bodies) do args[body.output] = new_view(body, data.outputs(body)[1]) end
     local sides = options.alone and not space:find "^cuda" and { "end", "start" } or { false }
@@ -137,6 +137,7 @@ end
 --   pooled    bodies share their views too, so that more fit a kernel; a store that the planner misses may not show
 --   length    the most statements at the top of a string, by default 3
 --   spaces    a list, by default of all that can run
+--   here      on the current space alone
 --   sanitize  the reference is checked for undefined behaviour
 --   after     a function that gets the body and the space after each run
 --   report    a function that gets each fault's message, in place of the error

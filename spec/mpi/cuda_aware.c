@@ -8,8 +8,10 @@
 static int in_flight;
 
 static bool lacks_context(void) {
-  int (*needs_context)(void) = (int (*)(void))dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuMemGetInfo_v2");
-  return in_flight && needs_context() != 0;
+  typedef int query(size_t *, size_t *);
+  query *needs_context = (query *)dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuMemGetInfo_v2");
+  size_t available, total;
+  return in_flight && needs_context(&available, &total) != 0;
 }
 
 int MPIX_Query_cuda_support(void) { return puts("MPI is CUDA-aware") >= 0; }

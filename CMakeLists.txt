@@ -62,7 +62,8 @@ if(KPAR_PNG)
   find_package(PNG)
 endif()
 if(KPAR_PNG AND PNG_FOUND)
-  target_link_libraries(kpar_objects PUBLIC PNG::PNG)
+  target_link_libraries(kpar_objects PUBLIC PNG::PNG ZLIB::ZLIB)
+  set_property(SOURCE core/base/packed.c APPEND PROPERTY COMPILE_DEFINITIONS KPAR_HAS_ZLIB)
   set_property(SOURCE core/io/heat_map.c APPEND PROPERTY COMPILE_DEFINITIONS KPAR_HAS_PNG)
 endif()
 
@@ -74,15 +75,19 @@ if(CUDA_INCLUDE_DIR)
   target_include_directories(kpar_objects SYSTEM PRIVATE ${CUDA_INCLUDE_DIR})
 endif()
 
-# backends/cpu/prelude/cpu.h becomes kpar_prelude_cpu.
+# backends/cpu/prelude/cpu.h becomes kpar_prelude_cpu. Those that a CPU's kernel does not need are packed.
 file(GLOB preludes CONFIGURE_DEPENDS core/emit/prelude/* backends/*/prelude/*)
 foreach(prelude ${preludes})
   get_filename_component(name ${prelude} NAME_WE)
-  kpar_embed(kpar_objects kpar_prelude_${name} ${prelude})
+  if(prelude MATCHES "/(emit|cpu|cuda)/prelude/[^/]*$")
+    kpar_embed(kpar_objects kpar_prelude_${name} ${prelude})
+  else()
+    kpar_embed_packed(kpar_unpack_${name} ${prelude})
+  endif()
 endforeach()
 
-kpar_embed(kpar_objects kpar_sort_cpu_source lua/sort/cpu.lua)
-kpar_embed(kpar_objects kpar_sort_gpu_source lua/sort/gpu.lua)
+kpar_embed_packed(kpar_unpack_sort_cpu lua/sort/cpu.lua)
+kpar_embed_packed(kpar_unpack_sort_gpu lua/sort/gpu.lua)
 
 # lua/formula/store.lua becomes kpar_formula_store_source.
 file(GLOB formula_scripts CONFIGURE_DEPENDS lua/formula/*.lua)

@@ -2,7 +2,7 @@
 // kp_regions has the address of each location that is scratch or a private.
 #include "backends/check/check.h"
 
-extern const char kpar_prelude_checker[], kpar_prelude_bounds[], kpar_prelude_accesses[];
+const char *kpar_unpack_checker(void), *kpar_unpack_bounds(void), *kpar_unpack_accesses(void);
 
 enum { FOLD = 2048 }; // iterations in one partial result, so that it rounds no worse than it does unchecked
 
@@ -209,12 +209,12 @@ void kpar_check_emit(const kpar_plan *plan, kpar_text *source) {
   kpar_dialect dialect = kpar_cpu_dialect;
   kpar_check_emitter checked = {.out = {.dialect = &dialect, .plan = plan, .text = source}};
   kpar_emitter *out = &checked.out;
-  dialect.overrides = kpar_format(out, "%s\n%s", kpar_prelude_checker, kpar_prelude_bounds);
+  dialect.overrides = kpar_format(out, "%s\n%s", kpar_unpack_checker(), kpar_unpack_bounds());
   dialect.views_have_names = true;
   dialect.name_array = name_array;
   dialect.print_node = plan->check == KPAR_CHECK_ALL ? kpar_check_print_node : kpar_bounds_print_node;
   if (plan->check == KPAR_CHECK_ALL) {
-    dialect.overrides = kpar_format(out, "%s\n%s", dialect.overrides, kpar_prelude_accesses);
+    dialect.overrides = kpar_format(out, "%s\n%s", dialect.overrides, kpar_unpack_accesses());
     dialect.step = emit_step;
     dialect.evaluator = start_expression;
     emit_full_check(&checked);

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-extern const char kpar_prelude_cudasim[];
+const char *kpar_unpack_cudasim(void);
 
 // The sanitizers' calls are answered by the shim: their libraries are left out.
 // Little is optimised, since compiling takes longer than most launches.
@@ -83,7 +83,7 @@ static kpar_module *compile(kpar_runtime *runtime, const kp_sim_source *source, 
                             kpar_error *error) {
   kpar_text text = {0};
   if (source->rounding == KPAR_ROUNDING_FAST) kpar_text_puts(&text, "#define KP_SIM_FAST_MATH\n");
-  kpar_text_printf(&text, "#line 1 \"cudasim.h\"\n%s", kpar_prelude_cudasim);
+  kpar_text_printf(&text, "#line 1 \"cudasim.h\"\n%s", kpar_unpack_cudasim());
   describe_source(source, &text);
   kpar_text_printf(&text, "#line 1 \"kernel.cu\"\n%s\n#line 1 \"cudasim.h\"\n", source->text);
   describe_kernels(source->text, &text);

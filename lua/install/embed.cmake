@@ -40,8 +40,8 @@ function(kpar_shorten_lua variable)
   set(${variable} "${text}" PARENT_SCOPE)
 endfunction()
 
-# Compiles one or more text files, joined, into a target as `const char symbol[]`. The library's are shortened.
-function(kpar_embed target symbol)
+# Gives the text of one or more files, joined. The library's are shortened.
+function(kpar_read_embedded variable target)
   set(joined "")
   foreach(path ${ARGN})
     get_filename_component(path ${path} ABSOLUTE)
@@ -52,11 +52,44 @@ function(kpar_embed target symbol)
     elseif(target STREQUAL "kpar_objects")
       kpar_shorten_c(text)
     endif()
-    string(HEX "${text}" hex)
-    string(APPEND joined "${hex}")
+    string(APPEND joined "${text}")
   endforeach()
-  string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${joined}")
+  set(${variable} "${joined}" PARENT_SCOPE)
+endfunction()
+
+# Adds a C file to a target. In its code, @symbol@ is the symbol, and @bytes@ a literal of the bytes in `hex`.
+function(kpar_add_embedded target symbol hex code)
+  string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${hex}")
+  set(bytes "\"${bytes}\"")
   set(source ${PROJECT_BINARY_DIR}/embedded/${symbol}.c)
-  file(CONFIGURE OUTPUT ${source} CONTENT "const char @symbol@[] = \"@bytes@\";\n" @ONLY)
+  file(CONFIGURE OUTPUT ${source} CONTENT "${code}\n" @ONLY)
   target_sources(${target} PRIVATE ${source})
+endfunction()
+
+# Compiles text files into a target as `const char symbol[]`.
+function(kpar_embed target symbol)
+  kpar_read_embedded(text ${target} ${ARGN})
+  string(HEX "${text}" hex)
+  kpar_add_embedded(${target} ${symbol} "${hex}" "const char @symbol@[] = @bytes@;")
+endfunction()
+
+# The same for the library, as `const char *symbol(void)`. Where libpng brings zlib, the text is inflated at the first call.
+function(kpar_embed_packed symbol)
+  kpar_read_embedded(text kpar_objects ${ARGN})
+  set(plain ${PROJECT_BINARY_DIR}/embedded/${symbol}.txt)
+  file(WRITE ${plain} "${text}")
+  if(NOT (KPAR_PNG AND PNG_FOUND))
+    file(READ ${plain} hex HEX)
+    kpar_add_embedded(kpar_objects ${symbol} "${hex}" "const char *@symbol@(void) { return @bytes@; }")
+    return()
+  endif()
+  file(ARCHIVE_CREATE OUTPUT ${plain}.gz PATHS ${plain} FORMAT raw COMPRESSION GZip COMPRESSION_LEVEL 9)
+  file(READ ${plain}.gz head HEX LIMIT 4)
+  file(READ ${plain}.gz tail HEX OFFSET 8)
+  set(hex ${head}00000000${tail}) # without the time, so that builds repeat
+  file(SIZE ${plain} length)
+  kpar_add_embedded(kpar_objects ${symbol} "${hex}" "#include \"core/base/packed.h\"
+static const char deflated[] = @bytes@;
+static char text[${length} + 1];
+const char *@symbol@(void) { return kpar_unpack(&(kpar_packed){deflated, sizeof deflated, text, ${length}}); }")
 endfunction()

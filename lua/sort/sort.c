@@ -5,7 +5,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-extern const char kpar_sort_cpu_source[], kpar_sort_gpu_source[];
+typedef const char *algorithm(void); // gives its source
+algorithm kpar_unpack_sort_cpu, kpar_unpack_sort_gpu;
 
 static int64_t check_column(lua_State *L, int index, const char *what) {
   const kpar_view *view = kpar_lua_check_view(L, index);
@@ -14,14 +15,15 @@ static int64_t check_column(lua_State *L, int index, const char *what) {
   return view->extent[0];
 }
 
-static void push_algorithm(lua_State *L, const char *source) {
-  if (lua_rawgetp(L, LUA_REGISTRYINDEX, source) != LUA_TNIL) return;
+static void push_algorithm(lua_State *L, algorithm *unpack) {
+  if (lua_rawgetp(L, LUA_REGISTRYINDEX, (void *)unpack) != LUA_TNIL) return;
   lua_pop(L, 1);
+  const char *source = unpack();
   if (luaL_loadbufferx(L, source, strlen(source), "=kp.sort", "t") != LUA_OK) lua_error(L);
   luaL_requiref(L, "kpar", luaopen_kpar, false);
   lua_call(L, 1, 1);
   lua_pushvalue(L, -1);
-  lua_rawsetp(L, LUA_REGISTRYINDEX, source);
+  lua_rawsetp(L, LUA_REGISTRYINDEX, (void *)unpack);
 }
 
 static bool has_gaps(lua_State *L, int index) {
@@ -32,8 +34,8 @@ static lua_Integer element_bytes(lua_State *L, int index) {
   return lua_isnil(L, index) ? 0 : (lua_Integer)kpar_type_size(kpar_lua_check_view(L, index)->type);
 }
 
-static void run(lua_State *L, const char *source) {
-  push_algorithm(L, source);
+static void run(lua_State *L, algorithm *unpack) {
+  push_algorithm(L, unpack);
   lua_pushvalue(L, 1);
   lua_pushvalue(L, 2);
   lua_pushboolean(L, has_gaps(L, 1));
@@ -51,8 +53,8 @@ static int sort(lua_State *L) {
   kpar_type type = kpar_lua_check_view(L, 1)->type;
   if (kpar_type_is_complex(type)) kpar_lua_fail(L, "keys of %s have no order", kpar_type_name(type));
   if (keys != values) kpar_lua_fail(L, "there are %" PRId64 " keys but %" PRId64 " values", keys, values);
-  const char *source = kpar_lua_space(L, 3)->backend->memory ? kpar_sort_gpu_source : kpar_sort_cpu_source;
-  if (keys > 1) run(L, source);
+  algorithm *unpack = kpar_lua_space(L, 3)->backend->memory ? kpar_unpack_sort_gpu : kpar_unpack_sort_cpu;
+  if (keys > 1) run(L, unpack);
   lua_settop(L, views);
   return views;
 }

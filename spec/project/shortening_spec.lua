@@ -1,7 +1,10 @@
 -- The library's copies of its Lua and its preludes are shortened, and must mean what the files do.
 local support = require "spec.support"
 
-local function embedded(symbol)
+-- A text is either packed under one name, or plain under another.
+local function embedded(packed, symbol)
+  local path = ("%s/embedded/kpar_unpack_%s.txt"):format(support.build, packed)
+  if support.exists(path) then return support.read(path) end
   local source = support.read(("%s/embedded/%s.c"):format(support.build, symbol))
   return load("return " .. source:match '".*"')()
 end
@@ -20,8 +23,8 @@ describe("the library's copy", function()
     local function compiled(source) return string.dump(assert(load(source, "=it"))) end
     each_file("lua/formula/*.lua lua/sort/*.lua", function(path, name)
       if name == "native" then return end
-      local symbol = ("kpar_%s_%s_source"):format(path:match "lua/(%a+)/[^/]*$", name)
-      local whole, short = support.read(path), embedded(symbol)
+      name = path:match "^lua/(%a+)" .. "_" .. name
+      local whole, short = support.read(path), embedded(name, "kpar_" .. name .. "_source")
       assert(#short < #whole and compiled(short) == compiled(whole), path)
     end)
   end)
@@ -29,7 +32,7 @@ describe("the library's copy", function()
   it("of a prelude lacks only lines of comment and the padding before backslashes", function()
     each_file("*/*/prelude/*", function(path, name)
       local whole = ("\n" .. support.read(path)):gsub("\n *//[^\n]*", "\n"):gsub(" +\\\n", " \\\n")
-      assert(whole:sub(2) == embedded("kpar_prelude_" .. name), path)
+      assert(whole:sub(2) == embedded(name, "kpar_prelude_" .. name), path)
     end)
   end)
 end)

@@ -161,7 +161,9 @@ static kpar_program *compile(kpar_space *space, const kpar_plan *plan, const cha
   if (!program) return NULL;
   kpar_cpu_open_versions(program, plan);
   kpar_cpu_on_failure(kpar_cpu_plain(program)->module, kpar_cpu_abandon);
-  return (kpar_program *)program;
+  if (kpar_cpu_pack_versions(space->runtime, program, plan, error)) return (kpar_program *)program;
+  kpar_cpu_unload(space, (kpar_program *)program);
+  return NULL;
 }
 
 void kpar_cpu_unload(kpar_space *space, kpar_program *compiled) {

@@ -107,6 +107,8 @@ void kpar_cpu_explain(const kpar_space *space, const kpar_plan *plan, const kpar
 
 // version.c
 void kpar_cpu_open_versions(kpar_cpu_program *program, const kpar_plan *plan);
+// Loads the versions that other sizes would take, if a pack is being made.
+bool kpar_cpu_pack_versions(kpar_runtime *runtime, kpar_cpu_program *program, const kpar_plan *plan, kpar_error *error);
 void kpar_cpu_close_versions(kpar_runtime *runtime, kpar_cpu_program *program);
 // Gives the launch its tiling too, unless it is empty.
 const kpar_cpu_version *kpar_cpu_choose_version(kpar_cpu *cpu, kpar_cpu_program *program, const kpar_job *job,

@@ -19,6 +19,17 @@ void kpar_cpu_open_versions(kpar_cpu_program *program, const kpar_plan *plan) {
   }
 }
 
+bool kpar_cpu_pack_versions(kpar_runtime *runtime, kpar_cpu_program *program, const kpar_plan *plan,
+                            kpar_error *error) {
+  const kpar_stats stats = runtime->stats; // they count what the script's launches need
+  bool packed = true;
+  for (int v = 0; packed && runtime->settings[KPAR_SETTING_PACK_INTO] && v < KPAR_SCHEDULES; v++)
+    if (program->guesses & KPAR_VARIATION(v))
+      packed = kpar_cpu_load_version(runtime, &program->versions[v], plan, (kpar_build){0}, error);
+  runtime->stats = stats;
+  return packed;
+}
+
 void kpar_cpu_close_versions(kpar_runtime *runtime, kpar_cpu_program *program) {
   kpar_tuner_close(program->tuner);
   kpar_cpu_drop_candidate(runtime, program, &program->forced);

@@ -46,6 +46,7 @@ struct kpar_runtime {
   char *settings[KPAR_SETTING_COUNT];
   bool defers_pack_upgrade; // the owner calls kpar_pack_upgrade itself, once its run has succeeded
   bool pack_awaits_upgrade;
+  bool must_pack_for_gpu, has_packed_for_gpu; // the owner compares them, once its run has succeeded
   // Set from a signal handler or another thread, it makes a launch or a compile in progress fail with "interrupted".
   // Whoever reports that failure clears it.
   atomic_bool interrupted;

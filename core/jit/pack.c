@@ -1,5 +1,7 @@
 #include "core/jit/pack.h"
 
+#include "core/jit/index.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <stdio.h>
@@ -154,4 +156,37 @@ bool kpar_pack_upgrade(kpar_runtime *runtime, kpar_error *error) {
   kpar_text_free(&m.text);
   if (done) kpar_runtime_log(runtime, "upgraded the pack %s from kparlua %s to " KPAR_VERSION, pack, m.version);
   return done;
+}
+
+static int count_entries(const char *pack, const char *target) {
+  kpar_path path;
+  DIR *folder = kpar_path_format(&path, "%s/%s", pack, target) ? opendir(path.text) : NULL;
+  if (!folder) return 0;
+  int count = 0;
+  for (const struct dirent *entry; (entry = readdir(folder));) count += kpar_entry_is_name(entry->d_name);
+  closedir(folder);
+  return count;
+}
+
+static void list_targets(const char *pack, kpar_text *text) {
+  struct dirent **names = NULL;
+  int count = scandir(pack, &names, NULL, versionsort);
+  for (int n = 0; n < count; n++) {
+    int entries = names[n]->d_name[0] == '.' ? 0 : count_entries(pack, names[n]->d_name);
+    if (entries) kpar_text_printf(text, "target %s: %d file%s\n", names[n]->d_name, entries, entries == 1 ? "" : "s");
+    free(names[n]);
+  }
+  free((void *)names);
+}
+
+bool kpar_pack_list(const char *pack, kpar_text *text, kpar_error *error) {
+  manifest m = {0};
+  bool read = read_manifest(pack, &m, error);
+  kpar_text_free(&m.text);
+  if (!read) return false;
+  kpar_text_printf(text, "made by kparlua %s%s\n", m.version,
+                   is_current(&m) ? "" : ", so it does not serve " KPAR_VERSION " (--pack upgrades it)");
+  list_targets(pack, text);
+  kpar_index_list(pack, m.version, text);
+  return !text->failed || kpar_fail_memory(error);
 }

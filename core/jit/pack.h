@@ -12,3 +12,6 @@ bool kpar_pack_put(kpar_runtime *runtime, const char *target, kpar_hash content,
                    kpar_error *error);
 // Hands that pack over to this version, by one rename, if it is another's and has been added to.
 bool kpar_pack_upgrade(kpar_runtime *runtime, kpar_error *error);
+
+// Adds a pack's version, its targets and its index, for people.
+bool kpar_pack_list(const char *pack, kpar_text *text, kpar_error *error);

@@ -1,7 +1,9 @@
 #include "core/launch/kernel.h"
 
 #include "core/base/traps.h"
+#include "core/launch/packed.h"
 #include "core/plan/explain.h"
+#include "core/plan/general.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -67,7 +69,7 @@ static bool emit(const kpar_space *space, const kpar_plan *plan, kpar_text *sour
   return !source->failed || kpar_fail_memory(error);
 }
 
-static kpar_program *compile(kpar_space *space, kpar_plan *plan, kpar_error *error) {
+kpar_program *kpar_kernel_compile(kpar_space *space, kpar_plan *plan, kpar_error *error) {
   kpar_text source = {0}, log = {0};
   kpar_program *program = NULL;
   if (emit(space, plan, &source, error))
@@ -78,13 +80,14 @@ static kpar_program *compile(kpar_space *space, kpar_plan *plan, kpar_error *err
   kpar_text_free(&log);
   if (!is_rejected || !plan->names_files) return program;
   plan->names_files = false; // a message is put in the script's terms by the numbers of its strings
-  return compile(space, plan, error);
+  return kpar_kernel_compile(space, plan, error);
 }
 
 void kpar_variant_release(kpar_variant *variant) {
   if (--variant->references > 0) return;
   if (variant->program) variant->backend->unload(variant->worker, variant->program);
-  if (variant->plan) kpar_plan_free(variant->plan);
+  if (variant->plan != variant->exact) kpar_plan_free(variant->plan);
+  if (variant->exact) kpar_plan_free(variant->exact);
   free(variant);
 }
 
@@ -117,10 +120,11 @@ static bool serves(const kpar_variant *variant, const kpar_request *request, kpa
                    kpar_shape *shape) {
   kpar_error ignored; // making a variant meets the same failure, and reports it
   const kpar_shape *fixed = &variant->plan->shape;
-  return kpar_plan_bind(variant->plan, request, bindings) &&
+  return kpar_plan_bind(variant->exact, request, bindings) &&
          kpar_plan_shape(variant->plan, bindings, request->policy, variant->space, shape, &ignored) &&
          shape->team_size == fixed->team_size && shape->vector_length == fixed->vector_length &&
-         memcmp(shape->size, fixed->size, sizeof shape->size) == 0;
+         memcmp(shape->size, fixed->size, sizeof shape->size) == 0 &&
+         (variant->plan == variant->exact || kpar_plan_widen_arguments(variant->plan, bindings));
 }
 
 kpar_variant *kpar_kernel_find(kpar_kernel *kernel, kpar_space *space, const kpar_request *request,
@@ -139,6 +143,15 @@ kpar_variant *kpar_kernel_find(kpar_kernel *kernel, kpar_space *space, const kpa
   return kernel->variants = variant;
 }
 
+static bool give_program(const kpar_first_launch *launch, kpar_error *error) {
+  kpar_variant *variant = launch->variant;
+  char *const *settings = variant->space->runtime->settings;
+  if (settings[KPAR_SETTING_PACK]) kpar_packed_log_miss(launch);
+  variant->program = kpar_kernel_compile(variant->worker, variant->plan, error);
+  if (!variant->program) return settings[KPAR_SETTING_PACK] && kpar_packed_stand_in(launch, error);
+  return !settings[KPAR_SETTING_PACK_INTO] || kpar_packed_complete(launch, error);
+}
+
 static kpar_variant *add(kpar_kernel *kernel, kpar_space *space, const kpar_request *request, kpar_bindings *bindings,
                          kpar_shape *shape, kpar_error *error) {
   kpar_variant *variant = malloc(sizeof *variant);
@@ -150,10 +163,10 @@ static kpar_variant *add(kpar_kernel *kernel, kpar_space *space, const kpar_requ
                             .backend = backend_for(space, request->check),
                             .references = 1,
                             .plan = make_fixed_plan(space, request, bindings, shape, error)};
+  variant->exact = variant->plan;
   bool is_moved = request->check && space->backend->memory;
   if (variant->plan) variant->worker = is_moved ? kpar_runtime_space(space->runtime, "openmp", error) : space;
-  if (variant->worker) variant->program = compile(variant->worker, variant->plan, error);
-  if (!variant->program) {
+  if (!variant->worker || !give_program(&(kpar_first_launch){variant, request, bindings}, error)) {
     drop(&variant);
     return NULL;
   }

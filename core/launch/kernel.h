@@ -12,7 +12,8 @@ typedef struct kpar_variant {
   kpar_space *space;
   kpar_space *worker;          // runs it: `space`, unless that is a GPU and the launch is checked
   const kpar_backend *backend; // the worker's, or the checker
-  kpar_plan *plan;
+  kpar_plan *exact;            // says which launches it serves
+  kpar_plan *plan;             // that runs: the same, unless a pack's general plan stands in for it
   kpar_program *program;
   int references; // the kernel's, and one for each launch that is kept
   bool includes_files;
@@ -35,6 +36,8 @@ kpar_variant *kpar_kernel_add(kpar_kernel *kernel, kpar_space *space, const kpar
 void kpar_kernel_recheck_includes(kpar_kernel *kernel);
 void kpar_kernel_clear(kpar_kernel *kernel);
 void kpar_variant_release(kpar_variant *variant);
+// An error that is the plan's own fault is `located`.
+kpar_program *kpar_kernel_compile(kpar_space *space, kpar_plan *plan, kpar_error *error);
 
 // Refuses what a plan cannot run with, of all that compiled code does not depend on. On the way it lays out the
 // scratch, as kpar_plan_scratch does.

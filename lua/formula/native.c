@@ -33,6 +33,13 @@ static int on_gpu(lua_State *L) {
   return 1;
 }
 
+static int packs(lua_State *L) {
+  const kpar_runtime *runtime = kpar_lua_runtime(L);
+  lua_pushstring(L, runtime->settings[KPAR_SETTING_PACK]);
+  lua_pushstring(L, runtime->settings[KPAR_SETTING_PACK_INTO]);
+  return 2;
+}
+
 static int unfilled(lua_State *L) {
   int64_t extent[KPAR_MAX_RANK];
   kpar_type type = kpar_lua_element_type(L, 1, "the type");
@@ -85,6 +92,7 @@ void kpar_formula_push_native(lua_State *L) {
                                        {"element_type", element_type},
                                        {"options", options},
                                        {"on_gpu", on_gpu},
+                                       {"packs", packs},
                                        {"unfilled", unfilled},
                                        {"memory", memory},
                                        {"window", window},

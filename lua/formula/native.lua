@@ -33,6 +33,10 @@ function native.options(options, ...) end
 ---@return boolean
 function native.on_gpu() end
 
+---@return string? loaded the pack that kernels are loaded from
+---@return string? made the pack that they are stored in
+function native.packs() end
+
 ---A new view, every element of which is about to be written.
 ---@param type string
 ---@param shape integer[]

@@ -5,6 +5,7 @@
 local kp = require "kpar"
 local native = require "lua.formula.native"
 local operations = require "lua.formula.operations"
+local rehearsal = require "lua.formula.rehearsal"
 local types = require "lua.formula.types"
 
 local format, concat = string.format, table.concat
@@ -18,6 +19,7 @@ local MAX_WORDS = 400 -- of a launch's 504, which leaves room for its indices an
 ---@field extent integer
 ---@field id integer
 ---@field loop? kpar.formula.Variable the loop that it follows, if it is not one
+---@field is_single? boolean whether to take its extent as 1, where that is not left to each array's shape
 
 ---@class kpar.formula.Index
 ---@field offset integer
@@ -46,6 +48,7 @@ local MAX_WORDS = 400 -- of a launch's 504, which leaves room for its indices an
 ---@field words integer that the arguments would take if the formulas yet to be lowered were views
 ---@field parts kpar.View[] formulas that had to be computed first
 ---@field names integer
+---@field round? kpar.formula.Round
 local Program = {}
 Program.__index = Program
 
@@ -63,19 +66,24 @@ end
 ---@return kpar.formula.Index
 function Program:variable(extent, text, loop)
   local variable = { extent = extent, text = text, id = #self.variables + 1, loop = loop }
+  if text and extent == 1 then variable.is_single = false end -- so that a roll or a take is the same at any extent
   self.variables[variable.id] = variable
   return { offset = 0, step = 1, variable = variable }
 end
 
 ---@param shape integer[]
 ---@param axis? integer from 1: a dimension that has a loop even if its extent is 1
+---@param round? kpar.formula.Round
 ---@return kpar.formula.Program
-function Program.new(shape, axis)
+function Program.new(shape, axis, round)
   local self = setmetatable({ args = {}, at = {}, loops = {}, variables = {}, forms = {}, steps = {}, known = {},
-    counted = {}, words = 0, parts = {}, names = 0 }, Program)
+    counted = {}, words = 0, parts = {}, names = 0, round = round }, Program)
   for d, extent in ipairs(shape) do
-    self.at[d] = (extent ~= 1 or d == axis) and self:variable(extent) or { offset = 0, step = 0 }
-    self.loops[#self.loops + 1] = self.at[d].variable
+    local is_single = rehearsal.choose(round, extent == 1)
+    self.at[d] = (not is_single or d == axis) and self:variable(extent) or { offset = 0, step = 0 }
+    local loop = self.at[d].variable
+    if loop and is_single ~= (extent == 1) then loop.is_single = is_single end
+    self.loops[#self.loops + 1] = loop
   end
   return self
 end
@@ -147,7 +155,12 @@ end
 ---@return kpar.formula.Index[]
 local function narrow(at, shape)
   local own = {}
-  for d, extent in ipairs(shape) do own[d] = extent == 1 and { offset = 0, step = 0 } or at[#at - #shape + d] end
+  for d, extent in ipairs(shape) do
+    local index = at[#at - #shape + d]
+    local is_single = index and index.variable and index.variable.is_single
+    if is_single == nil or not is_single and index.offset ~= 0 then is_single = extent == 1 end
+    own[d] = is_single and { offset = 0, step = 0 } or index
+  end
   return own
 end
 
@@ -238,11 +251,15 @@ end
 ---@param inner kpar.formula.Variable
 ---@return boolean merged
 function Program:merge(outer, inner)
+  local are_adjacent = true
   for _, form in ipairs(self.forms) do
-    if (form.factors[outer] or 0) ~= (form.factors[inner] or 0) * inner.extent then return false end
+    local across, along = form.factors[outer], form.factors[inner]
+    if (across == nil) ~= (along == nil) then return false end
+    are_adjacent = are_adjacent and (across or 0) == (along or 0) * inner.extent
   end
+  if not rehearsal.choose(self.round, are_adjacent) then return false end
   for _, form in ipairs(self.forms) do form.factors[outer] = nil end
-  inner.extent = inner.extent * outer.extent
+  if are_adjacent then inner.extent = inner.extent * outer.extent end -- or a window would leave its view
   return true
 end
 
@@ -254,7 +271,8 @@ function Program:spell(form, variables)
     local factor, d = form.factors[variable], #shape + 1
     if factor then
       shape[d], strides[d] = variable.extent, factor
-      terms[d] = (form.view or factor == 1) and variable.text or self:argument(factor).text .. " * " .. variable.text
+      local is_bare = form.view or rehearsal.choose(self.round, factor == 1)
+      terms[d] = is_bare and variable.text or self:argument(factor).text .. " * " .. variable.text
     end
   end
   if form.view then

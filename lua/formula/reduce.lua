@@ -2,6 +2,7 @@
 local kp = require "kpar"
 local native = require "lua.formula.native"
 local Program = require "lua.formula.program"
+local rehearsal = require "lua.formula.rehearsal"
 local store = require "lua.formula.store"
 local types = require "lua.formula.types"
 
@@ -96,14 +97,17 @@ local flat_kernels = setmetatable({}, { __mode = "v" })
 
 ---@param fold kpar.formula.Fold
 ---@param signature string
----@return kpar.Kernel
-local function flat_kernel(fold, signature)
+---@param count integer
+---@param args table
+---@return kpar.Kernel?
+local function flat_kernel(fold, signature, count, args)
   local kernel = flat_kernels[fold.name .. signature]
   if kernel then return kernel end
   local program, value = Program.decode(signature)
   local _, _, body = program:launch(join(fold, value, { text = "i0" }))
   body.reduce = fold.reducer
   kernel = kp.kernel(body)
+  if not rehearsal.is_at_hand(count, args, kernel) then return nil end
   flat_kernels[fold.name .. signature] = kernel
   return kernel
 end
@@ -118,18 +122,20 @@ local function fold_program(fold, program, value, place, options)
   program:arrange()
   local policy, args, body = program:launch(join(fold, value, place))
   body.reduce = fold.reducer
-  return kp.parallel_reduce(policy, args, body, options)
+  return rehearsal.launch(program.round, kp.parallel_reduce, policy, args, body, options)
 end
 
+---@param round? kpar.formula.Round
 ---@param fold kpar.formula.Fold
 ---@param array kpar.View|kpar.Formula
 ---@param options? kpar.ReduceOptions
 ---@return any total
 ---@return integer? at
-local function whole(fold, array, options)
+local function whole(round, fold, array, options)
   local args, count, signature = native.flatten(array)
-  if args then return kp.parallel_reduce(count, args, flat_kernel(fold, signature), options) end
-  local program <close> = Program.new(array.shape)
+  local kernel = args and flat_kernel(fold, signature, count, args)
+  if args and kernel then return rehearsal.launch(round, kp.parallel_reduce, count, args, kernel, options) end
+  local program <close> = Program.new(array.shape, nil, round)
   local value = program:compute(array)
   local place = fold.locates and program:position(program.at, array.shape) or nil
   return fold_program(fold, program, value, place, options)
@@ -173,7 +179,7 @@ local function launch_strips(program, axis, run, is_single, write)
   end
   local values, count = program:unravel("job", outer)
   local steps, header = program:code()
-  kp.parallel_for(count, program.args,
+  rehearsal.launch(program.round, kp.parallel_for, count, program.args,
     { index = "job", header = header, Program.declare(values) .. write(each_line, steps) })
 end
 
@@ -191,8 +197,9 @@ local function launch_rows(program, axis, run, fold, update, save)
   local lets = {}
   for v, value in ipairs(values) do lets[v] = kp.let(value[1], value[2]) end
   program.args.jobs = count
-  kp.parallel_for(kp.team { (count + ROWS_IN_TEAM - 1) // ROWS_IN_TEAM, team_size = ROWS_IN_TEAM, vector_length = 32 },
-    program.args, { header = header,
+  local teams = kp.team { (count + ROWS_IN_TEAM - 1) // ROWS_IN_TEAM, team_size = ROWS_IN_TEAM, vector_length = 32 }
+  rehearsal.launch(program.round, kp.parallel_for, teams, program.args,
+    { header = header,
       kp.team_thread_range("row", "team_size") {
         kp.let("job", "league_rank * team_size + row"),
         kp.when "job < jobs" {
@@ -210,19 +217,21 @@ end
 ---@return boolean
 local function is_along_rows(program, axis)
   program:sort_loops()
-  return program.loops[#program.loops] == axis and (axis.extent >= MIN_ROW or #program.loops == 1)
+  return program.loops[#program.loops] == axis and
+    (#program.loops == 1 or rehearsal.choose(program.round, axis.extent >= MIN_ROW))
 end
 
 ---Reduces each run of an axis.
+---@param round? kpar.formula.Round
 ---@param fold kpar.formula.Fold
 ---@param array kpar.View|kpar.Formula
 ---@param places? kpar.View where the array's elements were found, if in an earlier round
 ---@param axis integer
 ---@return kpar.View totals
 ---@return kpar.View? places
-local function reduce_runs(fold, array, places, axis)
+local function reduce_runs(round, fold, array, places, axis)
   local shape = array.shape
-  local program <close> = Program.new(shape, axis)
+  local program <close> = Program.new(shape, axis, round)
   local along = program.at[axis].variable --[[@as kpar.formula.Variable]]
   local value, place = program:compute(array), places and program:compute(places) or along
   local by_rows = is_along_rows(program, along)
@@ -250,35 +259,71 @@ local function reduce_runs(fold, array, places, axis)
   return totals, found
 end
 
+---The fold of a fold's runs.
+---@param fold kpar.formula.Fold
+---@return kpar.formula.Fold
+local function next_fold(fold)
+  return fold_of(fold.name, (fold.name == "sum" or fold.name == "mean") and WIDER[fold.type] or fold.type)
+end
+
 ---@param fold kpar.formula.Fold
 ---@param array kpar.View|kpar.Formula
 ---@param axis integer
 ---@return kpar.View # with the axis still there, of extent 1
 local function along_axis(fold, array, axis)
-  local totals, places = reduce_runs(fold, array, nil, axis)
+  local totals, places = rehearsal.perform(reduce_runs, fold, array, nil, axis)
+  if select(2, native.packs()) then -- a longer axis would have a second fold, and a third that may read wider totals
+    local second = next_fold(fold)
+    rehearsal.rehearse(reduce_runs, second, totals, places, axis)
+    rehearsal.rehearse(reduce_runs, next_fold(second), native.unfilled(second.type, totals.shape), places, axis)
+  end
   while totals:extent(axis - 1) > 1 do
     local earlier <close> = totals
-    local widens = fold.name == "sum" or fold.name == "mean"
-    fold = fold_of(fold.name, widens and WIDER[fold.type] or fold.type)
-    totals, places = reduce_runs(fold, earlier, places, axis)
+    fold = next_fold(fold)
+    totals, places = reduce_runs(nil, fold, earlier, places, axis)
   end
   return places or totals
 end
 
 -- Keeping places slows the lanes, so a long vector is first searched for its best run, and only that for the place.
+---@param round? kpar.formula.Round
 ---@param fold kpar.formula.Fold
 ---@param array kpar.View|kpar.Formula
 ---@param options? kpar.ReduceOptions
 ---@return any total
 ---@return integer? at
-local function locate_in_runs(fold, array, options)
-  local bests <close> = reduce_runs(fold_of(string.sub(fold.name, 4), array.type), array, nil, 1)
+local function locate_in_runs(round, fold, array, options)
+  local bests <close> = reduce_runs(round, fold_of(string.sub(fold.name, 4), array.type), array, nil, 1)
   local run <close> = kp.view("i64", 1)
-  whole(fold_of(fold.name, bests.type), bests, { into = { kp.view(bests.type, 1), run } })
+  whole(round, fold_of(fold.name, bests.type), bests, { into = { kp.view(bests.type, 1), run } })
   local program <close> = Program.new { ROW_RUN }
+  program.round = round
   local place = program:step({ type = "i64", code = format("min($1 * %d + $2, $3 - 1)", ROW_RUN) },
     { program:compute(run), program:position(program.at, { ROW_RUN }), program:argument(#array) })
   return fold_program(fold, program, program:compute(array, { program:variable(#array, place.text) }), place, options)
+end
+
+---@param round? kpar.formula.Round
+---@param fold kpar.formula.Fold
+---@param array kpar.View|kpar.Formula
+---@param options? kpar.ReduceOptions
+---@return any total
+---@return integer? at
+local function reduce_all(round, fold, array, options)
+  local by_runs = fold.locates and array.rank == 1 and rehearsal.choose(round, #array > MIN_RUNS * ROW_RUN)
+  return (by_runs and locate_in_runs or whole)(round, fold, array, options)
+end
+
+---@param name string
+---@param totals kpar.View
+---@param type string of the result
+---@param count integer of the elements in each total
+---@param into? kpar.View
+---@return kpar.View
+local function deliver(name, totals, type, count, into)
+  if name ~= "mean" and totals.type == type and not into then return totals end
+  local result = (name == "mean" and totals / count or totals):astype(type)
+  return store.assign(into or totals.type == type and totals or kp.view(type, totals.shape), result)
 end
 
 ---@param fold kpar.formula.Fold
@@ -300,9 +345,8 @@ function reduce.reduce(name, array, axis, into)
   if count == 0 and string.find(name, "m[ia][nx]$") then
     types.fail("%s of nothing: the shape is %s", name, types.shape_text(shape))
   end
-  local reduce_all = fold.locates and #shape == 1 and count > MIN_RUNS * ROW_RUN and locate_in_runs or whole
   if not axis and not into then
-    local total, at = reduce_all(fold, array)
+    local total, at = rehearsal.perform(reduce_all, fold, array)
     if type == "bool" then return total ~= 0 end
     return at or name == "mean" and total / count or total
   end
@@ -312,21 +356,25 @@ function reduce.reduce(name, array, axis, into)
     totals = along_axis(fold, array, axis):reshape(shape[1] and shape or 1)
   else
     local results = { kp.view(fold.type, 1), fold.locates and kp.view("i64", 1) or nil }
-    reduce_all(fold, array, { into = results })
+    rehearsal.perform(reduce_all, fold, array, { into = results })
     totals = results[2] or results[1]
   end
-  if name ~= "mean" and totals.type == type and not into then return totals end
-  local result = (name == "mean" and totals / count or totals):astype(type)
-  return store.assign(into or totals.type == type and totals or kp.view(type, totals.shape), result)
+  local result = deliver(name, totals, type, count, into)
+  if axis and next_fold(fold).type ~= fold.type and select(2, native.packs()) then -- as at another length of the axis
+    local other <close> = kp.view(totals.type == fold.type and next_fold(fold).type or fold.type, totals.shape)
+    deliver(name, other, type, count, into and kp.view(into.type, into.shape))
+  end
+  return result
 end
 
+---@param round? kpar.formula.Round
+---@param fold kpar.formula.Fold
+---@param result kpar.View
 ---@param array kpar.View|kpar.Formula
 ---@param axis integer from 1
----@return kpar.View
-function reduce.cumsum(array, axis)
-  local fold, shape = fold_of("sum", array.type), array.shape
-  local result = native.unfilled(fold.type, shape)
-  local program <close> = Program.new(shape, axis)
+local function accumulate(round, fold, result, array, axis)
+  local shape = array.shape
+  local program <close> = Program.new(shape, axis, round)
   local along = program.at[axis].variable --[[@as kpar.formula.Variable]]
   local value, element = program:compute(array), program:element(result, program.at)
   local is_single = is_along_rows(program, along) or native.on_gpu()
@@ -334,8 +382,7 @@ function reduce.cumsum(array, axis)
   if #program.loops == 1 then
     local policy, args, body = program:launch(format("%s\nif (final) %s = total;", join(fold, value), element.text))
     body.scan = fold.reducer
-    kp.parallel_scan(policy, args, body, { into = kp.view(fold.type, 1) })
-    return result
+    return rehearsal.launch(round, kp.parallel_scan, policy, args, body, { into = kp.view(fold.type, 1) })
   end
   program.args.length = shape[axis]
   launch_strips(program, along, nil, is_single, function(each_line, steps)
@@ -346,6 +393,15 @@ function reduce.cumsum(array, axis)
     return format("%s %s {\n%s total = 0;\nif (before >= 0) total = %s;\n%s\n}", each, each_line, fold.type, earlier,
       update)
   end)
+end
+
+---@param array kpar.View|kpar.Formula
+---@param axis integer from 1
+---@return kpar.View
+function reduce.cumsum(array, axis)
+  local fold = fold_of("sum", array.type)
+  local result = native.unfilled(fold.type, array.shape)
+  rehearsal.perform(accumulate, fold, result, array, axis)
   return result
 end
 

@@ -2,6 +2,7 @@
 local kp = require "kpar"
 local native = require "lua.formula.native"
 local Program = require "lua.formula.program"
+local rehearsal = require "lua.formula.rehearsal"
 local types = require "lua.formula.types"
 
 local fail, format, flatten, parallel_for = types.fail, string.format, native.flatten, kp.parallel_for
@@ -47,27 +48,31 @@ local function is_read_elsewhere(program, element)
   return false
 end
 
+---@param round? kpar.formula.Round
 ---@param target kpar.View
 ---@param source kpar.formula.Operand
 ---@param at? kpar.formula.Index[] of the source, if only one element is wanted
-local function assign_any(target, source, at)
-  local program <close> = Program.new(target.shape)
+local function assign_any(round, target, source, at)
+  local program <close> = Program.new(target.shape, nil, round)
   local element = program:element(target, program.at)
   local value = program:compute(source, at)
   program:arrange()
-  if is_read_elsewhere(program, element) then
+  if not round and is_read_elsewhere(program, element) then
     local staged <close> = store.copy(source)
-    assign_any(target, staged)
+    rehearsal.perform(assign_any, target, staged)
   else
-    parallel_for(program:launch(format("%s = %s;", element.text, value.text)))
+    rehearsal.launch(round, parallel_for, program:launch(format("%s = %s;", element.text, value.text)))
   end
 end
 
 ---@param signature string
----@return kpar.Kernel
-local function make_flat_kernel(signature)
+---@param count integer
+---@param args table
+---@return kpar.Kernel?
+local function make_flat_kernel(signature, count, args)
   local program, value = Program.decode(signature)
   local kernel = kp.kernel((select(3, program:launch(format("v1(i0) = %s;", value.text)))))
+  if not rehearsal.is_at_hand(count, args, kernel) then return nil end
   flat_kernels[signature] = kernel
   return kernel
 end
@@ -79,10 +84,12 @@ function store.assign(target, source)
   local args, count, signature = flatten(source, target or false)
   local kernel = args and flat_kernels[signature]
   if not kernel then check_assignment(target, source) end
-  if args then
-    parallel_for(count, args, kernel or make_flat_kernel(signature))
+  if not kernel and #target == 0 and native.packs() then return target end -- empty slices may seem to be the same one
+  kernel = kernel or args and make_flat_kernel(signature, count, args)
+  if args and kernel then
+    parallel_for(count, args, kernel)
   else
-    assign_any(target, source)
+    rehearsal.perform(assign_any, target, source)
   end
   return target
 end
@@ -92,7 +99,7 @@ end
 ---@return any
 function store.element(formula, at)
   local element <close> = kp.view(formula.type, 1)
-  assign_any(element, formula, at)
+  assign_any(nil, element, formula, at)
   return element[0]
 end
 
@@ -101,6 +108,27 @@ end
 ---@param type? string
 ---@return kpar.View
 function store.copy(array, type) return native.unfilled(type or array.type, array.shape):assign(array) end
+
+---@param round? kpar.formula.Round
+---@param result kpar.View
+---@param array kpar.View|kpar.Formula
+---@param indices kpar.View|kpar.Formula
+---@param axis integer from 1
+local function gather(round, result, array, indices, axis)
+  local own, inserted, shape = array.shape, indices.shape, result.shape
+  local program <close> = Program.new(shape, nil, round)
+  local element = program:element(result, program.at)
+  local index = program:compute(indices, table.move(program.at, axis, axis + #inserted - 1, 1, {}))
+  local checked = program:step({ type = "i64", code = "$1; { const i64 index = $1, length = $2;\n" ..
+    "assert(index >= 0 && index < length); }" }, { index, program:argument(own[axis]) })
+  local at = table.move(program.at, 1, axis - 1, 1, {})
+  at[axis] = program:variable(own[axis], checked.text)
+  local value = program:compute(array, table.move(program.at, axis + #inserted, #shape, axis + 1, at))
+  program:arrange()
+  local policy, args, body = program:launch(format("%s = %s;", element.text, value.text))
+  body.name = "take"
+  rehearsal.launch(round, parallel_for, policy, args, body)
+end
 
 ---@param array kpar.View|kpar.Formula
 ---@param indices kpar.View|kpar.Formula
@@ -112,18 +140,7 @@ function store.take(array, indices, axis)
   table.move(inserted, 1, #inserted, axis, shape)
   table.move(own, axis + 1, #own, #shape + 1, shape)
   local result = native.unfilled(array.type, shape)
-  local program <close> = Program.new(shape)
-  local element = program:element(result, program.at)
-  local index = program:compute(indices, table.move(program.at, axis, axis + #inserted - 1, 1, {}))
-  local checked = program:step({ type = "i64", code = "$1; { const i64 index = $1, length = $2;\n" ..
-    "assert(index >= 0 && index < length); }" }, { index, program:argument(own[axis]) })
-  local at = table.move(program.at, 1, axis - 1, 1, {})
-  at[axis] = program:variable(own[axis], checked.text)
-  local value = program:compute(array, table.move(program.at, axis + #inserted, #shape, axis + 1, at))
-  program:arrange()
-  local policy, args, body = program:launch(format("%s = %s;", element.text, value.text))
-  body.name = "take"
-  parallel_for(policy, args, body)
+  rehearsal.perform(gather, result, array, indices, axis)
   return result
 end
 

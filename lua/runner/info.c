@@ -1,7 +1,7 @@
 // What the runner says about itself and this machine.
 #include "lua/runner/runner.h"
 
-#include "core/jit/cache.h"
+#include "core/jit/pack.h"
 
 #include <string.h>
 
@@ -53,3 +53,11 @@ static void print_outcome(lua_State *L, kpar_runtime *runtime, bool (*act)(kpar_
 void kpar_runner_print_cache(lua_State *L, kpar_runtime *runtime) { print_outcome(L, runtime, kpar_cache_describe); }
 
 void kpar_runner_clear_cache(lua_State *L, kpar_runtime *runtime) { print_outcome(L, runtime, kpar_cache_clear); }
+
+void kpar_runner_print_pack(lua_State *L, const char *pack) {
+  kpar_text text = {0};
+  kpar_error error;
+  bool listed = kpar_pack_list(pack, &text, &error);
+  print_lines(L, "", &text);
+  if (!listed) kpar_lua_raise(L, &error);
+}

@@ -13,6 +13,16 @@ static void report(const char *message) {
   fprintf(stderr, "kparlua: %s\n", message);
 }
 
+static bool finish_pack(kpar_runtime *runtime, kpar_error *error) {
+  const char *pack = runtime->settings[KPAR_SETTING_PACK_INTO];
+  if (pack && runtime->must_pack_for_gpu && !runtime->has_packed_for_gpu)
+    return kpar_fail(error,
+                     "the pack %s got no code for %s, since no kernel was compiled for a GPU: add --space cudasim "
+                     "or --space cuda, without --check",
+                     pack, runtime->settings[KPAR_SETTING_GPU_ARCHS]);
+  return kpar_pack_upgrade(runtime, error);
+}
+
 // The end of every run. Waits for the launches, since one of them may yet fail.
 static bool finish(kpar_runtime *runtime, bool succeeded) {
   kpar_error error;
@@ -21,9 +31,9 @@ static bool finish(kpar_runtime *runtime, bool succeeded) {
   if (!fenced) report(error.message);
   bool ended = kpar_runner_end_profile(runtime, &error);
   if (!ended) report(error.message);
-  bool upgraded = !succeeded || !fenced || kpar_pack_upgrade(runtime, &error);
-  if (!upgraded) report(error.message);
-  return fenced && ended && upgraded;
+  bool packed = !succeeded || !fenced || finish_pack(runtime, &error);
+  if (!packed) report(error.message);
+  return fenced && ended && packed;
 }
 
 // Stands in for os.exit, which is its upvalue.

@@ -65,6 +65,11 @@ static void choose_space(const option_use *use) {
   use->runner->names_space = true;
 }
 
+static void choose_architectures(const option_use *use) {
+  store_setting(use);
+  use->runner->runtime->must_pack_for_gpu = true;
+}
+
 static void start_pack(const option_use *use) {
   const char *ending = strrchr(use->value, '.');
   if (ending && strcmp(ending, ".lua") == 0)
@@ -102,6 +107,8 @@ static void print_cache(const option_use *use) { kpar_runner_print_cache(use->L,
 
 static void clear_cache(const option_use *use) { kpar_runner_clear_cache(use->L, use->runner->runtime); }
 
+static void print_pack(const option_use *use) { kpar_runner_print_pack(use->L, use->value); }
+
 static void print_help(const option_use *use);
 
 static const option options[] = {
@@ -120,9 +127,11 @@ static const option options[] = {
      .setting = KPAR_SETTING_DEBUG_INFO},
     {"--pack", "DIR", "store every kernel of this run in DIR, for KPAR_PACK", start_pack,
      .setting = KPAR_SETTING_PACK_INTO},
+    {"--pack-list", "DIR", "list the targets and kernels of the pack in DIR", print_pack, KPAR_OPTION_ACTION,
+     .is_work = true},
     {"--cpu-level", "LEVEL", "compile for a CPU level such as x86-64-v3, not for this CPU", store_setting,
      .setting = KPAR_SETTING_CPU},
-    {"--gpu-archs", "LIST", "compile for GPU architectures such as sm_75,sm_90", store_setting,
+    {"--gpu-archs", "LIST", "compile for GPU architectures such as sm_75,sm_90", choose_architectures,
      .setting = KPAR_SETTING_GPU_ARCHS},
     {"--info", NULL, "describe the spaces, the compiler and the cache", print_info, KPAR_OPTION_ACTION,
      .is_work = true},

@@ -42,6 +42,7 @@ void kpar_runner_print_version(void);
 void kpar_runner_print_info(lua_State *L, kpar_runtime *runtime);
 void kpar_runner_print_cache(lua_State *L, kpar_runtime *runtime);
 void kpar_runner_clear_cache(lua_State *L, kpar_runtime *runtime);
+void kpar_runner_print_pack(lua_State *L, const char *pack);
 
 void kpar_runner_start_profile(lua_State *L, kpar_runtime *runtime);
 void kpar_runner_start_trace(lua_State *L, kpar_runtime *runtime, const char *path);

@@ -11,12 +11,19 @@ describe("a pack", function()
       TMPDIR = "/dev/null" }
   end)
 
-  it("serves kp.sort whatever the keys were", function()
+  it("serves kp.sort whatever the keys and their number", function()
     local sort = 'local v = kp.from("i32", { %d, 2, 2 }) kp.sort(v, v:clone()) print(v[2])'
     assert.same({ "2\n", 0 }, { support.kparlua({ "--pack", pack, "-e", sort:format(2) }, { env = warm }) })
     for _, key in ipairs { 3, 300 } do
       assert.same({ key .. "\n", 0 }, { support.kparlua({ "-e", sort:format(key) }, { env = bare }) })
     end
+    local sizes = [[for _, n in ipairs { 100, 65537, 300000 } do
+      local v = kp.view("i32", n)
+      v[0] = n
+      kp.sort(v, v:clone())
+      assert(v[n - 1] == n)
+    end]]
+    assert.same({ "", 0 }, { support.kparlua({ "--space=openmp", "--threads=2", "-e", sizes }, { env = bare }) })
   end)
 
   local function try_to_pack(level, ...)
@@ -27,8 +34,9 @@ describe("a pack", function()
   local function make(level, ...)
     local output, status = try_to_pack(level, ...)
     assert.equal(0, status, output)
-    local names = support.list(pack)
-    return pack .. "/" .. (names[#names] == "kparlua-pack.txt" and names[#names - 1] or names[#names])
+    local last
+    for _, name in ipairs(support.list(pack)) do last = name:find "^k" and last or name end
+    return pack .. "/" .. last
   end
 
   local function falls_back(...)
@@ -61,7 +69,7 @@ describe("a pack", function()
   it("can be made for a level whether or not this CPU has it", function()
     if not jit.on_x86 then return pending "needs x86-64" end
     assert.equal(pack .. "/x86-64-v4", make("x86-64-v4", 1))
-    assert.equal(1, #support.list(pack .. "/x86-64-v4"))
+    assert.is_true(#support.list(pack .. "/x86-64-v4") > 0)
   end)
 
   it("made natively serves a CPU with more features, but not one with fewer", function()
@@ -96,12 +104,42 @@ describe("a pack", function()
     falls_back "this kernel is not in the pack"
   end)
 
+  it("names the kernel and each argument that it has otherwise", function()
+    local script = [[kp.parallel_for(1, { x = kp.view(%q, 1), a = %s, N = kp.const(%d) },
+      { name = "halve", "x(i) = a / N;" })]]
+    assert.same({ "", 0 }, { support.kparlua({ "--pack", pack, "-e", script:format("f64", "1", 2) }, { env = warm }) })
+    local function miss(...) return (support.kparlua({ "-e", script:format(...) }, { env = bare })) end
+    support.contains(miss("f64", "1.0", 2), "in kernel 'halve': the argument 'a' is f64, and was packed as i64: this")
+    support.contains(miss("f32", "1", 3), "'x' is a view of f32 and rank 1, and was packed as a view of f64 and rank 1",
+      "'N' is the i64 constant 3, and was packed as the i64 constant 2")
+    support.contains(support.kparlua({ "--check", "-e", script:format("f64", "1", 2) }, { env = bare }),
+      "checking is all, and was packed as absent")
+  end)
+
+  it("is listed, whichever version made it", function()
+    make(jit.lowest_level, 1)
+    support.contains(support.kparlua { "--pack-list", pack }, "target " .. jit.lowest_level .. ": ",
+      "\nkernel at (command line):2\n  the space: a CPU\n  the launch: parallel_reduce\n")
+    support.write(manifest, "format 1\nkparlua 0.1.0\n")
+    support.contains(support.kparlua { "--pack-list", pack }, "made by kparlua 0.1.0, so it does not serve", "target ")
+    local output, status = support.kparlua { "--pack-list", pack .. "/none" }
+    assert.equal(1, status)
+    support.contains(output, "is not a pack")
+  end)
+
+  it("that is asked for GPU code and gets none is an error", function()
+    local output, status = support.kparlua({ "--pack", pack, "--gpu-archs=sm_80", "-e", jit.script(1) }, { env = warm })
+    assert.equal(1, status)
+    support.contains(output, "got no code for sm_80", "--space cudasim")
+  end)
+
   it("falls back when it is absent", function() falls_back "is not a pack" end)
 
   it("falls back when a file is damaged", function()
     local folder = make("native", 1)
-    local path = folder .. "/" .. support.list(folder)[1]
-    support.write(path, support.read(path):sub(1, 3000))
+    for _, name in ipairs(support.list(folder)) do
+      support.write(folder .. "/" .. name, support.read(folder .. "/" .. name):sub(1, 3000))
+    end
     falls_back "is damaged"
   end)
 

@@ -158,8 +158,11 @@ describe("what the tuner has found", function()
     local env, fresh, remembered = pretending "values=0.5 narrow=2", support.temp_dir(), support.temp_dir()
     prints("true", env, "blur(900) print(kp.stats().tuned > 1)", "--pack", fresh)
     prints("values", env, "print(last(1):match 'values')", "--pack", remembered)
+    local untuned = support.temp_dir()
+    prints("plain", pretending "", "print(last(1))", "--pack", untuned)
+    local function count_files(pack) return tonumber(support.kparlua { "--pack-list", pack }:match ": (%d+) files") end
     for _, pack in ipairs { fresh, remembered } do
-      assert.equal(3, #support.list(pack .. "/" .. support.list(pack)[2]))
+      assert.equal(count_files(untuned) + 2, count_files(pack)) -- the winner and its note
       prints("300\t0", pretending("", jit.environment { KPAR_PACK = pack, KPAR_CC = "/missing" }),
         "print(blur(300).values, kp.stats().tuned)")
     end

@@ -40,7 +40,7 @@ describe("a pack made at one size", function()
     local words = { "--pack", pack, ... }
     table.move({ script, size }, 1, 2, #words + 1, words)
     run(warm, table.unpack(words))
-    return script, jit.environment { KPAR_SPACE = "openmp", KPAR_PACK = pack, KPAR_CC = "none", KPAR_CXX = "none" }
+    return script, jit.environment { KPAR_SPACE = "openmp", KPAR_PACK = pack, KPAR_CC = "none", KPAR_CXX = "false" }
   end
 
   local function serves(code, size, ...)
@@ -96,9 +96,9 @@ describe("a pack made at one size", function()
     local script, bare = make([[return kp.parallel_reduce(kp.team { 2, vector_length = 32 }, { k = k }, {
       kp.scratch("s", "f64", { "team_size", "k" }), kp.team_thread_range("t", 2) "s(team_rank, 0) = t;",
       "acc += team_size;" })]], "1, 1, 1", "--space=cudasim")
-    local expected = run(warm, "--space=cudasim", script, "1, 1, 1", "1, 1, 5000")
+    local expected = run(warm, "--space=cudasim", script, "1, 1, 1", "1, 1, 20000")
     assert.matches("\t0x1p%+2\n.*\t0x1p%+1\n", expected)
-    assert.equal(expected, run(bare, "--space=cudasim", script, "1, 1, 1", "1, 1, 5000"))
+    assert.equal(expected, run(bare, "--space=cudasim", script, "1, 1, 1", "1, 1, 20000"))
   end)
 
   local formulas = { "k * A + row", "A:sum { axis = 1 }",

@@ -113,7 +113,7 @@ check_git_url() {
   cp /usr/include/lua5.4/*.h lua
   sed -i 's/extern "C"/extern/' lua/luaconf.h
   cmake -S "$root/spec/project/host" -B fetched "${own_lua[@]}" -DKPARLUA_GIT="file://$work/repository" \
-    -DKPAR_LUA_CXX=ON -DKPAR_PNG=OFF
+    -DKPAR_LUA_CXX=ON -DKPAR_PNG=OFF -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG=-O0 # which is quick to compile
   objcopy --redefine-syms=<(cut -d' ' -f3- fetched/_deps/kparlua-build/cxx_lua/names.h) \
     "$(cc -print-file-name=liblua5.4-c++.a)" lua/liblua.a
   if nm lua/liblua.a | grep -P ' T lua(L|open)?_'; then return 1; fi

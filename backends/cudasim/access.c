@@ -44,6 +44,7 @@ static bool in_kernel(const kpar_sim_machine *machine, const void *address, size
 static void fail_outside(kpar_sim_machine *machine, const void *address, size_t bytes, kp_sim_use use) {
   kp_sim_block *block = &machine->block;
   kpar_sim_range near = kpar_sim_heap_find(machine->heap, address);
+  if (near.start && !near.bytes) kpar_sim_fail(block, "%s %zu bytes of memory that has been freed", verbs[use], bytes);
   if (near.start)
     kpar_sim_fail(block, "%s %zu bytes at offset %td of an allocation of %zu bytes", verbs[use], bytes,
                   (intptr_t)address - (intptr_t)near.start, near.bytes);

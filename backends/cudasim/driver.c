@@ -300,8 +300,8 @@ static kpar_cu_result launch(kpar_cu_function function, unsigned x, unsigned y, 
       !between(1, threads, max_threads(function)) || !between(0, shared_bytes, function->shared_bytes) || height != 1 ||
       depth != 1 || extra)
     return KPAR_CUDA_ERROR_INVALID_VALUE;
-  const kpar_sim_launch shape = {NULL,           function->kernel,         {x, y, z}, threads, shared_bytes,
-                                 function->code, current->runtime->running};
+  const kpar_sim_launch shape = {function->kernel, {x, y, z},      threads,
+                                 shared_bytes,     function->code, current->runtime->running};
   return enqueue(current, stream, &shape, parameters[0]);
 }
 

@@ -13,7 +13,6 @@
 enum { KPAR_SIM_THREADS = 1024, KPAR_SIM_SHARED_BYTES = 227 << 10 };
 
 typedef struct kpar_sim_launch {
-  struct kpar_sim_launch *next;
   const kp_sim_kernel *kernel;
   kp_sim_index grid;
   unsigned threads, shared_bytes;

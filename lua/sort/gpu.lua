@@ -248,8 +248,8 @@ return function(keys, values, keys_have_gaps, values_have_gaps, key_bytes, value
   local packed_keys <close> = keys_have_gaps and kp.view(keys.type, n) or nil
   local packed_values <close> = values_have_gaps and values and kp.view(values.type, n) or nil
   if packed_keys then kp.parallel_for(n, { to = packed_keys, from = keys }, assign) end
-  if packed_values then kp.parallel_for(n, { to = packed_values, from = values }, assign) end
+  if values and packed_values then kp.parallel_for(n, { to = packed_values, from = values }, assign) end
   sort(packed_keys or keys, packed_values or values, key_bytes, value_bytes)
   if packed_keys then kp.parallel_for(n, { to = keys, from = packed_keys }, assign) end
-  if packed_values then kp.parallel_for(n, { to = values, from = packed_values }, assign) end
+  if values and packed_values then kp.parallel_for(n, { to = values, from = packed_values }, assign) end
 end

@@ -29,7 +29,8 @@ describe("the pool", function()
     assert.equal(want, mocked(steps, { MOCK_MEMORY = 1 << 20 }))
     assert.equal(want, mocked(steps, { KPAR_GPU_POOL = "256k" }))
     assert.equal("3 allocations, 0 bytes idle\n", mocked("alloc 8  alloc 8  pool", { KPAR_GPU_POOL = "0" }))
-    contains(mocked("alloc 8", { KPAR_GPU_POOL = "half" }), "KPAR_GPU_POOL must be a size such as 500M or 0, not 'half'")
+    contains(mocked("alloc 8", { KPAR_GPU_POOL = "half" }),
+      "KPAR_GPU_POOL must be a size such as 500M or 0, not 'half'")
   end)
 
   it("makes room for the last byte of the GPU's memory", function()
@@ -55,7 +56,7 @@ describe("the pool", function()
 
   it("hides from the simulator no overrun, use after release, or read of what nothing has written", function()
     contains(simulated "alloc 512  renew 28  launch good 1 1 1 8 0  sync", "at offset 28 of an allocation of 28 bytes")
-    contains(simulated "renew 0  launch good 1 1 1 1 0  sync", "writes 4 bytes", "of an allocation of 0 bytes")
+    contains(simulated "renew 0  launch good 1 1 1 1 0  sync", "writes 4 bytes of memory that has been freed")
     contains(simulated "renew 28  fill i32 0 8  sync", "a copy or a fill reaches outside every allocation")
     assert.equal("-1 -1\n1 allocations, 0 bytes idle\n", simulated "launch good 1 1 1 8 0  renew 16384  print 2  pool")
   end)
@@ -82,7 +83,8 @@ describe("a host's stream", function()
   end)
 
   it("starts once the last one's work is done, which the simulator would miss", function()
-    assert.equal("7\n1\n", simulated "launch flag 1 1 1 1 0  stream 64  mapped  launch good 1 1 1 1 0  stream 0  print 1")
+    assert.equal("7\n1\n",
+      simulated "launch flag 1 1 1 1 0  stream 64  mapped  launch good 1 1 1 1 0  stream 0  print 1")
     contains(simulated "launch flag 1 1 1 1 0  stray 64  fill i32 0 1  sync", "two streams have work")
   end)
 

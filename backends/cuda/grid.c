@@ -13,12 +13,12 @@ enum {
 };
 
 // No less than the size of kp_results, times how many of those a block needs, and its work items' carries.
-static int64_t result_bytes_of(const kpar_plan *plan, int threads) {
+static int64_t result_bytes_of(const kpar_gpu_program *program, int threads) {
   int64_t bytes = 0, carries = 0, copies = 1;
-  for (const kpar_reduction *reduction = plan->root.reductions; reduction; reduction = reduction->next) {
+  KPAR_FOR_EACH_RESULT(reduction, program->plan) {
     for (int f = 0; f < reduction->field_count; f++)
       bytes += kpar_round_up(kpar_max(reduction->length, 1) * (int64_t)kpar_type_size(reduction->fields[f].type), 8);
-    if (!kpar_gpu_is_in_workspace(reduction)) continue;
+    if (!kpar_gpu_is_in_workspace(reduction) || kpar_gpu_bins_of(&program->layout, reduction)) continue;
     copies = 1 + threads;
     if (kpar_reduction_sums_f32(reduction)) carries += kpar_carry_length(reduction) * threads;
   }
@@ -26,38 +26,62 @@ static int64_t result_bytes_of(const kpar_plan *plan, int threads) {
 }
 
 // A node of a scan's tree has a word for each four bytes of a value, which for a sum of f32 is twice as wide.
-static int64_t signal_bytes_of(const kpar_plan *plan, int64_t result_bytes, int64_t tiles) {
-  if (plan->kind == KPAR_LAUNCH_FOR) return 0;
-  int64_t words = plan->kind == KPAR_LAUNCH_SCAN ? result_bytes / 4 : 0;
-  KPAR_FOR_EACH_RESULT(reduction, plan) words += reduction->scans && reduction->fields[0].type == KPAR_C64 ? 2 : 0;
-  return (FIRST_SIGNALS + kpar_min(tiles + tiles / 31, INT64_C(1) << 48) * words) * (int64_t)sizeof(uint64_t);
+static int64_t signal_words_of(const kpar_plan *plan, const kpar_gpu_grid *g, int64_t tiles) {
+  if (plan->kind != KPAR_LAUNCH_SCAN) return FIRST_SIGNALS + kpar_divide_up(g->blocks, KPAR_GPU_SQUAD);
+  int64_t words = g->result_bytes / 4;
+  KPAR_FOR_EACH_RESULT(reduction, plan) words += reduction->fields[0].type == KPAR_C64 ? 2 : 0;
+  return FIRST_SIGNALS + kpar_min(tiles + tiles / 31, INT64_C(1) << 48) * words;
+}
+
+static int64_t bin_bytes_of(const kpar_gpu_layout *layout, const kpar_job *job) {
+  int64_t bytes = layout->bin_bytes;
+  for (int t = 0; t < layout->target_count; t++) {
+    int64_t extent = job->slots[layout->targets[t]->slot + 1].i64,
+            size = (int64_t)kpar_type_size(layout->targets[t]->type);
+    if (extent <= layout->target_room / size) bytes += kpar_round_up(extent * size, 8);
+  }
+  return bytes;
+}
+
+// The blocks that the launch has work for. A range's work items take what the tiles leave, an index each.
+static int64_t divide(const kpar_device *device, const kpar_gpu_layout *layout, kpar_job *job) {
+  const kpar_plan *plan = job->plan;
+  int64_t count = plan->policy == KPAR_POLICY_MDRANGE ? kpar_gpu_choose_tiles(device, layout, job) : job->count;
+  job->slots[plan->slot_count + KPAR_GPU_SLOT_COUNT].i64 = count;
+  if (plan->policy != KPAR_POLICY_RANGE) return count;
+  int64_t items = (int64_t)layout->rounds * layout->run, tile = items * KPAR_GPU_BLOCK;
+  if (plan->kind != KPAR_LAUNCH_SCAN)
+    return kpar_max(count / tile, kpar_min(items, kpar_divide_up(count, KPAR_GPU_BLOCK)));
+  int64_t skipped = job->slots[KPAR_SLOT_LO].i64 & (layout->run - 1);
+  return job->slots[KPAR_SLOT_TILE].i64 = kpar_max(1, count / tile + kpar_divide_up(count % tile + skipped, tile));
+}
+
+static int64_t max_blocks(const kpar_device *device, const kpar_gpu_program *program, const kpar_job *job,
+                          const kpar_gpu_grid *g, int64_t bin_bytes) {
+  const kpar_plan *plan = job->plan;
+  int64_t max = kpar_gpu_resident_blocks(device, g->threads, program->main->registers, job->scratch[0] + bin_bytes);
+  if (g->scratch_bytes)
+    max = kpar_min(max, (int64_t)(device->memory_bytes / 8) / g->scratch_bytes);
+  else if (!g->result_bytes && !bin_bytes)
+    max *= WAVES;
+  else if (plan->policy >= KPAR_POLICY_TEAM || plan->kind == KPAR_LAUNCH_SCAN)
+    max = kpar_max(max, kpar_min(max * REDUCING_WAVES, (int64_t)g->threads * PARTS_PER_THREAD));
+  if (g->result_bytes) max = kpar_min(max, ARRAY_BYTES / g->result_bytes);
+  // A block clears and joins its copies of arrays, which must not outweigh its iterations.
+  int64_t copied = kpar_max(g->result_bytes, bin_bytes);
+  if (plan->policy < KPAR_POLICY_TEAM && copied > (int64_t)g->threads * ITERATION_BYTES)
+    max = kpar_min(max, kpar_max(device->multiprocessors, job->count / (copied / ITERATION_BYTES)));
+  return max;
 }
 
 kpar_gpu_grid kpar_gpu_choose_grid(const kpar_device *device, const kpar_gpu_program *program, kpar_job *job) {
   const kpar_plan *plan = job->plan;
-  int64_t count = plan->policy == KPAR_POLICY_MDRANGE ? kpar_gpu_choose_tiles(device, job) : job->count;
-  job->slots[plan->slot_count + KPAR_GPU_SLOT_COUNT].i64 = count;
-  if (plan->kind == KPAR_LAUNCH_SCAN)
-    count = job->slots[KPAR_SLOT_TILE].i64 =
-        kpar_max(1, kpar_divide_up(count, (int64_t)KPAR_GPU_BLOCK * program->layout.rounds));
+  int64_t work = divide(device, &program->layout, job), bin_bytes = bin_bytes_of(&program->layout, job);
   kpar_gpu_grid g = {.threads = kpar_gpu_threads(plan), .scratch_bytes = kpar_round_up(job->scratch[1], ALIGNMENT)};
-  if (plan->policy >= KPAR_POLICY_TEAM || plan->kind != KPAR_LAUNCH_FOR)
-    g.shared_bytes = KPAR_GPU_EXCHANGE_BYTES + job->scratch[0];
-  g.result_bytes = result_bytes_of(plan, g.threads);
-  int64_t max = kpar_gpu_resident_blocks(device, g.threads, program->main->registers, job->scratch[0]);
-  if (g.scratch_bytes)
-    max = kpar_min(max, (int64_t)(device->memory_bytes / 8) / g.scratch_bytes);
-  else if (!g.result_bytes)
-    max *= WAVES;
-  else if (plan->policy >= KPAR_POLICY_TEAM || plan->kind == KPAR_LAUNCH_SCAN)
-    max = kpar_max(max, kpar_min(max * REDUCING_WAVES, (int64_t)g.threads * PARTS_PER_THREAD));
-  if (g.result_bytes) max = kpar_min(max, ARRAY_BYTES / g.result_bytes);
-  g.signal_bytes = signal_bytes_of(plan, g.result_bytes, count);
-  // Each thread clears and joins its own copy of a large array, which must not outweigh its iterations.
-  if (plan->policy == KPAR_POLICY_RANGE && g.result_bytes > (int64_t)g.threads * ITERATION_BYTES)
-    max = kpar_min(max, kpar_max(device->multiprocessors, count / (g.result_bytes / ITERATION_BYTES)));
-  if (plan->policy == KPAR_POLICY_RANGE && plan->kind != KPAR_LAUNCH_SCAN)
-    count = kpar_divide_up(count, (int64_t)g.threads * (g.result_bytes ? kpar_gpu_batch(plan) : 1));
-  g.blocks = kpar_max(1, kpar_min(count, max));
+  g.result_bytes = result_bytes_of(program, g.threads);
+  if (plan->policy >= KPAR_POLICY_TEAM || g.result_bytes || bin_bytes)
+    g.shared_bytes = KPAR_GPU_EXCHANGE_BYTES + job->scratch[0] + bin_bytes;
+  g.blocks = kpar_max(1, kpar_min(work, max_blocks(device, program, job, &g, bin_bytes)));
+  if (g.result_bytes) g.signal_bytes = signal_words_of(plan, &g, work) * (int64_t)sizeof(uint64_t);
   return g;
 }

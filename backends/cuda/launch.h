@@ -36,4 +36,4 @@ void kpar_gpu_choose_shape(const kpar_space *space, const kpar_plan *plan, const
 // The blocks that the GPU runs at once. `registers` is a thread's, or 0 where that is not known.
 int64_t kpar_gpu_resident_blocks(const kpar_device *device, int threads, int registers, int64_t scratch_bytes);
 // Puts the exponents of an mdrange's tile in its slots, and returns the number of tiles.
-int64_t kpar_gpu_choose_tiles(const kpar_device *device, kpar_job *job);
+int64_t kpar_gpu_choose_tiles(const kpar_device *device, const kpar_gpu_layout *layout, kpar_job *job);

@@ -2,7 +2,7 @@
 #include "backends/cuda/launch.h"
 #include "backends/gpu/emit.h"
 
-enum { RAGGED_LANES = 8, SYSTEM_SHARED_BYTES = 1024, MIN_TILE_BITS = 8, MAX_TILE_BITS = 12 };
+enum { RAGGED_LANES = 8, SYSTEM_SHARED_BYTES = 1024, WARP_BITS = 5, SHEET_BITS = 8, PILE_BITS = 4 };
 
 static int bits_for(int64_t count) { return count > 1 ? 64 - __builtin_clzll((uint64_t)count - 1) : 0; }
 
@@ -87,22 +87,53 @@ static kpar_value *slots_of(kpar_job *job, int from_fastest) {
          (ptrdiff_t)KPAR_DIMENSION_SLOTS * kpar_plan_dimension(job->plan, job->plan->rank - 1 - from_fastest);
 }
 
-int64_t kpar_gpu_choose_tiles(const kpar_device *device, kpar_job *job) {
+// Piles up to 2^`wanted` sheets along the dimension that has the most room for them. The fastest is the last choice,
+// since along the others a stencil meets the same rows again.
+static void pile_up(const tile *t, int wanted, int piled[]) {
+  int best = 0, max = 0;
+  for (int k = 1; k <= t->rank; k++) {
+    int n = k % t->rank, room = (int)kpar_min(wanted, bits_for(t->extent[n]) - t->bits[n]);
+    if (room > max) best = n, max = room;
+  }
+  piled[best] = max;
+}
+
+// A script's tile that is larger than a sheet is cut into sheets along its longest dimension, leaving a warp its row.
+// What one dimension cannot take, the tile loses.
+static void cut_up(tile *t, int piled[]) {
+  int best = 0, spare = t->bits[0] - WARP_BITS;
+  for (int n = 1; n < t->rank; n++)
+    if (t->bits[n] >= spare) best = n, spare = t->bits[n];
+  t->bits[best] -= piled[best] = (int)kpar_min(spare, t->total - SHEET_BITS);
+  t->total -= piled[best];
+  for (int n = t->rank - 1; t->total > SHEET_BITS; t->total--) {
+    while (!t->bits[n]) n--;
+    t->bits[n]--;
+  }
+}
+
+int64_t kpar_gpu_choose_tiles(const kpar_device *device, const kpar_gpu_layout *layout, kpar_job *job) {
   if (job->count == 0) return 0;
   tile t = {.rank = job->plan->rank};
+  int piled[KPAR_MAX_INDICES] = {0};
   for (int n = 0; n < t.rank; n++) {
     const kpar_value *slots = slots_of(job, n);
     t.extent[n] = slots[KPAR_SLOT_HI].i64 - slots[KPAR_SLOT_LO].i64;
-    t.bits[n] = (int)kpar_min(bits_for(kpar_min(slots[KPAR_SLOT_TILE].i64, t.extent[n])), MAX_TILE_BITS - t.total);
+    t.bits[n] =
+        (int)kpar_min(bits_for(kpar_min(slots[KPAR_SLOT_TILE].i64, t.extent[n])), SHEET_BITS + PILE_BITS - t.total);
     t.total += t.bits[n];
   }
-  // With work to spare, each work item takes four elements for one round of divisions.
-  bool is_large = job->count / 16 > (int64_t)device->multiprocessors * device->resident_threads;
-  for (int n; t.total < MIN_TILE_BITS + 2 * is_large && (n = dimension_to_grow(&t)) >= 0; t.total++) t.bits[n]++;
+  for (int n; t.total < SHEET_BITS && (n = dimension_to_grow(&t)) >= 0; t.total++) t.bits[n]++;
+  // Piles leave two waves of tiles or more; and eight, if a cell may take long.
+  int64_t waves = job->count / ((int64_t)device->multiprocessors * device->resident_threads);
+  if (t.total > SHEET_BITS)
+    cut_up(&t, piled);
+  else
+    pile_up(&t, (int)kpar_min(PILE_BITS, bits_for(waves + 1) - (layout->rounds > 1 ? 2 : 4)), piled);
   int64_t tiles = 1;
   for (int n = 0; n < t.rank; n++) {
-    slots_of(job, n)[KPAR_SLOT_TILE].i64 = t.bits[n];
-    tiles *= kpar_divide_up(t.extent[n], INT64_C(1) << t.bits[n]);
+    slots_of(job, n)[KPAR_SLOT_TILE].i64 = t.bits[n] | piled[n] << 8;
+    tiles *= kpar_divide_up(t.extent[n], INT64_C(1) << (t.bits[n] + piled[n]));
   }
   return tiles;
 }

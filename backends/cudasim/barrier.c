@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+enum { ALL_LANES = KPAR_SIM_LANES }; // the source of a match
+
 static bool together(const kpar_sim_thread *a, const kpar_sim_thread *b) {
   return a->site == b->site && a->mask == b->mask;
 }
@@ -55,10 +57,17 @@ static void order_lanes(kpar_sim_machine *machine, kpar_sim_thread *warp, unsign
   KPAR_SIM_EACH_LANE(lane, mask) memcpy(warp[lane].synced, joined, sizeof joined);
 }
 
+static unsigned lanes_like(const kpar_sim_thread *warp, unsigned lane) {
+  unsigned alike = 0;
+  KPAR_SIM_EACH_LANE(other, warp[lane].mask) alike |= (unsigned)(warp[other].value == warp[lane].value) << other;
+  return alike;
+}
+
 static void release_lanes(kpar_sim_machine *machine, unsigned first, const kpar_sim_thread *last, bool orders_memory) {
   kpar_sim_thread *warp = &machine->threads[first];
   KPAR_SIM_EACH_LANE(lane, last->mask) if (!together(&warp[lane], last)) return;
-  KPAR_SIM_EACH_LANE(lane, last->mask) release(machine, first + lane, warp[warp[lane].source].value);
+  KPAR_SIM_EACH_LANE(lane, last->mask)
+  release(machine, first + lane, last->source == ALL_LANES ? lanes_like(warp, lane) : warp[warp[lane].source].value);
   machine->waiting_lanes[first / KPAR_SIM_LANES] &= ~last->mask;
   if (orders_memory && machine->launch->shared_bytes) order_lanes(machine, warp, last->mask);
 }
@@ -72,7 +81,7 @@ static unsigned meet(kp_sim_block *block, const char *site, unsigned mask, unsig
   thread->mask = existing_lanes(block, mask);
   thread->source = source;
   if (!(mask >> lane & 1)) kpar_sim_fail(block, "calls %s with the mask 0x%08x, without its lane %u", site, mask, lane);
-  if (!(thread->mask >> source & 1))
+  if (source != ALL_LANES && !(thread->mask >> source & 1))
     kpar_sim_fail(block, "calls %s for lane %u, which is not among the lanes 0x%08x", site, source, thread->mask);
   *waiting |= 1U << lane;
   if ((*waiting & thread->mask) == thread->mask) release_lanes(machine, block->thread.x - lane, thread, orders_memory);
@@ -90,6 +99,7 @@ static unsigned source_lane(kp_sim_shuffle kind, unsigned lane, unsigned operand
   switch (kind) {
   case KP_SIM_UP: return lane >= first + operand ? lane - operand : lane;
   case KP_SIM_DOWN: return lane + operand < end ? lane + operand : lane;
+  case KP_SIM_MATCH: return ALL_LANES;
   case KP_SIM_XOR: return (lane ^ operand) < end ? lane ^ operand : lane;
   default: return first + (operand & (width - 1));
   }

@@ -6,6 +6,7 @@
 
 enum {
   KPAR_GPU_BLOCK = 256,         // work items, where no team decides it
+  KPAR_GPU_SQUAD = 32,          // blocks whose arrays are joined by the last of them
   KPAR_GPU_MAX_OWN_ARRAY = 512, // bytes of an array reducer that a work item holds itself, not in the workspace
 };
 
@@ -38,9 +39,29 @@ typedef struct {
   const char *active, *leader; // of items: whether this group has an iteration, and its leader's index
 } kpar_gpu_group;
 
-// What a kernel and its launcher must agree on.
+enum { KPAR_GPU_MAX_STREAMS = 24, KPAR_GPU_MAX_BINS = 8 };
+
 typedef struct {
-  int rounds; // of a tile
+  const kpar_symbol *view;
+  bool is_loaded;
+} kpar_gpu_stream;
+
+// An array reducer in shared memory, after the exchange.
+typedef struct {
+  const kpar_reduction *reduction;
+  int offset, copies;
+} kpar_gpu_bins;
+
+// How a kernel divides its work and its shared memory. It follows from the plan, and the launcher needs it too.
+typedef struct {
+  // In a tile of a range, a work item has a run of neighbouring indices in each round. An mdrange unrolls its rounds.
+  int rounds, run;
+  int stream_count, bin_count, bin_bytes;
+  kpar_gpu_stream streams[KPAR_GPU_MAX_STREAMS];
+  kpar_gpu_bins bins[KPAR_GPU_MAX_BINS];
+  // Views that only atomics touch. One of at most `target_room` bytes gets as many after the bins, in whole words of 8.
+  int target_count, target_room;
+  const kpar_symbol *targets[KPAR_GPU_MAX_BINS];
 } kpar_gpu_layout;
 
 typedef struct {
@@ -48,12 +69,43 @@ typedef struct {
   const kpar_gpu_target *target;
   kpar_gpu_group group;
   kpar_gpu_text text;
+  kpar_gpu_layout layout;
+  const kpar_scatters *scatters;
+  const struct kpar_gpu_term *terms, *counts; // the updates of bins of reals, and of integers
 } kpar_gpu_emitter;
 
 // emit.c
 void kpar_gpu_emit(const kpar_gpu_target *target, const kpar_plan *plan, kpar_text *source);
 
 kpar_gpu_layout kpar_gpu_layout_of(const kpar_plan *plan);
+void kpar_gpu_open_block_loop(kpar_emitter *out); // over kp_block
+
+// flat.c
+void kpar_gpu_emit_flat(kpar_gpu_emitter *gpu);
+void kpar_gpu_emit_box(kpar_gpu_emitter *gpu);
+
+// stream.c. Its code needs kp_first, a work item's first index; KP_ROUND, the step to its next round; and kp_is_wide.
+int kpar_gpu_copies_of_body(const kpar_plan *plan); // that unrolling may make
+void kpar_gpu_find_streams(const kpar_plan *plan, kpar_gpu_layout *layout);
+const char *kpar_gpu_are_aligned(kpar_gpu_emitter *gpu, const char *index); // a condition
+// Declares and loads the streams, or stores them. `narrow` is the step, the first and the end of a run that is not
+// wide.
+void kpar_gpu_move_streams(kpar_gpu_emitter *gpu, bool stores, const char *narrow);
+const kpar_open_name *kpar_gpu_open_rounds(kpar_emitter *out); // a scope, over kp_u
+// That loop and one over the run, kp_v, in which the streams' names stand for registers.
+const kpar_open_name *kpar_gpu_open_runs(kpar_gpu_emitter *gpu);
+void kpar_gpu_close_runs(kpar_gpu_emitter *gpu, const kpar_open_name *scope, bool is_final);
+
+// bins.c
+void kpar_gpu_find_bins(const kpar_plan *plan, kpar_gpu_layout *layout);
+const kpar_gpu_bins *kpar_gpu_bins_of(const kpar_gpu_layout *layout, const kpar_reduction *reduction); // or NULL
+void kpar_gpu_open_bins(kpar_gpu_emitter *gpu);
+void kpar_gpu_close_bins(kpar_gpu_emitter *gpu);
+// These go before and after each iteration, where all of the block must come.
+void kpar_gpu_declare_terms(kpar_gpu_emitter *gpu);
+void kpar_gpu_add_terms(kpar_gpu_emitter *gpu);
+bool kpar_gpu_print_scatter(kpar_printer *printer, const kpar_c_node *call); // if it adds to a target
+bool kpar_gpu_print_update(kpar_printer *printer, const kpar_c_node *node);  // if it is one of a bin
 
 // group.c
 void kpar_gpu_emit_step(kpar_emitter *out, const kpar_step *step);
@@ -77,10 +129,9 @@ void kpar_gpu_emit_scan(kpar_gpu_emitter *gpu);
 void kpar_gpu_emit_mapped(kpar_gpu_emitter *gpu, const kpar_step *loop);
 
 // results.c
-void kpar_gpu_open_results(kpar_gpu_emitter *gpu);
-void kpar_gpu_close_results(kpar_gpu_emitter *gpu);
-// Opens a block of code for the last of the launch's blocks to get there.
-void kpar_gpu_open_finish(kpar_emitter *out);
+// Declares the launch's reducers that have no bins, and returns a loop that has those alone.
+const kpar_step *kpar_gpu_open_results(kpar_gpu_emitter *gpu);
+void kpar_gpu_close_results(kpar_gpu_emitter *gpu, const kpar_step *unbinned);
 void kpar_gpu_store_result(kpar_emitter *out, const kpar_reduction *reduction, const char *value);
 
 static inline const kpar_gpu_target *kpar_gpu_target_of(const kpar_emitter *out) {
@@ -94,9 +145,6 @@ static inline void kpar_gpu_emit_unroll(kpar_emitter *out, int factor) {
 static inline int kpar_gpu_threads(const kpar_plan *plan) {
   return plan->policy >= KPAR_POLICY_TEAM ? plan->shape.team_size * plan->shape.vector_length : KPAR_GPU_BLOCK;
 }
-
-// The iterations that a work item of a range's reduction or scan should have at a time.
-static inline int kpar_gpu_batch(const kpar_plan *plan) { return plan->root.effects.traits & KPAR_TRAIT_LOOPS ? 1 : 4; }
 
 static inline bool kpar_gpu_is_in_workspace(const kpar_reduction *reduction) {
   return reduction->length * (int64_t)kpar_type_size(reduction->fields[0].type) > KPAR_GPU_MAX_OWN_ARRAY;

@@ -1,6 +1,6 @@
 // A launch's reducers. Each block leaves a part in the workspace, and the last to finish joins them in a fixed order.
-// Large arrays would take gigabytes of local memory, so each work item's lies in the workspace too, after the parts.
-// The carries of such sums of f32 come last.
+// Large arrays that have no bins would take gigabytes of local memory, so each work item's lies in the workspace too,
+// after the parts. The carries of such sums of f32 come last.
 #include "backends/gpu/emit.h"
 
 // `earlier` counts the f64 that each work item carries for other sums.
@@ -17,10 +17,24 @@ static void place_carry(kpar_emitter *out, const kpar_reduction *reduction, int 
                  kpar_carry_of(out, reduction));
 }
 
-void kpar_gpu_open_results(kpar_gpu_emitter *gpu) {
+static const kpar_step *without_bins(kpar_gpu_emitter *gpu) {
+  kpar_step *loop = kpar_emitter_alloc(&gpu->out, sizeof *loop);
+  if (!loop) return &gpu->out.plan->root;
+  kpar_reduction **end = &loop->reductions;
+  KPAR_FOR_EACH_RESULT(reduction, gpu->out.plan) {
+    if (kpar_gpu_bins_of(&gpu->layout, reduction) || !(*end = kpar_emitter_alloc(&gpu->out, sizeof **end))) continue;
+    **end = *reduction;
+    end = &(*end)->next;
+    *end = NULL;
+  }
+  return loop;
+}
+
+const kpar_step *kpar_gpu_open_results(kpar_gpu_emitter *gpu) {
   kpar_emitter *out = &gpu->out;
+  const kpar_step *unbinned = without_bins(gpu);
   int carried = 0;
-  KPAR_FOR_EACH_RESULT(reduction, out->plan) {
+  for (const kpar_reduction *reduction = unbinned->reductions; reduction; reduction = reduction->next) {
     int id = reduction->id;
     if (!kpar_gpu_is_in_workspace(reduction)) {
       kpar_emit_partial(out, reduction);
@@ -34,13 +48,14 @@ void kpar_gpu_open_results(kpar_gpu_emitter *gpu) {
     place_carry(out, reduction, carried);
     carried += (int)kpar_carry_length(reduction);
   }
+  return unbinned;
 }
 
-// The block's work items share out an array's elements, and each joins its own over `count` results.
+// The block's work items share out an array's elements, and each joins its own over `count` results, `step` apart.
 static void join_arrays(kpar_emitter *out, const kpar_reduction *reduction, const char *from, const char *count,
-                        const char *to) {
+                        int step, const char *to) {
   int id = reduction->id;
-  const char *next = kpar_format(out, "%s[kp_each].kp_part%d[kp_e]", from, id);
+  const char *next = kpar_format(out, "%s[%d * kp_each].kp_part%d[kp_e]", from, step, id);
   kpar_emit_line(out, "for (int kp_e = kp_thread; kp_e < %d; kp_e += KP_THREADS) {", (int)reduction->length);
   if (kpar_reduction_sums_f32(reduction))
     kpar_emit_line(out, "%s kp_all = 0;\nKP_EACH(%s) kp_all += %s;", kpar_carry_type(reduction), count, next);
@@ -50,10 +65,10 @@ static void join_arrays(kpar_emitter *out, const kpar_reduction *reduction, cons
   kpar_emit_line(out, "%s[kp_e] = kp_all;\n}", to);
 }
 
-static void leave_parts(kpar_gpu_emitter *gpu) {
+static void leave_parts(kpar_gpu_emitter *gpu, const kpar_step *unbinned) {
   kpar_emitter *out = &gpu->out;
-  kpar_gpu_join_partials(gpu, &out->plan->root);
-  KPAR_FOR_EACH_RESULT(reduction, out->plan) {
+  kpar_gpu_join_partials(gpu, unbinned);
+  for (const kpar_reduction *reduction = unbinned->reductions; reduction; reduction = reduction->next) {
     const char *part = kpar_part_of(out, reduction);
     if (!kpar_gpu_is_in_workspace(reduction)) {
       kpar_emit_line(out, "if (kp_thread == 0) %skp_parts[kp_block_index()].%s = %s;", kpar_each_of(out, reduction),
@@ -61,7 +76,7 @@ static void leave_parts(kpar_gpu_emitter *gpu) {
       continue;
     }
     kpar_emit_line(out, "%s", gpu->target->block_barrier);
-    join_arrays(out, reduction, kpar_format(out, "kp_items%d", reduction->id), "KP_THREADS",
+    join_arrays(out, reduction, kpar_format(out, "kp_items%d", reduction->id), "KP_THREADS", 1,
                 kpar_format(out, "kp_parts[kp_block_index()].kp_part%d", reduction->id));
   }
 }
@@ -86,16 +101,33 @@ void kpar_gpu_store_result(kpar_emitter *out, const kpar_reduction *reduction, c
                    kpar_member(out, reduction, f));
 }
 
-void kpar_gpu_open_finish(kpar_emitter *out) { kpar_emit_line(out, "if (kp_is_last_block(kp_signals)) {"); }
+// One block would be long in joining all the arrays. So the last of each squad joins the squad's into its first part.
+static void join_squads(kpar_emitter *out) {
+  kpar_emit_line(out,
+                 "const int kp_squad = (int)kp_block_index() / %d, kp_squads = ((int)kp_block_count() - 1) / %d + 1;",
+                 KPAR_GPU_SQUAD, KPAR_GPU_SQUAD);
+  kpar_emit_line(out, "const int kp_members = kp_min(%d, (int)kp_block_count() - kp_squad * %d);", KPAR_GPU_SQUAD,
+                 KPAR_GPU_SQUAD);
+  kpar_emit_line(out, "if (!kp_is_last_block(kp_signals + KP_NODES + kp_squad, kp_members)) return;");
+  kpar_emit_line(out, "kp_results *const kp_squads_parts = kp_parts + kp_squad * %d;", KPAR_GPU_SQUAD);
+  KPAR_FOR_EACH_RESULT(reduction, out->plan)
+  if (reduction->length)
+    join_arrays(out, reduction, "kp_squads_parts", "kp_members", 1,
+                kpar_format(out, "kp_squads_parts->kp_part%d", reduction->id));
+}
 
-void kpar_gpu_close_results(kpar_gpu_emitter *gpu) {
+void kpar_gpu_close_results(kpar_gpu_emitter *gpu, const kpar_step *unbinned) {
   kpar_emitter *out = &gpu->out;
   if (!out->plan->root.reductions) return;
-  leave_parts(gpu);
-  kpar_gpu_open_finish(out);
+  bool has_arrays = false;
+  KPAR_FOR_EACH_RESULT(reduction, out->plan) has_arrays |= reduction->length != 0;
+  leave_parts(gpu, unbinned);
+  if (has_arrays) join_squads(out);
+  kpar_emit_line(out, "if (kp_is_last_block(kp_signals + KP_FINISHED, %s)) {",
+                 has_arrays ? "kp_squads" : "kp_block_count()");
   KPAR_FOR_EACH_RESULT(reduction, out->plan) {
     if (reduction->length) {
-      join_arrays(out, reduction, "kp_parts", "(int)kp_block_count()", result_at(out, reduction, 0));
+      join_arrays(out, reduction, "kp_parts", "kp_squads", KPAR_GPU_SQUAD, result_at(out, reduction, 0));
       continue;
     }
     kpar_emit_identity(out, reduction, "kp_all");

@@ -1,5 +1,5 @@
-// A launch's scan, in one pass. A block takes a tile at a time, of which each warp has a stretch, in rounds of one
-// iteration for each lane. It finds the tile's terms, learns what came before the tile, and makes the final run.
+// A launch's scan, in one pass. A block takes a tile at a time, of which each warp has a stretch, in rounds of one run
+// for each lane. It finds the tile's terms, learns what came before the tile, and makes the final run.
 #include "backends/gpu/emit.h"
 
 static const kpar_gpu_group one = {.kind = KPAR_GPU_GROUP_ONE};
@@ -19,36 +19,33 @@ static const char *place_trees(kpar_emitter *out) {
   return end;
 }
 
-static void open_rounds(kpar_emitter *out, int rounds) {
-  kpar_emit_line(out, "kp_unroll for (int kp_u = 0; kp_u < %d; kp_u++) {", rounds);
-}
-
-static void emit_run(kpar_gpu_emitter *gpu, bool is_final) {
+static void emit_runs(kpar_gpu_emitter *gpu, bool is_final) {
   kpar_emitter *out = &gpu->out;
-  kpar_emit_line(out, "if (kp_u * KP_LANES < kp_left) {");
-  kpar_emit_line(out, "const i64 kp_i0_0 = KP_SLOT(%d).kp_i64 + kp_first + kp_u * KP_LANES;", KPAR_SLOT_LO);
+  const kpar_open_name *scope = kpar_gpu_open_runs(gpu);
   KPAR_FOR_EACH_RESULT(reduction, out->plan) {
     int id = reduction->id;
     if (is_final)
-      kpar_emit_line(out, "kp_reduction%d kp_part%d = kp_join%d(kp_before%d, kp_own%d[kp_u]);", id, id, id, id, id);
+      kpar_emit_line(out, "kp_reduction%d kp_part%d = kp_join%d(kp_before%d, kp_own%d[kp_u][kp_v]);", id, id, id, id,
+                     id);
     else
       kpar_emit_identity(out, reduction, "kp_part");
   }
+  kpar_emit_line(out, "if (const int kp_k = kp_u * KP_ROUND + kp_v; kp_k >= kp_skip && kp_k < kp_left) {");
+  kpar_emit_line(out, "const i64 kp_i0_0 = kp_first + kp_k;");
   kpar_gpu_emit_iteration(gpu, &out->plan->root, one, is_final);
-  KPAR_FOR_EACH_RESULT(reduction, out->plan)
-  if (!is_final) kpar_emit_line(out, "kp_own%d[kp_u] = kp_part%d;", reduction->id, reduction->id);
   kpar_emit_line(out, "}");
+  KPAR_FOR_EACH_RESULT(reduction, out->plan)
+  if (!is_final) kpar_emit_line(out, "kp_own%d[kp_u][kp_v] = kp_part%d;", reduction->id, reduction->id);
+  kpar_gpu_close_runs(gpu, scope, is_final);
 }
 
 // Turns the terms into prefixes within the warp's stretch, and finds what comes before that. A sum of f32 passes from
 // warp to warp in f64.
-static void scan_terms(kpar_emitter *out, const kpar_reduction *reduction, int rounds) {
+static void scan_terms(kpar_emitter *out, const kpar_reduction *reduction) {
   int id = reduction->id;
   const char *wide = wide_type(out, reduction);
   kpar_emit_identity(out, reduction, "kp_before");
-  open_rounds(out, rounds);
-  kpar_emit_line(out, "kp_own%d[kp_u] = kp_lanes_scan<kp_join%d>(kp_own%d[kp_u], kp_start%d(), kp_before%d);\n}", id,
-                 id, id, id, id);
+  kpar_emit_line(out, "kp_scan_runs<kp_join%d>(kp_own%d, kp_start%d(), kp_before%d);", id, id, id, id);
   const char *join =
       kpar_reduction_sums_f32(reduction) ? kpar_format(out, "kp_add<%s>", wide) : kpar_format(out, "kp_join%d", id);
   kpar_emit_line(
@@ -58,36 +55,41 @@ static void scan_terms(kpar_emitter *out, const kpar_reduction *reduction, int r
       id, id, join, wide, id, id, id, id);
 }
 
-static void emit_tile(kpar_gpu_emitter *gpu, int rounds) {
+// Tiles are counted from the last multiple of a run that is not after the first index, so that runs are aligned.
+static void emit_tile(kpar_gpu_emitter *gpu) {
   kpar_emitter *out = &gpu->out;
-  kpar_emit_line(out, "const i64 kp_tile = kp_draw_ticket(kp_signals);");
-  kpar_emit_line(out, "const i64 kp_first = (kp_tile * KP_THREADS + kp_rank * KP_LANES) * %d + kp_lane;", rounds);
-  kpar_emit_line(out, "const int kp_left = (int)kp_min(%s - kp_first, %d * KP_LANES);",
-                 kpar_gpu_slot(out, KPAR_GPU_SLOT_COUNT, "i64"), rounds);
+  const char *narrow = "1, kp_skip - kp_u * KP_ROUND, kp_left - kp_u * KP_ROUND";
+  kpar_emit_line(out, "const i64 kp_tile = kp_draw_ticket(kp_signals), kp_lo = KP_SLOT(%d).kp_i64;", KPAR_SLOT_LO);
+  kpar_emit_line(out, "const i64 kp_from = (kp_tile * KP_THREADS / KP_LANES + kp_rank) * KP_ROUNDS * KP_ROUND - (kp_lo "
+                      "& (KP_RUN - 1));");
+  kpar_emit_line(out, "const i64 kp_to_end = %s - kp_from, kp_first = (i64)((u64)kp_lo + kp_from + kp_lane * KP_RUN);",
+                 kpar_gpu_slot(out, KPAR_GPU_SLOT_COUNT, "i64"));
+  kpar_emit_line(out, "const int kp_skip = kp_from < 0 && kp_lane == 0 ? (int)-kp_from & (KP_RUN - 1) : 0;");
+  kpar_emit_line(out, "const int kp_left = (int)kp_min(kp_to_end, KP_ROUNDS * KP_ROUND) - kp_lane * KP_RUN;");
+  kpar_emit_line(out, "const bool kp_is_wide = kp_from >= 0 && kp_to_end >= KP_ROUNDS * KP_ROUND && %s;",
+                 kpar_gpu_are_aligned(gpu, "kp_first"));
+  kpar_gpu_move_streams(gpu, false, narrow);
   KPAR_FOR_EACH_RESULT(reduction, out->plan)
-  kpar_emit_line(out, "kp_reduction%d kp_own%d[%d];", reduction->id, reduction->id, rounds);
-  open_rounds(out, rounds);
-  KPAR_FOR_EACH_RESULT(reduction, out->plan)
-  kpar_emit_line(out, "kp_own%d[kp_u] = kp_start%d();", reduction->id, reduction->id);
-  emit_run(gpu, false);
-  kpar_emit_line(out, "}");
-  KPAR_FOR_EACH_RESULT(reduction, out->plan) scan_terms(out, reduction, rounds);
-  open_rounds(out, rounds);
-  emit_run(gpu, true);
-  kpar_emit_line(out, "}");
+  kpar_emit_line(out, "kp_reduction%d kp_own%d[KP_ROUNDS][KP_RUN];", reduction->id, reduction->id);
+  emit_runs(gpu, false);
+  KPAR_FOR_EACH_RESULT(reduction, out->plan) scan_terms(out, reduction);
+  emit_runs(gpu, true);
+  kpar_gpu_move_streams(gpu, true, narrow);
 }
 
 // The totals are stored last, since the body may read the view that they go into.
 void kpar_gpu_emit_scan(kpar_gpu_emitter *gpu) {
   kpar_emitter *out = &gpu->out;
-  kpar_emit_line(out, "const i64 kp_tiles = KP_SLOT(%d).kp_i64;", KPAR_SLOT_TILE);
+  kpar_reductions_open(out, &out->plan->root);
+  kpar_emit_line(out, "#define KP_ROUND (KP_LANES * KP_RUN)\nconst i64 kp_tiles = KP_SLOT(%d).kp_i64;", KPAR_SLOT_TILE);
   const char *end = place_trees(out);
   kpar_gpu_emit_unroll(out, 1);
   kpar_emit_line(out, "for (i64 kp_turn = kp_block_index(); kp_turn < kp_tiles; kp_turn += kp_block_count()) {");
-  emit_tile(gpu, kpar_gpu_layout_of(out->plan).rounds);
+  emit_tile(gpu);
   kpar_emit_line(out, "}");
-  kpar_gpu_open_finish(out);
-  kpar_emit_line(out, "kp_clear_signals(kp_signals, %s);", end);
+  kpar_emit_line(
+      out, "if (kp_is_last_block(kp_signals + KP_FINISHED, kp_block_count())) {\nkp_clear_signals(kp_signals, %s);",
+      end);
   KPAR_FOR_EACH_RESULT(reduction, out->plan)
   kpar_gpu_store_result(out, reduction, kpar_format(out, "kp_parts->kp_part%d", reduction->id));
   kpar_emit_line(out, "}");

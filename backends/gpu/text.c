@@ -122,7 +122,10 @@ static bool print_expression(kpar_printer *printer, const kpar_c_node *node) {
   case KPAR_C_COMPOUND_LITERAL: return print_literal(printer, node);
   case KPAR_C_SIZEOF: return print_sizeof(printer, node);
   case KPAR_C_MEMBER: return kpar_gpu_print_member(printer, node);
-  case KPAR_C_INCREMENT: return node->type->kind == KPAR_C_BOOL && print_step_of_bool(printer, node);
+  case KPAR_C_CALL: return kpar_gpu_print_scatter(printer, node);
+  case KPAR_C_ASSIGNMENT: return kpar_gpu_print_update(printer, node);
+  case KPAR_C_INCREMENT:
+    return node->type->kind == KPAR_C_BOOL ? print_step_of_bool(printer, node) : kpar_gpu_print_update(printer, node);
   case KPAR_C_BINARY:
     if (node->operation != '-' || !kpar_gpu_points_to_rows(node->left->type) || !kpar_c_points(node->right->type))
       return false;

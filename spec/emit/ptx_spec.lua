@@ -29,6 +29,27 @@ describe("the PTX", function()
     end
   end)
 
+  it("of a triad makes several loads of 16 bytes for each view before its stores, which are as wide", function()
+    for _, type in ipairs { "f32", "u8" } do
+      local views = { x = kp.view(type, 64), y = kp.view(type, 64), z = kp.view(type, 64) }
+      local ptx = gpu.ptx(kp.source(kp.range { 64, space = "cudasim" }, views, "x(i) = y(i) + 3 * z(i);"), "sm_90")
+      if not ptx then return pending "needs NVRTC" end
+      local order = ""
+      for use in ptx:gmatch "%s([ls])[dt]%.global[.%a]*%.v4%.[ubf]32" do order = order .. use end
+      assert.equal(type == "f32" and "llllllllssss" or "llllss", order)
+    end
+  end)
+
+  it("of a stencil neither multiplies nor divides from one cell to the next", function()
+    local views = { u = kp.view("f64", { 8, 8 }), v = kp.view("f64", { 8, 8 }) }
+    local ptx = gpu.ptx(kp.source(kp.mdrange { { 1, 7 }, 8, space = "cudasim" }, views,
+      "v(i, j) = u(i - 1, j) + u(i + 1, j);"), "sm_90")
+    if not ptx then return pending "needs NVRTC" end
+    local between = ptx:match "st%.global(.-)st%.global"
+    assert.same({ true, false, false, false },
+      { has(between, "ld.global"), has(between, "mul"), has(between, "mad"), has(between, "div") })
+  end)
+
   it("of a reduction and a scan over lanes has shuffles, and neither a barrier nor an atomic", function()
     for _, use in ipairs { "reduce", "scan" } do
       with_ptx(kp.team { 4, team_size = 8, vector_length = 16 }, {

@@ -1,23 +1,23 @@
 // How the blocks of a launch act together, through the signals: words of device memory that are zero before and after
 // every launch. Blocks start in any order, and a running one may only wait for another that is known to be running.
 
-// How many blocks have finished, how many tickets have been drawn, and then a scan's nodes.
+// How many blocks have finished, how many tickets have been drawn, and then a scan's nodes or each squad's count.
 #define KP_FINISHED 0
 #define KP_TICKETS 1
 #define KP_NODES 2
 typedef unsigned long long kp_signal;
 
-// Whether all other blocks have made this call. If so, what they wrote before it can be read. The barriers extend the
-// first work item's fences to the rest.
-KP_INLINE bool kp_is_last_block(kp_signal *signals) {
-  bool is_last = gridDim.x == 1;
+// Whether all the others of `count` blocks have made this call. If so, what they wrote before it can be read. The
+// barriers extend the first work item's fences to the rest.
+KP_INLINE bool kp_is_last_block(kp_signal *finished, i64 count) {
+  bool is_last = count == 1;
   __syncthreads();
   if (threadIdx.x == 0 && !is_last) {
     __threadfence();
-    is_last = atomicAdd(signals + KP_FINISHED, 1ULL) == gridDim.x - 1;
+    is_last = atomicAdd(finished, 1ULL) == (kp_signal)count - 1;
     if (is_last) {
       __threadfence();
-      atomicExch(signals + KP_FINISHED, 0ULL);
+      atomicExch(finished, 0ULL);
     }
   }
   return __syncthreads_or(is_last);
@@ -69,6 +69,18 @@ template <auto Join, class T> KP_INLINE T kp_look_back(kp_signal *nodes, i64 til
 }
 
 template <class T> KP_INLINE i64 kp_tree_words(i64 tiles) { return (tiles + tiles / 31) * kp_node_words<T>; }
+
+// Turns a warp's terms into their prefixes, and joins their total to `carry`.
+template <auto Join, class T, int Rounds, int Run>
+KP_INLINE void kp_scan_runs(T (&terms)[Rounds][Run], T identity, T &carry) {
+  KP_UNROLL_ALL for (int round = 0; round < Rounds; round++) {
+    T(&run)[Run] = terms[round];
+    KP_UNROLL_ALL for (int e = 1; e < Run; e++) run[e] = Join(run[e - 1], run[e]);
+    const T before = kp_lanes_scan<Join>(run[Run - 1], identity, carry);
+    KP_UNROLL_ALL for (int e = Run - 1; e > 0; e--) run[e] = Join(before, run[e - 1]);
+    run[0] = before;
+  }
+}
 
 // For a whole block, each of whose warps gives its total. Returns the join of all that comes before the warp. The last
 // tile leaves the launch's total.

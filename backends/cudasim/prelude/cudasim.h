@@ -5,7 +5,7 @@
 enum { KP_SIM_STACK_BYTES = 1 << 20 };
 
 typedef enum { KP_SIM_READ, KP_SIM_WRITE, KP_SIM_ATOMIC, KP_SIM_USES } kp_sim_use;
-typedef enum { KP_SIM_INDEXED, KP_SIM_UP, KP_SIM_DOWN, KP_SIM_XOR } kp_sim_shuffle;
+typedef enum { KP_SIM_INDEXED, KP_SIM_UP, KP_SIM_DOWN, KP_SIM_XOR, KP_SIM_MATCH } kp_sim_shuffle;
 typedef __SIZE_TYPE__ kp_sim_size;
 
 typedef struct {
@@ -212,6 +212,12 @@ KP_SIM_UNCHECKED T kp_sim_exchange(const char *site, kp_sim_shuffle kind, unsign
 #define __shfl_up_sync(...) kp_sim_exchange(KP_SIM_SITE("__shfl_up_sync"), KP_SIM_UP, __VA_ARGS__)
 #define __shfl_down_sync(...) kp_sim_exchange(KP_SIM_SITE("__shfl_down_sync"), KP_SIM_DOWN, __VA_ARGS__)
 #define __shfl_xor_sync(...) kp_sim_exchange(KP_SIM_SITE("__shfl_xor_sync"), KP_SIM_XOR, __VA_ARGS__)
+#define __match_any_sync(mask, value)                                                                                  \
+  kp_sim_exchange<unsigned>(KP_SIM_SITE("__match_any_sync"), KP_SIM_MATCH, mask, value, 0)
+KP_SIM_UNCHECKED inline bool kp_sim_any(const char *site, unsigned mask, bool holds) {
+  return kp_sim_exchange<unsigned>(site, KP_SIM_MATCH, mask, holds, 0) != mask || holds;
+}
+#define __any_sync(...) kp_sim_any(KP_SIM_SITE("__any_sync"), __VA_ARGS__)
 
 template <int Bytes> KP_SIM_UNCHECKED void kp_async_copy(void *shared, const void *global) {
   static_assert(Bytes == 4 || Bytes == 8 || Bytes == 16, "cp.async copies 4, 8 or 16 bytes");

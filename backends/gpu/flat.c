@@ -1,0 +1,151 @@
+// The loops of a launch over a range or an mdrange.
+#include "backends/gpu/emit.h"
+
+static const char *dimension_slot(kpar_emitter *out, int d, int slot) {
+  return kpar_format(out, "KP_SLOT(%d).kp_i64", d * KPAR_DIMENSION_SLOTS + slot);
+}
+
+// All of a block come here together. Those for which `condition` holds declare `indices`, and run an iteration.
+static void emit_cell(kpar_gpu_emitter *gpu, const char *condition, const char *indices) {
+  kpar_emitter *out = &gpu->out;
+  kpar_gpu_declare_terms(gpu);
+  kpar_emit_line(out, "%s{\n%s", condition ? kpar_format(out, "if (%s) ", condition) : "", indices);
+  kpar_gpu_emit_iteration(gpu, &out->plan->root, (kpar_gpu_group){.kind = KPAR_GPU_GROUP_ONE}, true);
+  kpar_emit_line(out, "}");
+  kpar_gpu_add_terms(gpu);
+}
+
+// Whole tiles, from the first index that is a multiple of a run. Where a stream is not aligned there, neighbouring work
+// items take neighbouring indices; but not in a reduction, whose bits must not depend on addresses.
+static void emit_tiles(kpar_gpu_emitter *gpu) {
+  kpar_emitter *out = &gpu->out;
+  kpar_emit_line(out, "#define KP_ROUND (KP_THREADS * KP_RUN)");
+  kpar_emit_line(out, "const i64 kp_head = kp_min((i64)(-(u64)kp_lo %% KP_RUN), kp_indices);");
+  kpar_emit_line(out, "const i64 kp_tiled = (kp_indices - kp_head) & -(KP_ROUNDS * KP_ROUND);");
+  kpar_emit_line(out, "const bool kp_is_wide = %s;", kpar_gpu_are_aligned(gpu, "kp_lo + kp_head"));
+  kpar_emit_line(out, "const int kp_step = %s;", out->plan->root.reductions ? "1" : "kp_is_wide ? 1 : KP_THREADS");
+  kpar_gpu_emit_unroll(out, 1);
+  kpar_emit_line(out, "for (i64 kp_k = kp_block_index() * KP_ROUNDS * KP_ROUND; kp_k < kp_tiled; "
+                      "kp_k += kp_block_count() * KP_ROUNDS * KP_ROUND) {");
+  kpar_emit_line(out, "const i64 kp_first = kp_lo + kp_head + kp_k + kp_thread * (kp_step == 1 ? KP_RUN : 1);");
+  const char *narrow = out->plan->root.reductions ? "1, 0, KP_RUN" : "KP_THREADS, 0, KP_RUN";
+  kpar_gpu_move_streams(gpu, false, narrow);
+  const kpar_open_name *scope = kpar_gpu_open_runs(gpu);
+  emit_cell(gpu, NULL, "const i64 kp_i0_0 = kp_first + kp_u * KP_ROUND + kp_v * kp_step;");
+  kpar_gpu_close_runs(gpu, scope, true);
+  kpar_gpu_move_streams(gpu, true, narrow);
+  kpar_emit_line(out, "}");
+}
+
+// What the tiles leave at either end is spread over the grid, so that a short range takes one load's time.
+void kpar_gpu_emit_flat(kpar_gpu_emitter *gpu) {
+  kpar_emitter *out = &gpu->out;
+  bool has_tiles = gpu->layout.rounds * gpu->layout.run > 1;
+  const char *rest = has_tiles ? "kp_indices - kp_tiled" : "kp_indices";
+  kpar_emit_line(out, "const i64 kp_lo = %s, kp_indices = %s;", dimension_slot(out, 0, KPAR_SLOT_LO),
+                 kpar_gpu_slot(out, KPAR_GPU_SLOT_COUNT, "i64"));
+  if (has_tiles) emit_tiles(gpu);
+  kpar_gpu_emit_unroll(out, 1);
+  kpar_emit_line(out,
+                 "for (i64 kp_k = kp_block_index() * KP_THREADS + kp_thread; kp_k%s < %s; "
+                 "kp_k += kp_block_count() * KP_THREADS) {",
+                 gpu->terms ? " - kp_thread" : "", rest);
+  emit_cell(gpu, gpu->terms ? kpar_format(out, "kp_k < %s", rest) : NULL,
+            has_tiles ? "const i64 kp_i0_0 = kp_lo + kp_k + (kp_k < kp_head ? 0 : kp_tiled);"
+                      : "const i64 kp_i0_0 = kp_lo + kp_k;");
+  kpar_emit_line(out, "}");
+}
+
+// A work item's place in a sheet, and how far the next sheet is along each dimension.
+static void place_in_sheet(kpar_emitter *out) {
+  const kpar_plan *plan = out->plan;
+  const char *below = "0", *sheets = "0";
+  for (int depth = plan->rank - 1; depth >= 0; depth--) {
+    int d = kpar_plan_dimension(plan, depth);
+    const char *tile = dimension_slot(out, d, KPAR_SLOT_TILE);
+    kpar_emit_line(out, "const int kp_bits%d = (int)%s & 255, kp_piled%d = (int)%s >> 8;", d, tile, d, tile);
+    kpar_emit_line(out, "const int kp_e%d = kp_thread >> (%s)%s, kp_ahead%d = kp_piled%d ? 1 << kp_bits%d : 0;", d,
+                   below, depth ? kpar_format(out, " & ((1 << kp_bits%d) - 1)", d) : "", d, d, d);
+    below = kpar_format(out, "%s + kp_bits%d", below, d);
+    sheets = kpar_format(out, "%s + kp_piled%d", sheets, d);
+  }
+  kpar_emit_line(out, "const int kp_sheets = 1 << (%s);", sheets);
+}
+
+// Finds the work item's first cell of the tile, and in how many sheets it has one.
+static void enter_tile(kpar_emitter *out) {
+  const kpar_plan *plan = out->plan;
+  kpar_emit_line(out, "i64 kp_rest = kp_block;\nint kp_cells = kp_sheets;");
+  for (int depth = plan->rank - 1; depth >= 0; depth--) {
+    int d = kpar_plan_dimension(plan, depth);
+    const char *lo = dimension_slot(out, d, KPAR_SLOT_LO), *hi = dimension_slot(out, d, KPAR_SLOT_HI);
+    const char *bits = kpar_format(out, "(kp_bits%d + kp_piled%d)", d, d);
+    kpar_emit_line(out, "const i64 kp_at%d = (%s << %s) + kp_e%d, kp_left%d = %s - %s - kp_at%d;", d,
+                   depth ? kpar_format(out, "kp_split(kp_rest, ((%s - %s - 1) >> %s) + 1)", hi, lo, bits) : "kp_rest",
+                   bits, d, d, hi, lo, d);
+    kpar_emit_line(out, "if (kp_left%d <= 0) kp_cells = 0;", d);
+    kpar_emit_line(out, "else if (kp_piled%d) kp_cells = (int)kp_min(kp_cells, ((kp_left%d - 1) >> kp_bits%d) + 1);", d,
+                   d, d);
+    kpar_emit_line(out, "const i64 kp_from%d = (i64)((u64)%s + kp_at%d);", d, lo, d);
+  }
+}
+
+// The launch's index that every subscript in this dimension is, but for a constant; or -1.
+static int index_along(const kpar_plan *plan, const kpar_symbol *view, int d) {
+  int found = -1;
+  for (const kpar_code *code = plan->codes; code; code = code->next)
+    for (const kpar_access_record *access = code->accesses; access; access = access->next) {
+      if (access->symbol != view) continue;
+      if (!access->indices || !access->indices[d].depends) return -1;
+      kpar_affine form = access->indices[d];
+      int index = __builtin_ctz(form.depends);
+      form.constant = 0;
+      if (kpar_affine_index(&form) != plan->root.index[index] || (found >= 0 && found != index)) return -1;
+      found = index;
+    }
+  return found;
+}
+
+// Gives the view a pointer that moves with the cell, and subscripts relative to that, whose differences the compiler
+// folds. Returns the step to the next cell, after a comma.
+static const char *follow_cell(kpar_emitter *out, const kpar_symbol *view) {
+  const char *start = "", *step = "0", *offset = "0", *tag = view->tag;
+  for (int d = 0; d < view->rank; d++) {
+    int index = index_along(out->plan, view, d);
+    const char *stride = kpar_stride_of(out, view, d);
+    offset = kpar_format(out, "%s + ((kp_%d)%s) * %s", offset, d,
+                         index < 0 ? "" : kpar_format(out, " - kp_i0_%d", index), stride);
+    if (index < 0) continue;
+    start = kpar_format(out, "%s + kp_from%d * %s", start, index, stride);
+    step = kpar_format(out, "%s + (i64)kp_ahead%d * %s", step, index, stride);
+  }
+  if (!*start) return "";
+  kpar_emit_line(out, "%skp_cell_%s = kp_data_%s%s;", kpar_pointer_type(out, view), tag, tag, start);
+  kpar_emit_macro(out, view->name,
+                  kpar_format(out, "#define %s(%s) kp_cell_%s[%s]", view->name->spelling,
+                              kpar_subscript_parameters(out, view), tag, offset));
+  return kpar_format(out, ", kp_cell_%s += %s", tag, step);
+}
+
+// A block takes a tile: a pile of sheets along one dimension, each with a cell for every work item. So from one cell to
+// the next each address only takes a step. A tile's slot holds the exponents of the sheet's extent and of the pile's.
+void kpar_gpu_emit_box(kpar_gpu_emitter *gpu) {
+  kpar_emitter *out = &gpu->out;
+  const kpar_plan *plan = out->plan;
+  const char *indices = "", *steps = "";
+  place_in_sheet(out);
+  kpar_gpu_open_block_loop(out);
+  const kpar_open_name *scope = out->names;
+  enter_tile(out);
+  for (const kpar_symbol *view = plan->arguments; view; view = view->next)
+    if (view->kind == KPAR_SYMBOL_VIEW && plan->index_type == KPAR_I64 && !plan->has_opaque && gpu->layout.rounds > 1)
+      steps = kpar_format(out, "%s%s", steps, follow_cell(out, view));
+  kpar_gpu_emit_unroll(out, gpu->terms ? 1 : gpu->layout.rounds);
+  kpar_emit_line(out, "for (int kp_k = 0; kp_k < %s; kp_k++%s) {", gpu->terms ? "kp_sheets" : "kp_cells", steps);
+  for (int d = 0; d < plan->rank; d++)
+    indices =
+        kpar_format(out, "%s%sconst i64 kp_i0_%d = kp_from%d + kp_k * kp_ahead%d;", indices, d ? "\n" : "", d, d, d);
+  emit_cell(gpu, gpu->terms ? "kp_k < kp_cells" : NULL, indices);
+  kpar_emit_line(out, "}");
+  kpar_scope_close(out, scope);
+}

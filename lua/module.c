@@ -13,6 +13,7 @@ static const kpar_backend *const backends[] = {&kpar_backend_cuda, &kpar_backend
 static int close_state(lua_State *L) {
   kpar_state *state = lua_touserdata(L, 1);
   kpar_host_delist(state->runtime);
+  kpar_lua_close_graphs(state);
   kpar_lua_close_kernels(state);
   kpar_lua_close_views(L);
   if (state->host)
@@ -61,6 +62,7 @@ int luaopen_kpar(lua_State *L) {
   kpar_lua_open_profile(L);
   kpar_lua_open_sort(L);
   kpar_lua_open_formulas(L);
+  kpar_lua_open_graphs(L);
   kpar_lua_open_progress(L);
   return 1;
 }

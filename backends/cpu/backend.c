@@ -179,7 +179,8 @@ static bool launch(kpar_space *space, kpar_program *program, kpar_job *job, kpar
 
 #define OPERATIONS                                                                                                     \
   .open = open_cpu, .close = close_cpu, .describe = describe, .concurrency = kpar_cpu_count_threads,                   \
-  .emit = kpar_cpu_emit, .explain = kpar_cpu_explain, .compile = compile, .unload = kpar_cpu_unload, .launch = launch
+  .emit = kpar_cpu_emit, .explain = kpar_cpu_explain, .compile = compile, .unload = kpar_cpu_unload, .launch = launch, \
+  .replayer = &kpar_cpu_replayer
 
 const kpar_backend kpar_backend_serial = {.name = "serial", OPERATIONS};
 const kpar_backend kpar_backend_openmp = {.name = "openmp", .alias = "cpu", OPERATIONS};

@@ -16,6 +16,7 @@
 #endif
 
 extern const kpar_backend kpar_backend_serial, kpar_backend_openmp;
+extern const kpar_replayer kpar_cpu_replayer;
 
 typedef struct {
   int64_t lo[KPAR_MAX_INDICES], hi[KPAR_MAX_INDICES];
@@ -114,12 +115,21 @@ void kpar_cpu_close_versions(kpar_runtime *runtime, kpar_cpu_program *program);
 const kpar_cpu_version *kpar_cpu_choose_version(kpar_cpu *cpu, kpar_cpu_program *program, const kpar_job *job,
                                                 kpar_tiling *tiling, kpar_error *error);
 
+// The version for a launch that is fused with others, which cannot take turns. It is good until the kernel's next
+// launch. `job` holds only for now if it `has_cells`. Data that is `reused` must not be streamed.
+const kpar_cpu_version *kpar_cpu_settled_version(kpar_cpu *cpu, kpar_cpu_program *program, const kpar_job *job,
+                                                 bool has_cells, bool is_reused, kpar_error *error);
+
 static inline const kpar_cpu_version *kpar_cpu_plain(const kpar_cpu_program *program) {
   return &program->versions[KPAR_PLAIN_SCHEDULE];
 }
 
 static inline bool kpar_cpu_forces_version(const kpar_runtime *runtime) {
   return runtime->settings[KPAR_SETTING_TEST_VERSION] != NULL;
+}
+
+static inline bool kpar_cpu_may_tune(const kpar_runtime *runtime) {
+  return !runtime->settings[KPAR_SETTING_TUNE] || *runtime->settings[KPAR_SETTING_TUNE] == '1';
 }
 
 // emit.c

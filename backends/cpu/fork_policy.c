@@ -15,6 +15,10 @@ void kpar_fork_policy_note_alone(kpar_fork_policy *fork_policy, double seconds) 
   if (fork_policy->debt > ACCIDENT_SECONDS) fork_policy->debt -= seconds / PATIENCE;
 }
 
+void kpar_fork_policy_note_work(kpar_fork_policy *fork_policy, double elapsed, double work) {
+  fork_policy->debt = fmin(fmax(fork_policy->debt + elapsed - work, 0), 2 * ACCIDENT_SECONDS);
+}
+
 double kpar_fork_policy_note_fork(kpar_fork_policy *fork_policy, double elapsed, const kpar_cpu_timing *timings,
                                   int threads) {
   double work = timings[0].seconds * threads;
@@ -23,6 +27,6 @@ double kpar_fork_policy_note_fork(kpar_fork_policy *fork_policy, double elapsed,
     work = 0;
     for (int t = 0; t < threads; t++) work += timings[t].seconds;
   }
-  fork_policy->debt = fmin(fmax(fork_policy->debt + elapsed - work, 0), 2 * ACCIDENT_SECONDS);
+  kpar_fork_policy_note_work(fork_policy, elapsed, work);
   return work;
 }

@@ -13,6 +13,7 @@ typedef struct {
 // The time on one thread from which a launch should fork. `usual` is its schedule's, for an idle machine.
 double kpar_fork_policy_threshold(const kpar_fork_policy *fork_policy, double usual);
 void kpar_fork_policy_note_alone(kpar_fork_policy *fork_policy, double seconds);
+void kpar_fork_policy_note_work(kpar_fork_policy *fork_policy, double elapsed, double work); // of all threads
 // Returns the time that the threads worked, together.
 double kpar_fork_policy_note_fork(kpar_fork_policy *fork_policy, double elapsed, const kpar_cpu_timing *timings,
                                   int threads);

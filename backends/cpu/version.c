@@ -67,15 +67,33 @@ static int load_guess(kpar_runtime *runtime, kpar_cpu_program *program, const kp
   return load_guess(runtime, program, job, guess(program, job), error);
 }
 
+static bool tunes(const kpar_runtime *runtime, const kpar_cpu_program *program, const kpar_job *job) {
+  int64_t too_few = kpar_cpu_forces_version(runtime) ? 0 : kpar_cpu_plain(program)->schedule.blocking.min_block;
+  return program->has_versions && job->count > too_few && kpar_cpu_may_tune(runtime);
+}
+
+const kpar_cpu_version *kpar_cpu_settled_version(kpar_cpu *cpu, kpar_cpu_program *program, const kpar_job *job,
+                                                 bool has_cells, bool is_reused, kpar_error *error) {
+  kpar_runtime *runtime = cpu->space.runtime;
+  int v = guess(program, job);
+  const kpar_cpu_candidate *tuned =
+      tunes(runtime, program, job) ? kpar_tuner_holder(cpu, program, job, KPAR_VARIATION(v)) : NULL;
+  if (tuned && !(is_reused && tuned->version.schedule.strip) &&
+      !(has_cells && kpar_known_has_scalar(&tuned->choice.known, job->plan)))
+    return &tuned->version;
+  if (is_reused && program->versions[v].schedule.strip) return kpar_cpu_plain(program);
+  v = load_guess(runtime, program, job, v, error);
+  return v < 0 ? NULL : &program->versions[v];
+}
+
 static const kpar_cpu_version *fastest(kpar_cpu *cpu, kpar_cpu_program *program, const kpar_job *job,
                                        kpar_error *error) {
   kpar_runtime *runtime = cpu->space.runtime;
   int v = guess(program, job);
   const char *setting = runtime->settings[KPAR_SETTING_TUNE];
   if (setting && !kpar_runtime_check_switch("KPAR_TUNE", setting, error)) return NULL;
-  int64_t too_few = kpar_cpu_forces_version(runtime) ? 0 : kpar_cpu_plain(program)->schedule.blocking.min_block;
-  bool tunes = program->has_versions && job->count > too_few && (!setting || *setting == '1');
-  const kpar_cpu_candidate *tuned = tunes ? kpar_tuner_choose(cpu, program, job, KPAR_VARIATION(v)) : NULL;
+  const kpar_cpu_candidate *tuned =
+      tunes(runtime, program, job) ? kpar_tuner_choose(cpu, program, job, KPAR_VARIATION(v)) : NULL;
   if (!tuned && (v = load_guess(runtime, program, job, v, error)) < 0) return NULL;
   if (kpar_cpu_forces_version(runtime))
     kpar_choice_name(tuned ? &tuned->choice : &(kpar_choice){.variations = KPAR_VARIATION(v)}, runtime->stats.version);

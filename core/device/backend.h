@@ -12,6 +12,7 @@ typedef struct kpar_bindings kpar_bindings;
 typedef struct kpar_policy kpar_policy;
 typedef struct kpar_shape kpar_shape;
 typedef struct kpar_job kpar_job;
+typedef struct kpar_replayer kpar_replayer;
 typedef struct kpar_program kpar_program; // a compiled plan; each back end has its own layout behind this pointer
 
 // The first member of a back end's own state.
@@ -64,6 +65,7 @@ struct kpar_backend {
                            kpar_error *error);
   void (*unload)(kpar_space *space, kpar_program *program); // before its plan is freed
   bool (*launch)(kpar_space *space, kpar_program *program, kpar_job *job, kpar_error *error);
+  const kpar_replayer *replayer; // NULL where a graph's nodes run one by one
   // Waits for every launch, and reports a failure that one of them has left. NULL where launches do not return early.
   bool (*fence)(kpar_space *space, kpar_error *error);
   // Between these, another library may use the space's memory, and no other operation is called. NULL on the CPU

@@ -22,6 +22,7 @@ typedef enum {
   KPAR_SETTING_TUNE,         // KPAR_TUNE: 0 keeps each kernel to its first version
   KPAR_SETTING_TEST_VERSION, // KPAR_TEST_VERSION: for the specs, the version of its kernel that each launch must take
   KPAR_SETTING_TEST_RECORDS, // KPAR_TEST_RECORDS: for the specs, how to falsify a checked launch's access records
+  KPAR_SETTING_TEST_REPLAY,  // KPAR_TEST_REPLAY: for the specs, words that force a way to replay graphs
   KPAR_SETTING_COUNT
 } kpar_setting;
 
@@ -30,7 +31,7 @@ typedef enum { KPAR_CHECK_NONE, KPAR_CHECK_BOUNDS, KPAR_CHECK_ALL } kpar_check;
 enum { KPAR_VERSION_NAME_BYTES = 128 };
 
 typedef struct {
-  int64_t launches, compiles, tuned, disk_hits, bytes_moved, device_allocations;
+  int64_t launches, passes, compiles, tuned, disk_hits, bytes_moved, device_allocations;
   char version[KPAR_VERSION_NAME_BYTES]; // that the last launch on a CPU took; empty without KPAR_TEST_VERSION
 } kpar_stats;
 
@@ -43,6 +44,7 @@ struct kpar_runtime {
   kpar_check check;
   const struct kpar_nest *volatile running; // for the handler of a crash to name; NULL between launches
   kpar_stats stats;
+  uint64_t graphs; // that have been made
   char *settings[KPAR_SETTING_COUNT];
   bool defers_pack_upgrade; // the owner calls kpar_pack_upgrade itself, once its run has succeeded
   bool pack_awaits_upgrade;

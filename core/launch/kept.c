@@ -20,6 +20,11 @@ static int count_views(const kpar_kept_launch *kept) { return kept->view_count +
 static void keep_argument(kpar_argument *own, kpar_view *own_view, const kpar_argument *given) {
   *own = (kpar_argument){.kind = given->kind, .type = given->type};
   if (kpar_argument_is_number(given)) own->value = given->value;
+  if (given->kind == KPAR_ARGUMENT_SCALAR && given->cell) {
+    kpar_view_share(own_view, given->cell);
+    own->cell = own_view;
+    own->is_cell = true;
+  }
   if (given->kind != KPAR_ARGUMENT_VIEW) return;
   kpar_view_share(own_view, given->view);
   own->view = own_view;
@@ -76,6 +81,10 @@ void kpar_launch_recall(kpar_launch *launch, kpar_kept_launch *kept) {
   for (int v = 0; v < kept->view_count; v++) launch->views[v] = &kept->views[v];
   for (int a = 0; a < job->plan->given_count; a++) launch->bindings.given[a] = &kept->arguments[a];
 }
+
+const kpar_variant *kpar_kept_variant(const kpar_kept_launch *kept) { return kept->variant; }
+const kpar_policy *kpar_kept_policy(const kpar_kept_launch *kept) { return &kept->policy; }
+int64_t kpar_kept_count(const kpar_kept_launch *kept) { return kept->count; }
 
 void kpar_kept_launch_free(kpar_kept_launch *kept) {
   for (int v = 0; v < count_views(kept); v++) kpar_view_release(&kept->views[v]);

@@ -96,12 +96,23 @@ bool kpar_launch_prepare(kpar_launch *launch, kpar_error *error) {
          set_bounds(job, &launch->shape, error) && (!launch->is_into || check_into(launch, error));
 }
 
+static bool read_cell(const kpar_view *cell, kpar_value *slots, kpar_error *error) {
+  void *data;
+  if (!kpar_view_acquire(cell, NULL, KPAR_READ, &data, error)) return false;
+  slots->u64 = 0;
+  memcpy(slots, data, kpar_type_size(cell->type));
+  return true;
+}
+
 static bool acquire_arguments(kpar_job *job, kpar_space *space, kpar_error *error) {
-  for (const kpar_symbol *symbol = job->plan->arguments; symbol; symbol = symbol->next)
+  for (const kpar_symbol *symbol = job->plan->arguments; symbol; symbol = symbol->next) {
+    const kpar_argument *given = kpar_bound(job->bindings, symbol->name);
+    kpar_value *slots = job->slots + symbol->slot;
     if (symbol->kind == KPAR_SYMBOL_VIEW && symbol->is_accessed &&
-        !kpar_view_acquire(kpar_bound(job->bindings, symbol->name)->view, space,
-                           symbol->is_written ? KPAR_WRITE : KPAR_READ, &job->slots[symbol->slot].pointer, error))
+        !kpar_view_acquire(given->view, space, symbol->is_written ? KPAR_WRITE : KPAR_READ, &slots->pointer, error))
       return false;
+    if (symbol->kind == KPAR_SYMBOL_SCALAR && given->cell && !read_cell(given->cell, slots, error)) return false;
+  }
   return true;
 }
 
@@ -154,6 +165,7 @@ bool kpar_launch_submit(kpar_launch *launch, kpar_error *error) {
   kpar_space *space = launch->variant->worker;
   if (atomic_load_explicit(&space->runtime->interrupted, memory_order_relaxed)) return kpar_fail(error, "interrupted");
   space->runtime->stats.launches++;
+  space->runtime->stats.passes++;
   space->runtime->running = job->plan->nest;
   kpar_traps_mask(&job->traps);
   bool ran = launch->variant->backend->launch(space, launch->variant->program, job, error);

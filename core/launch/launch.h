@@ -31,7 +31,8 @@ typedef struct {
 
 // Does all that stays the same from one run to the next, and makes every refusal. It touches no view's data.
 bool kpar_launch_prepare(kpar_launch *launch, kpar_error *error);
-// Brings the views to the space, and gives the job their addresses there, which hold until one of them moves again.
+// Reads the cells, brings the views to the space, and gives the job their addresses there, which hold until one of them
+// moves again.
 bool kpar_launch_acquire(kpar_launch *launch, kpar_error *error);
 // Hands the job to the back end, which uses it up.
 bool kpar_launch_submit(kpar_launch *launch, kpar_error *error);

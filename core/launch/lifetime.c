@@ -19,6 +19,7 @@ static const char *const variables[KPAR_SETTING_COUNT] = {
     [KPAR_SETTING_TUNE] = "KPAR_TUNE",
     [KPAR_SETTING_TEST_VERSION] = "KPAR_TEST_VERSION",
     [KPAR_SETTING_TEST_RECORDS] = "KPAR_TEST_RECORDS",
+    [KPAR_SETTING_TEST_REPLAY] = "KPAR_TEST_REPLAY",
 };
 
 kpar_runtime *kpar_runtime_open(const kpar_backend *const *backends, const kpar_backend *checker, kpar_error *error) {

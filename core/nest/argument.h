@@ -28,7 +28,15 @@ typedef struct {
     const char *other; // what it is instead: "string"
     bool has_metatable;
   };
-  uintptr_t begin, end; // a view's kpar_view_span
+  union {
+    struct {
+      uintptr_t begin, end; // a view's kpar_view_span
+    };
+    struct {
+      const kpar_view *cell; // where a scalar is read when the launch runs, or NULL if `value` has it
+      bool is_cell;          // or a formula of cells, which no size may name
+    };
+  };
 } kpar_argument;
 
 // The keys that lead to a field, from the name of its outermost table on.

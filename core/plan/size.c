@@ -82,7 +82,8 @@ static int64_t integer_of(const kpar_argument *given) { return kpar_element_inte
 static const kpar_size *parse_argument(parser *in) {
   const argument next = next_argument(in);
   const kpar_argument *given = next.given;
-  if (!given || !kpar_argument_is_number(given) || !kpar_type_is_integer(given->type)) return NULL;
+  if (!given || !kpar_argument_is_number(given)) return NULL;
+  if (!kpar_type_is_integer(given->type) && !given->is_cell) return NULL; // a cell is refused by name, once evaluated
   const kpar_name *name = next.name;
   in->token = next.end;
   if (given->kind == KPAR_ARGUMENT_SCALAR) return make(in, (kpar_size){'a', KPAR_SIZE_USES_ARGUMENTS, .name = name});
@@ -168,6 +169,12 @@ static int64_t leaf_value(const kpar_size *size, const kpar_bindings *bindings, 
 bool kpar_size_evaluate(const kpar_size *size, const kpar_bindings *bindings, const kpar_shape *shape, int64_t *value,
                         kpar_error *error) {
   int64_t left, right;
+  if (size->operation == 'a' && kpar_bound(bindings, size->name)->is_cell) {
+    kpar_error_set(error, "the size \"%s\" names the cell '%s', but must be known before the launch runs",
+                   size->source->c.text, size->name->text);
+    kpar_site_blame(size->source->site, error);
+    return false;
+  }
   if (!size->left) {
     *value = leaf_value(size, bindings, shape);
     return true;

@@ -93,7 +93,7 @@ function array:ne(other) end
 ---Options of an array's reduction. With neither it gives a Lua value.
 ---@class kpar.AxisOptions
 ---@field axis? integer reduces along this one alone, to a view without it; at rank 1, to a view of one element
----@field into? kpar.View is assigned the result, and returned
+---@field into? kpar.View|kpar.Cell is assigned the result, and returned
 
 ---The sum, as accurate along an axis as of the whole. Integers and `bool` add as `i64` or `u64`.
 ---@param options? kpar.AxisOptions

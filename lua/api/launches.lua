@@ -43,7 +43,7 @@ function kp.parallel_reduce(policy, args, body, options) end
 ---result, of that result's type and length; or it is one view, with an element for each result, if none is an array. A
 ---boolean result goes into `u8`. The views may be subviews, and arguments of the same launch.
 ---@class kpar.ReduceOptions
----@field into? kpar.View|kpar.View[] takes the results
+---@field into? kpar.View|kpar.Cell|(kpar.View|kpar.Cell)[] takes the results
 
 ---A prefix operation over a range: each iteration finds in the `scan` variables the join of those before it. The body
 ---may run more than once for an index, and `final` is true in exactly one run, so stores, atomics and `printf` go under

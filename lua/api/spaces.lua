@@ -58,7 +58,8 @@ function kp.stats() end
 
 ---What `kp.stats` counts.
 ---@class kpar.Stats
----@field launches integer
+---@field launches integer a replay counts those that it recorded
+---@field passes integer traversals of an index range, or a GPU's kernels over one: fewer where a graph fuses
 ---@field compiles integer runs of a compiler that a launch needed
 ---@field tuned integer further versions of kernels that the tuner has compiled
 ---@field disk_hits integer kernels that were loaded without one

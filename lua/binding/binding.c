@@ -7,8 +7,9 @@
 #include <string.h>
 
 static const char *const class_names[KPAR_CLASS_COUNT] = {
-    "kpar.view",      "kpar.scalar", "kpar.policy",   "kpar.manager", "kpar.reducer",
-    "kpar.statement", "kpar.kernel", "kpar.progress", "kpar.complex", "kpar.formula"};
+    "kpar.view",      "kpar.scalar",       "kpar.policy",   "kpar.manager", "kpar.reducer",
+    "kpar.statement", "kpar.kernel",       "kpar.progress", "kpar.complex", "kpar.formula",
+    "kpar.cell",      "kpar.cell_formula", "kpar.graph"};
 
 kpar_runtime *kpar_lua_runtime(lua_State *L) {
   kpar_runtime *runtime = kpar_lua_state(L)->runtime;
@@ -94,6 +95,21 @@ void kpar_lua_fail(lua_State *L, const char *format, ...) {
   vsnprintf(error.message, sizeof error.message, format, values);
   va_end(values);
   kpar_lua_raise(L, &error);
+}
+
+static int push_text(lua_State *L) {
+  const kpar_text *text = lua_touserdata(L, 1);
+  lua_pushlstring(L, text->data, text->length);
+  return 1;
+}
+
+int kpar_lua_return_text(lua_State *L, kpar_text *text, const kpar_error *error) {
+  lua_pushcfunction(L, push_text); // protected, so that the text is freed even if Lua runs out of memory
+  lua_pushlightuserdata(L, text);
+  int status = error ? LUA_OK : lua_pcall(L, 1, 1, 0);
+  kpar_text_free(text);
+  if (error) kpar_lua_raise(L, error);
+  return status == LUA_OK ? 1 : lua_error(L);
 }
 
 const char *kpar_lua_describe(lua_State *L, int index) {

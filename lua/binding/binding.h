@@ -22,6 +22,9 @@ typedef enum {
   KPAR_CLASS_PROGRESS,
   KPAR_CLASS_COMPLEX,
   KPAR_CLASS_FORMULA,
+  KPAR_CLASS_CELL, // this too starts with a kpar_view
+  KPAR_CLASS_CELL_FORMULA,
+  KPAR_CLASS_GRAPH,
   KPAR_CLASS_COUNT
 } kpar_class;
 
@@ -29,11 +32,13 @@ typedef enum {
 typedef struct {
   kpar_runtime *runtime; // NULL once finalised
   const void *metatables[KPAR_CLASS_COUNT];
-  size_t view_debt;                // bytes of views made since they last caused a collection
-  struct kpar_host *host;          // NULL until the host calls a function of kpar.h
-  kpar_error host_error;           // the last message that one of those returned
-  struct kpar_lua_kernel *kernels; // those that may have variants
-  uint64_t walks;                  // numbers the walks of formulas
+  size_t view_debt;                 // bytes of views made since they last caused a collection
+  struct kpar_host *host;           // NULL until the host calls a function of kpar.h
+  kpar_error host_error;            // the last message that one of those returned
+  struct kpar_lua_kernel *kernels;  // those that may have variants
+  uint64_t walks;                   // numbers the walks of formulas
+  struct kpar_recording *recording; // NULL unless kp.graph is calling its function
+  struct kpar_lua_graph *graphs;
 } kpar_state;
 
 #define KPAR_STATE_KEY "kpar.state"
@@ -59,6 +64,9 @@ void *kpar_lua_check(lua_State *L, int index, kpar_class kind);
 // Both raise a Lua error at the calling script's line; the format is printf's.
 _Noreturn void kpar_lua_raise(lua_State *L, const kpar_error *error);
 KPAR_PRINTF(2, 3) _Noreturn void kpar_lua_fail(lua_State *L, const char *format, ...);
+
+// Frees a text, and returns it to Lua, or raises the error unless that is NULL.
+int kpar_lua_return_text(lua_State *L, kpar_text *text, const kpar_error *error);
 
 // A short account of a value for a message: 2.5, "abc", nil, a table. It stays valid as it is pushed on the stack.
 const char *kpar_lua_describe(lua_State *L, int index);
@@ -91,6 +99,8 @@ bool kpar_lua_field(lua_State *L, int index, const char *name);
 
 // Views, for the other bindings. The first replaces a formula by a read-only view of its elements, and so may run Lua.
 kpar_view *kpar_lua_check_view(lua_State *L, int index); // not freed
+// Pushes a view that has no memory yet. This may run finalisers, which may free other views: check those afterwards.
+kpar_view *kpar_lua_push_view(lua_State *L);
 kpar_view *kpar_lua_new_view(lua_State *L, kpar_type type, int rank, const int64_t *extent);
 
 // Each adds its part to the module's table, which is on top of the stack.
@@ -108,8 +118,10 @@ void kpar_lua_open_launches(lua_State *L);
 void kpar_lua_open_profile(lua_State *L);
 void kpar_lua_open_sort(lua_State *L);
 void kpar_lua_open_formulas(lua_State *L);
+void kpar_lua_open_graphs(lua_State *L);
 void kpar_lua_open_progress(lua_State *L);
 
 // These free what no finaliser has, as must happen before the runtime closes.
+void kpar_lua_close_graphs(kpar_state *state);
 void kpar_lua_close_views(lua_State *L);
 void kpar_lua_close_kernels(kpar_state *state);

@@ -58,7 +58,8 @@ end
 ---@param count any
 ---@return kpar.View
 function create.linspace(lo, hi, count)
-  lo, hi = check_finite(lo, "the start") + 0.0, check_finite(hi, "the end") + 0.0
+  lo = types.is_cell(lo) and kp.cell(lo) or check_finite(lo, "the start") + 0.0
+  hi = types.is_cell(hi) and kp.cell(hi) or check_finite(hi, "the end") + 0.0
   count = native.integer(count, "the number of points", 0)
   local gaps = math.max(count - 1, 1)
   return generate("f64", count, { lo = lo, hi = hi, gaps = gaps, step = (hi - lo) / gaps },
@@ -68,7 +69,8 @@ end
 for _, name in ipairs { "uniform", "normal" } do
   create[name] = function(seed, shape, loose)
     if loose ~= nil then fail "the extents go in one table, as in {2, 3}" end
-    return generate("f64", shape, { seed = native.integer(seed, "the seed") }, "random_" .. name .. "(seed, i)")
+    seed = types.is_cell(seed) and kp.i64(seed) or native.integer(seed, "the seed")
+    return generate("f64", shape, { seed = seed }, "random_" .. name .. "(seed, i)")
   end
 end
 
@@ -93,6 +95,7 @@ end
 ---@param array any
 ---@return kpar.View
 function create.nonzero(array)
+  native.refuse_recording("kp.nonzero", "the shape of its result depends on the data")
   check_vector(array, "kp.nonzero")
   local chosen <close> = store.copy(array:astype "bool")
   local found = kp.view("i64", chosen:sum())
@@ -119,6 +122,7 @@ end
 ---@param values any
 ---@return kpar.Matrix
 function create.csr(rows, cols, i, j, values)
+  native.refuse_recording("kp.csr", "the shape of its result depends on the data")
   rows, cols = native.integer(rows, "rows", 0, 0x7fffffff), native.integer(cols, "cols", 0, 0x7fffffff)
   check_vector(i, "kp.csr")
   check_vector(j, "kp.csr")

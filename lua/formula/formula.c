@@ -3,7 +3,8 @@
 
 #include <string.h>
 
-// Element by element, by the number of operands. Each word ends with a space.
+// Element by element, by the number of operands, and up to the comparisons in the order of kpar_operator. Each word
+// ends with a space.
 static const char *const operators[] = {"__unm __bnot ",
                                         "__add __sub __mul __div __idiv __mod __pow __band __bor __bxor __shl __shr "};
 static const char comparisons[] = "lt le gt ge eq ne ";
@@ -21,7 +22,7 @@ static const char shared_methods[] =
     "astype eval live sum prod mean min max argmin argmax any all cumsum take transpose expand roll ";
 static const char shared_metamethods[] = "__lt __le ";
 static const char formula_methods[] = "sub get extent totable save ";
-static const char formula_metamethods[] = "__view __arguments __tostring __newindex ";
+static const char formula_metamethods[] = "__view __arguments __record __tostring __newindex ";
 
 static int forward(lua_State *L) {
   if (lua_isnumber(L, lua_upvalueindex(2))) {
@@ -95,17 +96,17 @@ static int look_up(lua_State *L) {
 }
 
 // Returns the next number.
-static int extend_class(lua_State *L, const char *class, const char *metamethods, const char *methods,
+static int extend_class(lua_State *L, const char *class, bool is_array, const char *metamethods, const char *methods,
                         lua_CFunction method) {
   int number = 0;
   luaL_getmetatable(L, class);
   for (int o = 0; o < 2; o++) number = add(L, operators[o], kpar_formula_apply, number + KPAR_IS_METAMETHOD + o + 1);
-  add(L, shared_metamethods, forward, 0);
+  add(L, is_array ? shared_metamethods : "", forward, 0);
   add(L, metamethods, forward, 0);
   lua_getfield(L, -1, "__index");
   lua_getupvalue(L, -1, 2);
   add(L, comparisons, kpar_formula_apply, number + 2);
-  add(L, shared_methods, forward, 0);
+  add(L, is_array ? shared_methods : "astype ", forward, 0);
   add(L, methods, method, 0);
   lua_pop(L, 3);
   return number;
@@ -114,8 +115,11 @@ static int extend_class(lua_State *L, const char *class, const char *metamethods
 void kpar_lua_open_formulas(lua_State *L) {
   kpar_lua_define(L, KPAR_CLASS_FORMULA, (const luaL_Reg[]){{"__index", look_up}, {"__len", length}, {NULL, NULL}},
                   NULL);
-  extend_class(L, "kpar.view", "", "assign ", assign);
-  int number = extend_class(L, "kpar.formula", formula_metamethods, formula_methods, forward);
+  kpar_formula_open_cells(L);
+  extend_class(L, "kpar.cell", false, "", "", forward);
+  extend_class(L, "kpar.cell_formula", false, "", "", forward);
+  extend_class(L, "kpar.view", true, "", "assign ", assign);
+  int number = extend_class(L, "kpar.formula", true, formula_metamethods, formula_methods, forward);
   number = add(L, comparisons, kpar_formula_apply, number + 2);
   for (int f = 0; f < 3; f++) number = add(L, functions[f], kpar_formula_apply, number + f + 1);
   add(L, module_functions, forward, 0);

@@ -3,6 +3,7 @@ local kp = require "kpar"
 local create = require "lua.formula.create"
 local native = require "lua.formula.native"
 local operations = require "lua.formula.operations"
+local record = require "lua.formula.record"
 local reduce = require "lua.formula.reduce"
 local shape = require "lua.formula.shape"
 local store = require "lua.formula.store"
@@ -18,10 +19,6 @@ for name, each in pairs(create) do exported[name] = each end
 local methods = { sub = shape.sub, transpose = shape.transpose, expand = shape.expand, roll = shape.roll }
 
 function methods.eval(array) return select(2, native.type_of(array)) == "view" and array or store.copy(array) end
-
-function methods.astype(array, type)
-  return native.make(operations.conversion(array.type, native.element_type(type)), array)
-end
 
 function methods.live(array)
   if select(2, native.type_of(array)) == "formula" and native.inspect(array).number == -1 then return array end
@@ -65,6 +62,7 @@ end
 
 -- Only the one element is computed.
 function methods.get(formula, ...)
+  native.refuse_recording("reading a formula's element from Lua", "a reduction gives a cell")
   local given, extents, at = table.pack(...), formula.shape, {}
   if given.n ~= #extents then fail("a formula of rank %d takes as many indices, not %d", #extents, given.n) end
   for d, extent in ipairs(extents) do
@@ -106,24 +104,44 @@ for name, method in pairs(methods) do
   end
 end
 
--- A launch's arguments, with views in place of the formulas.
+-- A launch's arguments, with views in place of the formulas of arrays, and those of cells up to date.
 function exported.__arguments(args)
   local copy = {}
   for name, value in next, args do
-    copy[name] = type(name) == "string" and select(2, native.type_of(value)) == "formula" and methods.__view(value) or
-      value
+    if type(name) == "string" then
+      value = select(2, native.type_of(value)) == "formula" and methods.__view(value) or native.settle(value, false)
+    end
+    copy[name] = value
   end
   return copy
 end
+
+function exported.__record(name, ...) return record[name](...) end
 
 function exported.__newindex() fail "a formula cannot be written: :eval() gives a view of its elements" end
 function exported.__lt() fail "Lua's < and > cannot give an array: use a:lt(b), le, gt or ge" end
 exported.__le = exported.__lt
 
 ---@param formula kpar.Formula
----@return any # its value, if it has scalars alone
+---@return any # if it has scalars alone: its value, or with cells among them a formula of those
 local function settle(formula)
-  return formula.rank > 0 and formula or store.element(formula, {})
+  if formula.rank > 0 then return formula end
+  local operation, operands = native.inspect(formula)
+  local has_cell, is_weak = false, not operation.is_conversion
+  for _, operand in ipairs(operands) do
+    local _, class, cell = native.type_of(operand)
+    has_cell, is_weak = has_cell or cell ~= nil, is_weak and not (cell == "variable" and class == "scalar")
+  end
+  if not has_cell then return native.unrecorded(store.element, formula, {}) end
+  local function again(...) return settle(native.make(operation, ...)) end
+  return native.derive(again, store.cell(formula, is_weak), table.unpack(operands))
+end
+
+function exported.astype(array, type)
+  if not types.is_cell(array) then types.check_array(array, "astype") end
+  local operation = operations.conversion(array.type, native.element_type(type))
+  if not types.is_cell(array) then return native.make(operation, array) end
+  return settle(native.make({ type = operation.type, code = operation.code, is_conversion = true }, array))
 end
 
 function exported.map(...) return settle(operations.map(...)) end

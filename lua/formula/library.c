@@ -9,7 +9,8 @@
 #include <string.h>
 
 // Each requires only those before it.
-#define MODULES(X) X(types) X(operations) X(rehearsal) X(program) X(store) X(shape) X(reduce) X(create) X(init)
+#define MODULES(X)                                                                                                     \
+  X(types) X(operations) X(rehearsal) X(program) X(store) X(shape) X(reduce) X(create) X(record) X(init)
 #define DECLARE(name) extern const char kpar_formula_##name##_source[];
 #define LIST(name) {"lua.formula." #name, kpar_formula_##name##_source},
 MODULES(DECLARE)

@@ -45,7 +45,7 @@ static int unfilled(lua_State *L) {
   kpar_type type = kpar_lua_element_type(L, 1, "the type");
   bool on_host = !kpar_lua_space(L, 3)->backend->memory;
   const kpar_view *view = kpar_lua_new_view(L, type, kpar_lua_check_shape(L, 2, extent), extent);
-  if (on_host) kpar_buffer_recycle(view->buffer);
+  if (on_host && !kpar_lua_recording(L)) kpar_buffer_recycle(view->buffer);
   return 1;
 }
 
@@ -85,6 +85,32 @@ static int slices(lua_State *L) {
   return 1;
 }
 
+static int cell(lua_State *L) {
+  const kpar_cell *made = kpar_lua_push_cell(L, kpar_lua_element_type(L, 1, "the type"), lua_toboolean(L, 2), false);
+  kpar_view_share(kpar_lua_push_view(L), &made->memory.view);
+  return 2;
+}
+
+static int settle(lua_State *L) {
+  kpar_lua_settle(L, 1, lua_toboolean(L, 2));
+  lua_settop(L, 1);
+  return 1;
+}
+
+static int refuse_recording(lua_State *L) {
+  kpar_lua_refuse_recording(L, lua_tostring(L, 1), lua_tostring(L, 2));
+  return 0;
+}
+
+static int unrecorded(lua_State *L) {
+  kpar_state *state = kpar_lua_state(L);
+  kpar_recording *recording = state->recording;
+  state->recording = NULL;
+  int status = lua_pcall(L, lua_gettop(L) - 1, 1, 0);
+  state->recording = recording;
+  return status == LUA_OK ? 1 : lua_error(L);
+}
+
 void kpar_formula_push_native(lua_State *L) {
   static const luaL_Reg functions[] = {{"fail", fail},
                                        {"describe", describe},
@@ -98,6 +124,11 @@ void kpar_formula_push_native(lua_State *L) {
                                        {"window", window},
                                        {"may_overlap", may_overlap},
                                        {"slices", slices},
+                                       {"cell", cell},
+                                       {"settle", settle},
+                                       {"derive", kpar_formula_derive},
+                                       {"refuse_recording", refuse_recording},
+                                       {"unrecorded", unrecorded},
                                        {"make", kpar_formula_make},
                                        {"inspect", kpar_formula_inspect},
                                        {"type_of", kpar_formula_type_of},

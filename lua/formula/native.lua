@@ -68,6 +68,36 @@ function native.may_overlap(a, b) end
 ---@return integer[][] # for each dimension its start, step and count, or the start alone if it is dropped
 function native.slices(formula, ...) end
 
+---@param type string
+---@param is_weak boolean
+---@return kpar.Cell
+---@return kpar.View # of its element
+function native.cell(type, is_weak) end
+
+---A formula of cells with the value that it has now. Any other operand is returned as it is.
+---@param operand kpar.formula.Operand
+---@param is_live boolean otherwise a stale one is an error
+---@return any
+function native.settle(operand, is_live) end
+
+---The formula of cells whose value has been computed into a cell.
+---@param again function takes the operands, and makes it again
+---@param home kpar.Cell
+---@param ... any the operands
+---@return kpar.Cell
+function native.derive(again, home, ...) end
+
+---An error while a graph is recorded, and otherwise nothing.
+---@param what string
+---@param advice? string
+function native.refuse_recording(what, advice) end
+
+---Calls a function at once, even while a graph is recorded.
+---@param call function
+---@param ... any
+---@return any
+function native.unrecorded(call, ...) end
+
 ---A formula, whose operands broadcast unless the operation has a shape.
 ---@param operation kpar.formula.Operation
 ---@param ... kpar.formula.Operand
@@ -83,6 +113,7 @@ function native.inspect(formula) end
 ---@param value any
 ---@return kpar.Type type
 ---@return "view"|"formula"|"scalar"|"weak" class
+---@return ("variable"|"result")? cell for a cell or a formula of cells: whether it stands for a recorded call's number
 function native.type_of(value) end
 
 ---Refuses a formula that is stale.

@@ -7,13 +7,15 @@
 enum { MAX_OPERANDS = 128 };
 
 // All that the choice of an operation may depend on: a type, or one of these for Lua's own scalars.
-enum { WEAK = 64, WEAK_TWO = 2 * WEAK, WEAK_HALF, WEAK_FLOAT_TWO, WEAK_INTEGER };
+enum { WEAK = KPAR_WEAK, WEAK_TWO = 2 * WEAK, WEAK_HALF, WEAK_FLOAT_TWO, WEAK_INTEGER, WEAK_CELL = 3 * WEAK };
 
 static const char answers; // its address is the key of a table in the registry
 
 kpar_operand kpar_formula_operand(lua_State *L, int index) {
   kpar_class class = kpar_lua_class_of(L, kpar_lua_state(L), index);
   if (class == KPAR_CLASS_FORMULA) return (kpar_operand){.formula = lua_touserdata(L, index)};
+  if (class == KPAR_CLASS_CELL) return (kpar_operand){.scalar.cell = lua_touserdata(L, index)};
+  if (class == KPAR_CLASS_CELL_FORMULA) return (kpar_operand){.scalar.formula = lua_touserdata(L, index)};
   return (kpar_operand){.view = class == KPAR_CLASS_VIEW ? lua_touserdata(L, index) : NULL};
 }
 
@@ -29,13 +31,26 @@ static int integer_kind(lua_Integer value) {
 static int type_of(lua_State *L, int index, kpar_operand operand) {
   if (operand.formula) return (int)operand.formula->type;
   if (operand.view) return (int)operand.view->type;
+  const kpar_cell_operand scalar = operand.scalar;
+  if (scalar.cell) return (int)scalar.cell->memory.view.type + (scalar.cell->is_weak ? WEAK : 0);
+  if (scalar.formula) return (int)scalar.formula->type + (scalar.formula->is_weak ? WEAK : 0);
+  if (lua_type(L, index) == LUA_TNUMBER) return WEAK + (lua_isinteger(L, index) ? KPAR_I64 : KPAR_F64);
   kpar_argument given = kpar_lua_argument(L, index);
   if (!kpar_argument_is_number(&given)) return -1;
   return (int)given.type + (kpar_lua_test(L, index, KPAR_CLASS_SCALAR) ? 0 : WEAK);
 }
 
+int kpar_formula_scalar_type(lua_State *L, int index) {
+  return type_of(L, index, (kpar_operand){.scalar = kpar_lua_cell_operand(L, index)});
+}
+
+static bool is_cell(kpar_operand operand) { return operand.scalar.cell || operand.scalar.formula; }
+
 static int kind_of(lua_State *L, int index, kpar_operand operand) {
-  if (operand.view || operand.formula || lua_type(L, index) != LUA_TNUMBER) return type_of(L, index, operand);
+  if (operand.view || operand.formula || lua_type(L, index) != LUA_TNUMBER) {
+    int type = type_of(L, index, operand);
+    return is_cell(operand) && type >= WEAK ? WEAK_CELL + type - WEAK : type;
+  }
   if (lua_isinteger(L, index)) return integer_kind(lua_tointeger(L, index));
   lua_Number value = lua_tonumber(L, index);
   return value == 2 ? WEAK_FLOAT_TWO : value == 0.5 ? WEAK_HALF : WEAK + KPAR_F64;
@@ -48,7 +63,10 @@ int kpar_formula_type_of(lua_State *L) {
   if (type < 0) return 0;
   lua_pushstring(L, kpar_type_name((kpar_type)(type % WEAK)));
   lua_pushstring(L, operand.view ? "view" : operand.formula ? "formula" : type < WEAK ? "scalar" : "weak");
-  return 2;
+  if (!is_cell(operand)) return 2;
+  const kpar_cell *cell = operand.scalar.cell;
+  lua_pushstring(L, cell && cell->is_result && cell->memory.graph == kpar_lua_graph_id(L) ? "result" : "variable");
+  return 3;
 }
 
 static void broadcast(lua_State *L, kpar_formula *self, int rank, const int64_t *extent) {
@@ -72,18 +90,6 @@ static void broadcast(lua_State *L, kpar_formula *self, int rank, const int64_t 
   for (int d = 0; d < most; d++) self->extent[d] = joint[d];
 }
 
-static void note_maker(lua_State *L, kpar_formula *self) {
-  lua_Debug caller;
-  for (int level = 1; lua_getstack(L, level, &caller) && lua_getinfo(L, "fl", &caller); level++) {
-    if (caller.currentline > 0) {
-      self->line = caller.currentline;
-      lua_setiuservalue(L, -2, KPAR_FORMULA_MAKER);
-      return;
-    }
-    lua_pop(L, 1);
-  }
-}
-
 static void add_operand(lua_State *L, kpar_formula *self, kpar_operand operand, bool broadcasts) {
   self->operands[self->operand_count++] = operand;
   if (operand.formula) {
@@ -93,6 +99,8 @@ static void add_operand(lua_State *L, kpar_formula *self, kpar_operand operand, 
     if (!operand.view->buffer) kpar_lua_fail(L, "the view has been freed");
     self->writes += kpar_buffer_writes(operand.view->buffer);
     if (broadcasts) broadcast(L, self, operand.view->rank, operand.view->extent);
+  } else if (operand.scalar.cell) {
+    self->writes += operand.scalar.cell->memory.view.buffer->writes;
   }
 }
 
@@ -115,7 +123,8 @@ static kpar_formula *push_node(lua_State *L, lua_Integer summary, const kpar_ope
   self->size = self->operation != KPAR_OPERATION_LIVE;
   lua_pushvalue(L, -2);
   lua_setiuservalue(L, -2, KPAR_FORMULA_OPERATION);
-  note_maker(L, self);
+  self->line = kpar_lua_note_maker(L, KPAR_FORMULA_MAKER);
+  self->graph = kpar_lua_graph_id(L);
   for (int o = 0; o < count; o++) {
     add_operand(L, self, operands[o], broadcasts);
     lua_pushvalue(L, 1 + o);
@@ -153,6 +162,10 @@ static lua_Integer push_operation(lua_State *L, lua_Integer key, int count) {
   return summary;
 }
 
+kpar_type kpar_formula_result_type(lua_State *L, lua_Integer key, int count) {
+  return (kpar_type)(push_operation(L, key, count) % WEAK);
+}
+
 int kpar_formula_apply(lua_State *L) {
   lua_Integer key = lua_tointeger(L, lua_upvalueindex(2));
   int count = (int)(key & KPAR_ARITY_MASK);
@@ -160,17 +173,18 @@ int kpar_formula_apply(lua_State *L) {
     kpar_lua_fail(L, "%s takes %d operand%s, not %d", lua_tostring(L, lua_upvalueindex(3)), count,
                   count == 1 ? "" : "s", lua_gettop(L));
   kpar_operand operands[KPAR_ARITY_MASK];
-  bool has_array = false;
+  bool has_array = false, has_cell = false;
   for (int o = 0; o < KPAR_ARITY_MASK; o++) {
     key <<= 8;
     if (o >= count) continue;
     operands[o] = kpar_formula_operand(L, 1 + o);
     has_array |= operands[o].view || operands[o].formula;
+    has_cell |= is_cell(operands[o]);
     key |= kind_of(L, 1 + o, operands[o]) & 0xff; // Lua refuses a wrong one, so that key never has an answer
   }
   if (has_array)
     push_node(L, push_operation(L, key, count), operands, count, true);
-  else
+  else if (!has_cell || !kpar_formula_calculate(L, key, count))
     ask(L, "calculate", count);
   return 1;
 }

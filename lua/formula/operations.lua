@@ -10,6 +10,7 @@ local KIND, BITS, fail, format, gsub = types.KIND, types.BITS, types.fail, strin
 ---@field helper? string the parameters and body of a C function that returns the type
 ---@field number? integer lets a flat formula have it; -1 marks `live`
 ---@field arity? integer
+---@field is_conversion? boolean of a cell, which then has a type of its own
 ---@field shape? integer[]
 ---@field reindex? fun(program: kpar.formula.Program, at: kpar.formula.Index[]): kpar.formula.Index[] in place of code
 
@@ -70,6 +71,8 @@ local RULES = {
     u64 = "b == 0 ? 0 : a % b",
     integer = "b == 0 ? 0 : (T)(a - floor((f64)a / b) * b)" },
   __pow = { "^", at_least = "i8", integer = POWER, float = "pow(a, b)" },
+  power_by_cell = { "^", at_least = "i8", integer = POWER,
+    float = "$2 == 2 ? a * a : $2 == 0.5 ? sqrt(a) : pow(a, b)" }, -- as the number that it stands for would choose
   square = { "^", at_least = "i8", integer = "(U)a * (U)a", float = "a * a" },
   root = { "^", float = "sqrt(a)" },
   __unm = { "-", integer = WRAPPING_NEGATIVE, float = "-a" },
@@ -123,6 +126,24 @@ local function instantiate(template, type, arity, result)
   return intern(result or type, arity, (gsub(template, "%w+", names)))
 end
 
+---Refuses Lua's integers that the type does not hold, and has the kernel do so for the cells that stand for some.
+---@param operation kpar.formula.Operation
+---@param operands kpar.formula.Operand[]
+---@param type string
+---@param first integer of the operands that have that type
+---@return kpar.formula.Operation
+local function check_fits(operation, operands, type, first)
+  for o = first, #operands do
+    types.check_fit(operands[o], type)
+    if types.level(type) == 2 and type ~= "i64" and types.is_integer_cell(operands[o]) then
+      local test = gsub(type == "u64" and "$ >= 0" or "(T)$ == $", "[$T]", { ["$"] = "$" .. o, T = type })
+      operation = { type = operation.type, helper = operation.helper,
+        code = format("%s; { const bool cell_fits_%s = %s; assert(cell_fits_%s); }", operation.code, type, test, type) }
+    end
+  end
+  return operation
+end
+
 ---@param rule table
 ---@param what string
 ---@param operands kpar.formula.Operand[]
@@ -133,9 +154,16 @@ local function by_rule(rule, what, operands)
   local template = rule[type] or rule[KIND[type]]
   if template == nil then template = rule[({ "bool", "integer", "float", "float" })[types.level(type)]] or rule.any end
   if not template then refuse(what, operands) end
-  for _, operand in ipairs(operands) do types.check_fit(operand, type) end
   local part = KIND[type] == "complex" and "f" .. BITS[type] or type
-  return instantiate(template, type, #operands, rule.gives == "part" and part or rule.gives)
+  local operation = instantiate(template, type, #operands, rule.gives == "part" and part or rule.gives)
+  return check_fits(operation, operands, type, 1)
+end
+
+---@param value any
+---@return boolean # whether it is a cell that stands for one of Lua's numbers
+local function is_real_cell(value)
+  local type, class, cell = native.type_of(value)
+  return cell ~= nil and class == "weak" and (type == "f64" or type == "i64")
 end
 
 ---@param operands kpar.formula.Operand[]
@@ -145,7 +173,8 @@ local function power(operands)
   if math.type(exponent) == "integer" and exponent < 0 and types.level(types.common("'^'", operands)) <= 2 then
     fail("an integer has no negative power: use the exponent %d.0, or astype", exponent)
   end
-  return by_rule(exponent == 2 and RULES.square or exponent == 0.5 and RULES.root or RULES.__pow, "'^'", operands)
+  local rule = exponent == 2 and RULES.square or exponent == 0.5 and RULES.root or RULES.__pow
+  return by_rule(is_real_cell(exponent) and RULES.power_by_cell or rule, "'^'", operands)
 end
 
 -- Integers compare exactly. A number of Lua's that the other type lacks compares with all of that as it does with 0.
@@ -158,7 +187,7 @@ local function compare(name, operands)
   for o, operand in ipairs(operands) do
     local own, other = types.of(operand, name), types.of(operands[3 - o], name)
     local is_mixed = KIND[own] == "signed" and other == "u64"
-    if is_mixed or math.type(operand) == "integer" and types.level(other) == 2 then
+    if is_mixed or (math.type(operand) == "integer" or types.is_integer_cell(operand)) and types.level(other) == 2 then
       local fits = gsub(is_mixed and "$ >= 0" or "(T)$ == $", "%$", "$" .. o)
       local outside = format(o == 1 and "$1 %s 0" or "0 %s $2", sign)
       return instantiate(format("%s ? a %s b : %s", fits, sign, outside), other, 2, "bool")
@@ -171,9 +200,7 @@ end
 ---@return kpar.formula.Operation
 local function where(operands)
   local type = types.common("where", { operands[2], operands[3] })
-  types.check_fit(operands[2], type)
-  types.check_fit(operands[3], type)
-  return instantiate("$1 != 0 ? b : c", type, 3)
+  return check_fits(instantiate("$1 != 0 ? b : c", type, 3), operands, type, 2)
 end
 
 ---@param name string
@@ -193,6 +220,7 @@ local function mathematics(name, operands)
   if types.level(type) < 3 then type = "f64" end
   if KIND[type] == "complex" and not string.find(TAKES_COMPLEX, " " .. name .. " ") then refuse(name, operands) end
   if name == "pow" and operands[2] == 2 then return instantiate("a * a", type, 2) end
+  if name == "pow" and is_real_cell(operands[2]) then return instantiate("$2 == 2 ? a * a : pow(a, b)", type, 2) end
   return instantiate(format("%s(%s)", name, table.concat(list, ", ")), type, #operands, INTEGER_RESULT[name])
 end
 

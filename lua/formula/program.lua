@@ -215,7 +215,7 @@ function Program:lower(array, at)
     return known[key]
   end
   for o, operand in ipairs(operands) do
-    if not types.is_array(operand) then known[o] = known[o] or self:argument(operand) end
+    if not types.is_array(operand) then known[o] = known[o] or self:argument(native.settle(operand, true)) end
     operands[o] = known[o] or self:lower(operand, at)
   end
   known[key] = self:step(operation, operands)
@@ -226,7 +226,7 @@ end
 ---@param at? kpar.formula.Index[]
 ---@return kpar.formula.Value
 function Program:compute(operand, at)
-  if not types.is_array(operand) then return self:argument(operand) end
+  if not types.is_array(operand) then return self:argument(native.settle(operand, false)) end
   native.check(operand)
   return self:lower(operand, at or self.at)
 end

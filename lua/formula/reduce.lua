@@ -337,7 +337,7 @@ end
 ---@param name string
 ---@param array kpar.View|kpar.Formula
 ---@param axis? integer from 1
----@param into? kpar.View
+---@param into? any a view or a cell
 ---@return any
 function reduce.reduce(name, array, axis, into)
   local fold, shape = fold_of(name, array.type), array.shape
@@ -345,10 +345,14 @@ function reduce.reduce(name, array, axis, into)
   if count == 0 and string.find(name, "m[ia][nx]$") then
     types.fail("%s of nothing: the shape is %s", name, types.shape_text(shape))
   end
-  if not axis and not into then
+  if not axis and (not into or types.is_cell(into)) then
+    if type == "bool" and not into then
+      native.refuse_recording(name .. " without { into = cell }", "`if` cannot look inside a cell")
+    end
     local total, at = rehearsal.perform(reduce_all, fold, array)
-    if type == "bool" then return total ~= 0 end
-    return at or name == "mean" and total / count or total
+    local result = at or name == "mean" and total / count or total
+    if type == "bool" then result = kp.ne(total, 0) end
+    return into and into:set(result) or result
   end
   local totals ---@type kpar.View
   if axis then

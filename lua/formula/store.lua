@@ -84,6 +84,9 @@ function store.assign(target, source)
   local args, count, signature = flatten(source, target or false)
   local kernel = args and flat_kernels[signature]
   if not kernel then check_assignment(target, source) end
+  if not args and types.is_integer_cell(source) and types.level(target.type) == 2 then
+    source = kp[target.type](source) -- which must fit
+  end
   if not kernel and #target == 0 and native.packs() then return target end -- empty slices may seem to be the same one
   kernel = kernel or args and make_flat_kernel(signature, count, args)
   if args and kernel then
@@ -101,6 +104,16 @@ function store.element(formula, at)
   local element <close> = kp.view(formula.type, 1)
   assign_any(nil, element, formula, at)
   return element[0]
+end
+
+---@param formula kpar.Formula of scalars alone
+---@param is_weak boolean
+---@return kpar.Cell
+function store.cell(formula, is_weak)
+  local type = is_weak and ({ "bool", "i64", "f64", "c128" })[types.level(formula.type)] or types.read(formula.type)
+  local cell, element <close> = native.cell(type, is_weak)
+  assign_any(nil, element, formula, {})
+  return cell
 end
 
 ---A new view of an array's elements.

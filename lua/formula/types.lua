@@ -33,6 +33,19 @@ function types.is_array(value)
   return class == "view" or class == "formula"
 end
 
+---Or a formula of cells.
+---@param value any
+---@return boolean
+function types.is_cell(value) return select(3, native.type_of(value)) ~= nil end
+
+---Whether it is a cell that stands for one of Lua's integers, whose value cannot be looked at yet.
+---@param value any
+---@return boolean
+function types.is_integer_cell(value)
+  local type, class, cell = native.type_of(value)
+  return cell ~= nil and class == "weak" and type == "i64"
+end
+
 ---@param value any
 ---@param what string
 function types.check_array(value, what)

@@ -71,24 +71,18 @@ static int add_view(walk *w, const kpar_view *view) {
   return add_argument(w, VIEW);
 }
 
-// Of the formula on top of the stack.
-static _Noreturn void refuse(lua_State *L, const kpar_formula *self, const char *reason) {
-  lua_Debug maker = {.short_src = "?"};
-  if (lua_getiuservalue(L, -1, KPAR_FORMULA_MAKER) == LUA_TFUNCTION) lua_getinfo(L, ">S", &maker);
-  kpar_lua_fail(L, "the formula made at %s:%d %s", maker.short_src, self->line, reason);
-}
-
+// Of the formula on top of the stack. One from outside a recording must stay fresh in every replay.
 static void check_views(lua_State *L, const kpar_formula *self, bool is_live) {
-  uint64_t writes = 0;
+  uint64_t writes = 0, graph = is_live ? 0 : kpar_lua_graph_id(L);
   for (int o = 0; o < self->operand_count; o++) {
-    const kpar_view *view = self->operands[o].view;
-    if (view && !view->buffer) refuse(L, self, "reads a view that has been freed");
-    if (view) writes += kpar_buffer_writes(view->buffer);
+    const kpar_operand *operand = &self->operands[o];
+    const kpar_view *view = operand->scalar.cell ? &operand->scalar.cell->memory.view : operand->view;
+    if (!view) continue;
+    if (!view->buffer) kpar_lua_refuse_formula(L, KPAR_FORMULA_MAKER, self->line, "reads a view that has been freed");
+    writes += kpar_buffer_writes(view->buffer);
+    if (graph && graph != self->graph) kpar_lua_add_premise(L, KPAR_FORMULA_MAKER, self->line, view->buffer);
   }
-  if (!is_live && writes != self->writes)
-    refuse(L, self,
-           "is stale: memory that it reads has been written since. Where it is made, use :eval() to keep its "
-           "values, or :live() to read them anew at each use");
+  if (!is_live && writes != self->writes) kpar_lua_refuse_formula(L, KPAR_FORMULA_MAKER, self->line, NULL);
 }
 
 static int visit(walk *w, kpar_operand operand, bool is_live);
@@ -116,6 +110,10 @@ static void visit_formula(walk *w, kpar_formula *self, bool is_live) {
 static int visit(walk *w, kpar_operand operand, bool is_live) {
   kpar_formula *self = operand.formula;
   int step = 0;
+  if (operand.scalar.formula && w->checks && !kpar_cell_formula_is_current(w->L, operand.scalar.formula)) {
+    if (!is_live) kpar_lua_check_cell_formula(w->L, -1);
+    w->is_flat = false;
+  }
   if (self && self->visit != w->visit && self->visit != w->visit + is_live) visit_formula(w, self, is_live);
   if (self)
     step = self->step;

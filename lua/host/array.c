@@ -71,6 +71,7 @@ static bool allows(lua_State *L, const kpar_view *view, int flags, kpar_error *e
 }
 
 const kpar_view *kpar_host_view(lua_State *L, int flags, kpar_error *error) {
+  kpar_lua_refuse_recording(L, "a call that gives a view's memory to the host", NULL);
   const kpar_view *view = kpar_lua_test(L, 1, KPAR_CLASS_VIEW);
   return allows(L, view, flags, error) ? view : NULL;
 }

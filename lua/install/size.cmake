@@ -1,7 +1,8 @@
 # Keeps the library small. Most of its code runs once for a kernel, beside a compiler or a load from disk, and is better
 # small than fast. So a file is compiled for size unless it is named here, as running at each launch or for each element.
 set(hot
-    "core/base/(arena|complex|hash|text|types)" "core/(device|launch|memory)/.*" "core/io/(csr|decimal|heat_map|mtx|npy)"
+    "core/base/(arena|complex|hash|text|types)" "core/(device|launch|memory)/.*"
+    "core/graph/(calculation|node|replay)" "backends/cpu/(blocks|replay/(fused|pass|team))" "lua/(cell|formula)/cell" "core/io/(csr|decimal|heat_map|mtx|npy)"
     "core/nest/(policy|tree)" "core/plan/(bind|grid|numerics|scratch|shape|size)"
     "backends/cpu/(copies|fork_policy|launch|thread|threads|tiling|version|tuner/tuner)"
     "backends/check/(dry_run|launch|order|record|region|shadow)"

@@ -5,6 +5,7 @@
 
 bool kpar_lua_launch_again(lua_State *L, kpar_lua_kernel *kernel, int64_t count, kpar_arguments arguments) {
   const kpar_runtime *runtime = kpar_lua_runtime(L);
+  if (kpar_lua_recording(L)) return false;
   const kpar_policy range = {.kind = KPAR_POLICY_RANGE, .rank = 1, .index_type = KPAR_I64, .hi = {count}};
   const kpar_request request = {.nest = &kernel->nest,
                                 .kind = KPAR_LAUNCH_FOR,

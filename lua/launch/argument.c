@@ -1,5 +1,5 @@
 // Arguments in Lua: typed scalars, constants and types, and the table that names them.
-#include "lua/launch/argument.h"
+#include "lua/launch/calculate.h"
 
 #include <string.h>
 
@@ -13,6 +13,8 @@ static void take_scalar(kpar_argument *argument, scalar given) {
   argument->kind = given.kind;
   argument->type = given.type;
   argument->value = given.value;
+  argument->cell = NULL;
+  argument->is_cell = false;
 }
 
 static void take_other(kpar_argument *argument, const char *what) {
@@ -33,6 +35,24 @@ static void take_view(kpar_argument *argument, const kpar_view *view) {
 }
 
 static const char formula[] = "formula";
+
+static void take_cell(kpar_argument *argument, kpar_cell *cell) {
+  take_scalar(argument, (scalar){.kind = KPAR_ARGUMENT_SCALAR, cell->memory.view.type});
+  argument->cell = &cell->memory.view;
+  argument->is_cell = true;
+  cell->is_unread = false;
+}
+
+static void take_cell_formula(lua_State *L, kpar_argument *argument, kpar_cell_formula *given) {
+  if (!kpar_cell_formula_is_current(L, given)) {
+    take_other(argument, formula);
+  } else if (given->home) {
+    take_cell(argument, given->home);
+  } else {
+    take_scalar(argument, (scalar){KPAR_ARGUMENT_SCALAR, given->type, given->value});
+    argument->is_cell = true;
+  }
+}
 
 static void take_table(lua_State *L, int index, kpar_argument *argument) {
   argument->kind = KPAR_ARGUMENT_TABLE;
@@ -57,7 +77,7 @@ static void take_plain_value(lua_State *L, int index, kpar_argument *argument) {
 
 // This may leave a metatable on the stack.
 static inline void take_value(lua_State *L, const kpar_state *state, int index, kpar_argument *argument) {
-  const void *object = lua_touserdata(L, index);
+  void *object = lua_touserdata(L, index);
   const void *metatable = object && lua_getmetatable(L, index) ? lua_topointer(L, -1) : NULL;
   if (metatable && metatable == state->metatables[KPAR_CLASS_VIEW])
     take_view(argument, object);
@@ -68,6 +88,10 @@ static inline void take_value(lua_State *L, const kpar_state *state, int index, 
                                    kpar_value_from_complex(KPAR_C128, *(const kpar_complex *)object)});
   else if (metatable && metatable == state->metatables[KPAR_CLASS_FORMULA])
     take_other(argument, formula);
+  else if (metatable && metatable == state->metatables[KPAR_CLASS_CELL])
+    take_cell(argument, object);
+  else if (metatable && metatable == state->metatables[KPAR_CLASS_CELL_FORMULA])
+    take_cell_formula(L, argument, object);
   else
     take_plain_value(L, index, argument);
 }
@@ -104,7 +128,7 @@ static void read_field(const kpar_arguments *self, const kpar_field_path *path, 
   lua_settop(L, value - 1);
 }
 
-// Replaces the table by a copy that has views in place of its formulas.
+// Replaces the table by a copy that has views and cells in place of its formulas.
 static kpar_arguments evaluate(lua_State *L, const kpar_state *state, int table, kpar_argument *items) {
   luaL_getmetatable(L, "kpar.formula");
   lua_getfield(L, -1, "__arguments");
@@ -140,6 +164,11 @@ static int push_scalar(lua_State *L, scalar value) {
 
 static int typed(lua_State *L) {
   kpar_type type = (kpar_type)lua_tointeger(L, lua_upvalueindex(2));
+  const kpar_cell_operand given = kpar_lua_cell_operand(L, 1);
+  if ((given.cell || given.formula) && !kpar_type_is_half(type)) {
+    kpar_lua_store_in_cell(L, kpar_lua_push_cell(L, type, false, kpar_lua_recording(L)), 1);
+    return 1;
+  }
   kpar_scalar value = kpar_lua_value(L, 1, type, "the value");
   if (kpar_type_is_half(type)) { // it would read as f32
     value = kpar_value_from_float(KPAR_F32, kpar_element_float(type, &value));
@@ -152,7 +181,7 @@ static int constant(lua_State *L) {
   kpar_argument given;
   lua_settop(L, 1);
   take_value(L, kpar_lua_state(L), 1, &given);
-  if (!kpar_argument_is_number(&given))
+  if (!kpar_argument_is_number(&given) || given.is_cell)
     kpar_lua_fail(L, "kp.const takes a number, a boolean or a typed scalar, not %s", kpar_lua_describe(L, 1));
   return push_scalar(L, (scalar){KPAR_ARGUMENT_CONSTANT, given.type, given.value});
 }

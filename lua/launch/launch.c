@@ -4,8 +4,9 @@
 // all the Lua objects that it needs, then reads its arguments, and allocates nothing more until core has returned.
 #include "core/launch/launch.h"
 
-#include "lua/launch/argument.h"
+#include "lua/launch/calculate.h"
 #include "lua/launch/kernel.h"
+#include "lua/launch/record.h"
 #include "lua/policy/policy.h"
 #include "lua/view/view.h"
 
@@ -15,6 +16,7 @@ typedef struct {
   const kpar_state *state;
   kpar_space *space;
   kpar_lua_kernel *kernel;
+  kpar_recording *recording;
   bool has_options;
   bool by_identity; // the kernel is the last that this string made, perhaps at another line
   kpar_request request;
@@ -71,7 +73,9 @@ static void begin(lua_State *L, call *self, bool launches) {
     kpar_lua_fail(L, "the arguments must be a table such as { x = x }, not %s", kpar_lua_describe(L, ARGUMENTS));
   self->space = policy->space ? policy->space : runtime->current;
   if (!self->space) self->space = kpar_lua_space_or_current(L, NULL);
-  self->kernel = push_kernel(L, self, launches & (runtime->check == KPAR_CHECK_NONE) & !runtime->profile);
+  self->recording = kpar_lua_recording_of(L, self->state);
+  self->kernel =
+      push_kernel(L, self, launches & (runtime->check == KPAR_CHECK_NONE) & !runtime->profile & !self->recording);
   if (policy->tag || self->kernel->has_tags) self->kernel = pick_tag(L, policy);
   self->request = (kpar_request){.nest = &self->kernel->nest, .policy = policy, .check = runtime->check};
 }
@@ -111,8 +115,12 @@ static void read_into(lua_State *L, kpar_launch *launch) {
   luaL_checkstack(L, launch->view_count + LUA_MINSTACK, NULL);
   for (int v = 0; v < launch->view_count; v++) {
     if (is_list) lua_rawgeti(L, VIEWS, v + 1);
-    launch->views[v] = kpar_lua_test(L, -1, KPAR_CLASS_VIEW);
-    if (!launch->views[v]) kpar_lua_fail(L, "into takes a view or a list of views, not %s", kpar_lua_describe(L, -1));
+    kpar_class class = kpar_lua_class_of(L, kpar_lua_state(L), -1);
+    if (class != KPAR_CLASS_VIEW && class != KPAR_CLASS_CELL)
+      kpar_lua_fail(L, "into takes a view or a list of views, or cells in their place, not %s",
+                    kpar_lua_describe(L, -1));
+    launch->views[v] = lua_touserdata(L, -1);
+    if (class == KPAR_CLASS_CELL) kpar_lua_check_settable(L, lua_touserdata(L, -1));
   }
 }
 
@@ -123,7 +131,7 @@ static void push_result_views(lua_State *L, const call *self, kpar_launch *launc
     if (self->request.kind == KPAR_LAUNCH_FOR) kpar_lua_fail(L, "kp.parallel_for takes nothing after its body");
     read_into(L, launch);
   }
-  if (launch->is_into || self->kernel->array_count == 0) return;
+  if (launch->is_into || self->kernel->array_count == 0 || self->recording) return;
   luaL_checkstack(L, self->kernel->array_count + LUA_MINSTACK, NULL);
   while (launch->view_count < self->kernel->array_count) launch->views[launch->view_count++] = kpar_lua_push_view(L);
 }
@@ -143,6 +151,29 @@ static int push_results(lua_State *L, const kpar_launch *launch) {
   return launch->result_count;
 }
 
+static void find_variant(lua_State *L, call *self, kpar_launch *launch) {
+  kpar_error error;
+  for (int tries = 0; !(launch->variant = get_variant(L, self, launch, &error)); tries++) {
+    if (error.located) kpar_lua_raise(L, &error);
+    kpar_lua_recover(L, tries, &error);
+  }
+}
+
+// The arguments are read again afterwards, since making the targets may run finalisers.
+static int record(lua_State *L, call *self, kpar_launch *launch) {
+  find_variant(L, self, launch);
+  int results = launch->is_into ? 0 : kpar_lua_push_targets(L, launch);
+  kpar_lua_anchor(L, KERNEL);
+  find_variant(L, self, launch);
+  kpar_lua_record_launch(L, launch);
+  for (int r = lua_gettop(L) - results + 1, last = lua_gettop(L); r <= last; r++) {
+    if (!kpar_lua_test(L, r, KPAR_CLASS_CELL)) continue;
+    kpar_lua_push_result(L, r);
+    lua_replace(L, r);
+  }
+  return results;
+}
+
 static int launch_as(lua_State *L, kpar_launch_kind kind) {
   call self; // neither is zeroed, for speed
   kpar_launch launch;
@@ -152,6 +183,7 @@ static int launch_as(lua_State *L, kpar_launch_kind kind) {
   self.request.kind = kind;
   launch.policy = self.request.policy;
   push_result_views(L, &self, &launch);
+  if (self.recording) return record(L, &self, &launch);
   for (int tries = 0;; tries++) {
     launch.variant = get_variant(L, &self, &launch, &error);
     if (launch.variant && kpar_launch_prepare(&launch, &error) && kpar_launch_run(&launch, &error))
@@ -179,12 +211,6 @@ static void begin_query(lua_State *L, call *self) {
   read_arguments(L, self);
 }
 
-static int push_text(lua_State *L) {
-  const kpar_text *text = lua_touserdata(L, 1);
-  lua_pushlstring(L, text->data, text->length);
-  return 1;
-}
-
 static int push_description(lua_State *L, bool explains) {
   call self;
   kpar_error error;
@@ -193,12 +219,7 @@ static int push_description(lua_State *L, bool explains) {
   self.request.check = KPAR_CHECK_NONE;
   bool emitted = explains ? kpar_kernel_explain(&self.kernel->kernel, self.space, &self.request, &text, &error)
                           : kpar_kernel_source(self.space, &self.request, &text, &error);
-  lua_pushcfunction(L, push_text); // protected, so that the text is freed even if Lua runs out of memory
-  lua_pushlightuserdata(L, &text);
-  int status = emitted ? lua_pcall(L, 1, 1, 0) : LUA_OK;
-  kpar_text_free(&text);
-  if (!emitted) kpar_lua_raise(L, &error);
-  return status == LUA_OK ? 1 : lua_error(L);
+  return kpar_lua_return_text(L, &text, emitted ? NULL : &error);
 }
 
 static int source(lua_State *L) { return push_description(L, false); }

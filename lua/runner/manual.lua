@@ -3,7 +3,7 @@
 -- The text is blocks of `---` comments with blank lines between them. A block that starts with "# Title" opens a topic.
 -- A block that ends in a declaration, or holds a @class or an @alias, is an entry. Any other is the topic's prose.
 local TOPICS = { "overview", "spaces", "views", "formulas", "maths", "launches", "reducers", "policies",
-  "statements", "grids", "collectives", "strings", "tools", "files", "fft", "mpi", "repl" }
+  "statements", "grids", "collectives", "strings", "graphs", "tools", "files", "fft", "mpi", "repl" }
 
 -- How the annotations that the manual lists begin.
 local LABELS = { param = "`%s`", field = "`%s`", alias = "is", ["return"] = "returns" }

@@ -1,5 +1,5 @@
 // kp.progress: one line on standard error that rewrites itself, and only on a terminal.
-#include "lua/binding/binding.h"
+#include "lua/recording/recording.h"
 
 #include <math.h>
 #include <string.h>
@@ -46,6 +46,7 @@ static const char *push_note(lua_State *L) {
 }
 
 static int update(lua_State *L) {
+  kpar_lua_refuse_recording(L, "a progress line's update", NULL);
   progress *p = kpar_lua_check(L, 1, KPAR_CLASS_PROGRESS);
   double done = kpar_lua_value(L, 2, KPAR_F64, "the work done").f64;
   if (!lua_isnoneornil(L, 3)) kpar_lua_string(L, 3, "the note");

@@ -1,5 +1,5 @@
 // Choosing spaces, and what belongs to the runtime as a whole: threads, fences, the clock and the counters.
-#include "lua/binding/binding.h"
+#include "lua/recording/recording.h"
 
 static int space_name(lua_State *L) {
   lua_settop(L, 0);
@@ -8,6 +8,7 @@ static int space_name(lua_State *L) {
 }
 
 static int set_space(lua_State *L) {
+  kpar_lua_refuse_recording(L, "kp.set_space", NULL);
   kpar_lua_string(L, 1, "space");
   kpar_lua_runtime(L)->current = kpar_lua_space(L, 1);
   return 0;
@@ -34,11 +35,13 @@ static int concurrency(lua_State *L) {
 }
 
 static int set_threads(lua_State *L) {
+  kpar_lua_refuse_recording(L, "kp.set_threads", NULL);
   kpar_lua_runtime(L)->threads = (int)kpar_lua_integer_in(L, 1, "the number of threads", 1, KPAR_MAX_THREADS);
   return 0;
 }
 
 static int set_check(lua_State *L) {
+  kpar_lua_refuse_recording(L, "kp.set_check", NULL);
   if (!lua_isboolean(L, 1)) kpar_lua_fail(L, "kp.set_check takes true or false, not %s", kpar_lua_describe(L, 1));
   kpar_lua_runtime(L)->check = lua_toboolean(L, 1) ? KPAR_CHECK_ALL : KPAR_CHECK_NONE;
   return 0;
@@ -51,6 +54,7 @@ static int fence(lua_State *L) {
 }
 
 static int fenced_time(lua_State *L) {
+  kpar_lua_refuse_recording(L, "kp.time", NULL);
   fence(L);
   lua_pushnumber(L, kpar_now());
   return 1;
@@ -65,6 +69,7 @@ static int stats(lua_State *L) {
   const kpar_stats *counts = &kpar_lua_runtime(L)->stats;
   lua_createtable(L, 0, 5);
   set_count(L, "launches", counts->launches);
+  set_count(L, "passes", counts->passes);
   set_count(L, "compiles", counts->compiles);
   set_count(L, "tuned", counts->tuned);
   set_count(L, "disk_hits", counts->disk_hits);

@@ -45,6 +45,17 @@ static void run(lua_State *L, algorithm *unpack) {
   lua_call(L, 6, 0);
 }
 
+static int sort(lua_State *L);
+
+// A CPU's sort chooses its launches by the keys, so the host runs it.
+static void record(lua_State *L) {
+  lua_pushvalue(L, lua_upvalueindex(1));
+  lua_pushcclosure(L, sort, 1);
+  lua_pushvalue(L, 1);
+  lua_pushvalue(L, 2);
+  kpar_lua_record_step(L, "kp.sort", 2, 0, false);
+}
+
 static int sort(lua_State *L) {
   luaL_argcheck(L, lua_isnoneornil(L, 3), 3, "sort takes keys and values alone");
   int views = lua_isnoneornil(L, 2) ? 1 : 2;
@@ -54,7 +65,10 @@ static int sort(lua_State *L) {
   if (kpar_type_is_complex(type)) kpar_lua_fail(L, "keys of %s have no order", kpar_type_name(type));
   if (keys != values) kpar_lua_fail(L, "there are %" PRId64 " keys but %" PRId64 " values", keys, values);
   algorithm *unpack = kpar_lua_space(L, 3)->backend->memory ? kpar_unpack_sort_gpu : kpar_unpack_sort_cpu;
-  if (keys > 1) run(L, unpack);
+  if (keys > 1 && unpack == kpar_unpack_sort_cpu && kpar_lua_recording(L))
+    record(L);
+  else if (keys > 1)
+    run(L, unpack);
   lua_settop(L, views);
   return views;
 }

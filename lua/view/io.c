@@ -11,6 +11,7 @@
 // Calls a function of the module kpar.files with what is on the stack, of which the first is a path.
 static int call_module(lua_State *L, const char *name) {
   int count = lua_gettop(L);
+  kpar_lua_refuse_recording(L, *name == 'p' ? "kp.plot" : "kp.save", NULL);
   kpar_lua_string(L, 1, "the path");
   lua_getglobal(L, "require");
   lua_pushliteral(L, "kpar.files");
@@ -65,6 +66,7 @@ static bool read_npy(const char *path, kpar_view *view, const char **other_forma
 }
 
 static int load(lua_State *L) {
+  kpar_lua_refuse_recording(L, "kp.load", NULL);
   kpar_error error;
   const char *path = kpar_lua_string(L, 1, "the path"), *format = NULL;
   lua_settop(L, 2);
@@ -97,6 +99,7 @@ static kpar_view *add_view(lua_State *L, const char *name) {
 }
 
 static int load_mtx(lua_State *L) {
+  kpar_lua_refuse_recording(L, "kp.load_mtx", NULL);
   kpar_error error;
   const char *path = kpar_lua_string(L, 1, "the path");
   lua_createtable(L, 0, 5);
@@ -128,6 +131,7 @@ static kpar_heat_map read_picture(lua_State *L, int options) {
 }
 
 int kpar_lua_view_save(lua_State *L) {
+  kpar_lua_refuse_recording(L, "save", NULL);
   kpar_error error;
   kpar_lua_check_view(L, 1);
   const char *path = kpar_lua_string(L, 2, "the path");

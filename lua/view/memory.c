@@ -45,17 +45,31 @@ static void note_late_view(lua_State *L) {
   lua_pop(L, 1);
 }
 
-void kpar_lua_close_views(lua_State *L) {
-  if (lua_rawgetp(L, LUA_REGISTRYINDEX, &late_views) != LUA_TTABLE) return;
-  for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) kpar_view_release(lua_touserdata(L, -2));
+static void release(kpar_lua_view *object) {
+  kpar_view_release(&object->view);
+  kpar_view_watch_release(object->watch);
+  object->watch = NULL;
 }
 
-kpar_view *kpar_lua_push_view(lua_State *L) {
-  kpar_lua_runtime(L); // once that is closed, nothing would free the view
-  kpar_view *view = kpar_lua_new(L, KPAR_CLASS_VIEW, sizeof *view, 1);
-  if (lua_gc(L, LUA_GCISRUNNING) < 0) note_late_view(L); // as it answers in a finaliser
-  return view;
+int kpar_lua_view_collect(lua_State *L) {
+  release(kpar_lua_check(L, 1, kpar_lua_test(L, 1, KPAR_CLASS_VIEW) ? KPAR_CLASS_VIEW : KPAR_CLASS_CELL));
+  return 0;
 }
+
+void kpar_lua_close_views(lua_State *L) {
+  if (lua_rawgetp(L, LUA_REGISTRYINDEX, &late_views) != LUA_TTABLE) return;
+  for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) release(lua_touserdata(L, -2));
+}
+
+void *kpar_lua_push_memory(lua_State *L, kpar_class kind, size_t size) {
+  kpar_lua_runtime(L); // once that is closed, nothing would free the memory
+  kpar_lua_view *object = kpar_lua_new(L, kind, size, 1);
+  object->graph = kpar_lua_graph_id(L);
+  if (lua_gc(L, LUA_GCISRUNNING) < 0) note_late_view(L); // as it answers in a finaliser
+  return object;
+}
+
+kpar_view *kpar_lua_push_view(lua_State *L) { return kpar_lua_push_memory(L, KPAR_CLASS_VIEW, sizeof(kpar_lua_view)); }
 
 // A view that the host has no room for is refused at once, unless launches go to a GPU, where it may spend its life.
 static bool has_home(lua_State *L, kpar_view *view, kpar_error *error) {

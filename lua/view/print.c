@@ -85,6 +85,7 @@ static void push_elements(lua_State *L, const kpar_view *view) {
 }
 
 int kpar_lua_view_tostring(lua_State *L) {
+  kpar_lua_refuse_recording(L, "printing a view", NULL);
   const kpar_view *view = kpar_lua_check(L, 1, KPAR_CLASS_VIEW);
   lua_settop(L, 1);
   const char *label =

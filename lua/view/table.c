@@ -79,7 +79,9 @@ int kpar_lua_view_from(lua_State *L) {
   lua_pushvalue(L, 2);
   read_list(L, &walk, 0, 0);
   lua_pop(L, 1);
-  return 1;
+  if (!kpar_lua_recording(L)) return 1;
+  lua_replace(L, 1); // each replay starts from a copy of these elements
+  return kpar_lua_view_clone(L);
 }
 
 static void push_list(lua_State *L, const kpar_view *view, int d, int64_t position) {
@@ -94,6 +96,7 @@ static void push_list(lua_State *L, const kpar_view *view, int d, int64_t positi
 }
 
 int kpar_lua_view_totable(lua_State *L) {
+  kpar_lua_refuse_recording(L, "totable", NULL);
   const kpar_view *view = kpar_lua_check_view(L, 1);
   int64_t items = 1;
   for (int d = 0; d < view->rank; d++) {

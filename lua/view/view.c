@@ -59,6 +59,7 @@ static int64_t check_position(lua_State *L, const kpar_view *view, int indices) 
 }
 
 static int get(lua_State *L) {
+  kpar_lua_refuse_recording(L, "reading a view's element from Lua", "a reduction gives a cell");
   const kpar_view *view = kpar_lua_check_view(L, 1);
   int64_t position = check_position(L, view, lua_gettop(L) - 1);
   kpar_lua_push_element(L, view->type, kpar_lua_element(L, view, position, KPAR_READ));
@@ -66,6 +67,7 @@ static int get(lua_State *L) {
 }
 
 static int set(lua_State *L) {
+  kpar_lua_refuse_recording(L, "writing a view's element from Lua", "fill a sub-view");
   const kpar_view *view = check_writable(L, 1);
   luaL_checkany(L, 2);
   int64_t position = check_position(L, view, lua_gettop(L) - 2);
@@ -154,11 +156,16 @@ static int create(lua_State *L) {
   kpar_type type = kpar_lua_element_type(L, 1, "the type");
   refuse_loose_extent(L, 3);
   kpar_lua_create_view(L, type, kpar_lua_check_shape(L, 2, extent), extent, 3);
+  if (!kpar_lua_recording(L)) return 1;
+  lua_pushvalue(L, -1);
+  kpar_lua_record_call(L, "clear", 1);
+  lua_pop(L, 1);
   return 1;
 }
 
 kpar_view *kpar_lua_push_derived(lua_State *L) {
-  kpar_lua_check_view(L, 1);
+  const kpar_view *source = kpar_lua_check_view(L, 1);
+  if (kpar_lua_recording(L)) kpar_lua_watch_view(L, source);
   kpar_view *view = kpar_lua_push_view(L);
   lua_getiuservalue(L, 1, 1);
   lua_setiuservalue(L, -2, 1);
@@ -183,18 +190,39 @@ static int readonly(lua_State *L) {
   return 1;
 }
 
-static int clone_view(lua_State *L) {
+static bool start_clone(lua_State *L, kpar_view *view, const kpar_view *source, kpar_error *error) {
+  if (!kpar_lua_recording(L)) return kpar_view_clone(view, source, error);
+  return kpar_view_create(view, source->type, source->rank, source->extent, source->layout, error);
+}
+
+int kpar_lua_view_clone(lua_State *L) {
   kpar_error error;
   kpar_view *view = kpar_lua_push_derived(L);
   kpar_lua_charge(L, kpar_view_bytes(kpar_lua_check_view(L, 1)));
-  for (int tries = 0; !kpar_view_clone(view, kpar_lua_check_view(L, 1), &error); tries++)
+  for (int tries = 0; !start_clone(L, view, kpar_lua_check_view(L, 1), &error); tries++)
     kpar_lua_recover(L, tries, &error);
+  if (!kpar_lua_recording(L)) return 1;
+  lua_pushvalue(L, -1);
+  lua_pushvalue(L, 1);
+  kpar_lua_record_call(L, "copy", 2);
+  lua_pop(L, 1);
+  return 1;
+}
+
+// Returns the view, the first of two arguments.
+static int record_instead(lua_State *L, const char *name) {
+  lua_settop(L, 2);
+  lua_pushvalue(L, 1);
+  lua_insert(L, 1);
+  kpar_lua_record_call(L, name, 2);
+  lua_settop(L, 1);
   return 1;
 }
 
 static int deep_copy(lua_State *L) {
   kpar_error error;
   check_writable(L, 1);
+  if (kpar_lua_recording(L)) return record_instead(L, "copy"), 0;
   kpar_lua_check_view(L, 2); // first, since evaluating a formula may run finalisers
   for (int tries = 0; !kpar_view_copy(check_writable(L, 1), kpar_lua_check_view(L, 2), &error); tries++)
     kpar_lua_recover(L, tries, &error);
@@ -203,7 +231,10 @@ static int deep_copy(lua_State *L) {
 
 static int fill(lua_State *L) {
   kpar_error error;
-  const kpar_view *view = check_writable(L, 1);
+  check_writable(L, 1);
+  if (kpar_lua_recording(L)) return record_instead(L, "fill");
+  if (lua_type(L, 2) == LUA_TUSERDATA && luaL_callmeta(L, 2, "__value")) lua_replace(L, 2); // a cell's
+  const kpar_view *view = kpar_lua_check_view(L, 1);
   if (!kpar_view_fill(view, kpar_lua_value(L, 2, view->type, "the value"), &error)) kpar_lua_raise(L, &error);
   lua_settop(L, 1);
   return 1;
@@ -220,22 +251,30 @@ static int move_to(lua_State *L) {
 }
 
 static int release(lua_State *L) {
-  kpar_view_release(kpar_lua_check(L, 1, KPAR_CLASS_VIEW));
+  kpar_lua_view *object = kpar_lua_check(L, 1, KPAR_CLASS_VIEW);
+  if (object->view.buffer && object->graph != kpar_lua_graph_id(L))
+    kpar_lua_refuse_recording(L, "free, of a view that was made before it", NULL);
+  if (object->watch) object->watch->is_freed = true;
+  kpar_view_release(&object->view);
   return 0;
 }
 
 void kpar_lua_open_views(lua_State *L) {
-  static const luaL_Reg metamethods[] = {
-      {"__index", look_up},          {"__newindex", set}, {"__len", length},
-      {"__close", release},          {"__gc", release},   {"__tostring", kpar_lua_view_tostring},
-      {"__pairs", refuse_iteration}, {NULL, NULL}};
+  static const luaL_Reg metamethods[] = {{"__index", look_up},
+                                         {"__newindex", set},
+                                         {"__len", length},
+                                         {"__close", release},
+                                         {"__gc", kpar_lua_view_collect},
+                                         {"__tostring", kpar_lua_view_tostring},
+                                         {"__pairs", refuse_iteration},
+                                         {NULL, NULL}};
   static const luaL_Reg methods[] = {{"get", get},
                                      {"set", set},
                                      {"fill", fill},
                                      {"extent", extent_of},
                                      {"sub", kpar_lua_view_sub},
                                      {"reshape", reshape},
-                                     {"clone", clone_view},
+                                     {"clone", kpar_lua_view_clone},
                                      {"to", move_to},
                                      {"free", release},
                                      {"save", kpar_lua_view_save},

@@ -1,10 +1,11 @@
 // What the files that bind views share.
 #pragma once
 
-#include "lua/binding/binding.h"
+#include "lua/recording/recording.h"
 
-// Pushes a view that has no memory yet. This may run finalisers, which may free other views: check those afterwards.
-kpar_view *kpar_lua_push_view(lua_State *L);
+// kpar_lua_push_view for any object that starts with a kpar_lua_view, and its __gc.
+void *kpar_lua_push_memory(lua_State *L, kpar_class kind, size_t size);
+int kpar_lua_view_collect(lua_State *L);
 // Pushes a new view, given the index of its table of options. A view's label is its user value.
 kpar_view *kpar_lua_create_view(lua_State *L, kpar_type type, int rank, const int64_t *extent, int options);
 
@@ -31,6 +32,7 @@ extern const char kpar_lua_all; // its address is kp.all
 // For an __index whose key is a number.
 void kpar_lua_refuse_ipairs(lua_State *L);
 
+int kpar_lua_view_clone(lua_State *L);
 int kpar_lua_view_sub(lua_State *L);
 int kpar_lua_view_from(lua_State *L);
 int kpar_lua_view_save(lua_State *L);

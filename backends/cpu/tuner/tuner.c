@@ -49,11 +49,30 @@ static bool prepare_turn(kpar_bracket *bracket, const kpar_job *job) {
   return kpar_account_bears_loss(&bracket->account) || kpar_budget_allows(kpar_tuner_clock(tuner), 0);
 }
 
-const kpar_cpu_candidate *kpar_tuner_choose(kpar_cpu *cpu, kpar_cpu_program *program, const kpar_job *job,
-                                            kpar_variations first) {
+static kpar_bracket *bracket_of(kpar_cpu *cpu, kpar_cpu_program *program, const kpar_job *job, kpar_variations first) {
   int number = bracket_number(job->count);
   kpar_bracket *bracket = program->tuner ? program->tuner->brackets[number] : NULL;
-  if (!bracket && !(bracket = open_bracket(cpu, program, job, number, first))) return NULL;
+  return bracket ? bracket : open_bracket(cpu, program, job, number, first);
+}
+
+const kpar_cpu_candidate *kpar_tuner_holder(kpar_cpu *cpu, kpar_cpu_program *program, const kpar_job *job,
+                                            kpar_variations first) {
+  kpar_bracket *bracket = bracket_of(cpu, program, job, first);
+  return bracket ? holder_for(bracket, job) : NULL;
+}
+
+bool kpar_tuner_catch_up(kpar_tuner *tuner, int64_t count, int64_t launches) {
+  kpar_bracket *bracket = tuner && count > 0 ? tuner->brackets[bracket_number(count)] : NULL;
+  if (!bracket || bracket->is_halted) return false;
+  bracket->skipped = (int)kpar_min(bracket->skipped - bracket->unwatched + launches, INT32_MAX / 2);
+  bracket->unwatched = 0;
+  return bracket->rival || bracket->compilation;
+}
+
+const kpar_cpu_candidate *kpar_tuner_choose(kpar_cpu *cpu, kpar_cpu_program *program, const kpar_job *job,
+                                            kpar_variations first) {
+  kpar_bracket *bracket = bracket_of(cpu, program, job, first);
+  if (!bracket) return NULL;
   if (bracket->unwatched > 0) {
     bracket->unwatched--;
   } else if (!bracket->is_halted) {

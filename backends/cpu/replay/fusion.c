@@ -1,0 +1,167 @@
+// Decides which neighbours share a pass, from their footprints.
+#include "backends/cpu/replay/pass.h"
+
+#include "core/base/list.h"
+
+#include <stdlib.h>
+
+enum { MAX_DELAYED = 32, MAX_REACH_IN_STEPS = 16 };
+
+typedef struct {
+  kpar_arena *arena;
+  bool fuses_all, has_failed;
+  kpar_pass *pass;
+  kpar_calculation_step **last_before;
+  // Calculations that need the open pass's results, or change a cell that it reads.
+  kpar_calculation_step *delayed, **last_delayed;
+  int delayed_count;
+} former;
+
+// The addresses that the iterations with the outermost index 0 touch, and how far they move with that index.
+typedef struct {
+  int64_t lo, hi, step, extent;
+} slab;
+
+static slab slab_of(const kpar_pass_member *member, const kpar_footprint *print) {
+  const kpar_box *whole = &member->work.tiling.whole;
+  int outer = kpar_member_dimension(member);
+  slab s = {print->lo, print->hi, print->step[outer], whole->hi[outer] - whole->lo[outer]};
+  for (int d = 0; d < member->work.tiling.rank; d++) {
+    if (d == outer) continue;
+    s.lo += kpar_min(print->step[d] * whole->lo[d], print->step[d] * (whole->hi[d] - 1));
+    s.hi += kpar_max(print->step[d] * whole->lo[d], print->step[d] * (whole->hi[d] - 1));
+  }
+  return s;
+}
+
+static slab mirrored(slab s) { return (slab){-s.hi, -s.lo, -s.step, s.extent}; }
+
+// As a column is, in a pass along the rows.
+static bool is_wide(slab s) {
+  int64_t steps = (s.hi - s.lo) / s.step;
+  return steps > MAX_REACH_IN_STEPS && steps > s.extent / 8;
+}
+
+static void add_link(former *f, kpar_pass_member *later, kpar_link link) {
+  kpar_link *own = later->links;
+  while (own &&
+         (own->earlier != link.earlier || own->earlier_step != link.earlier_step || own->later_step != link.later_step))
+    own = own->next;
+  if (own) {
+    own->ahead = kpar_min(own->ahead, link.ahead);
+    own->behind = kpar_max(own->behind, link.behind);
+    return;
+  }
+  own = kpar_arena_alloc(f->arena, sizeof *own);
+  f->has_failed |= !own;
+  if (!own) return;
+  *own = link;
+  own->next = later->links;
+  later->links = own;
+}
+
+// Returns why the two accesses cannot be in one pass, or NULL.
+static const char *link_accesses(former *f, int earlier, const kpar_footprint *first, kpar_pass_member *later,
+                                 const kpar_footprint *second) {
+  if (second->when == KPAR_TOUCHED_AFTER) return NULL; // results are stored in order, once the pass has ended
+  if (first->when == KPAR_TOUCHED_AFTER) return "needs the result of a reduction";
+  if (first->when == KPAR_TOUCHED_BEFORE || second->when == KPAR_TOUCHED_BEFORE) return "shares a cell's memory";
+  slab a = slab_of(f->pass->members[earlier], first), b = slab_of(later, second);
+  if (a.step < 0 && b.step < 0) a = mirrored(a), b = mirrored(b);
+  if (a.step <= 0 || b.step <= 0 || (!f->fuses_all && (is_wide(a) || is_wide(b))))
+    return "shares elements with an earlier launch at no bounded distance";
+  add_link(f, later, (kpar_link){NULL, earlier, a.step, b.step, a.lo - b.hi, a.hi - b.lo});
+  return NULL;
+}
+
+static const char *link_members(former *f, int earlier, kpar_pass_member *later, const char **argument) {
+  const kpar_graph_node *first = f->pass->members[earlier]->node, *second = later->node;
+  for (const kpar_footprint *b = second->footprints; b < second->footprints + second->footprint_count; b++)
+    for (const kpar_footprint *a = first->footprints; a < first->footprints + first->footprint_count; a++) {
+      const char *cause = kpar_footprints_conflict(a, b) ? link_accesses(f, earlier, a, later, b) : NULL;
+      *argument = b->name;
+      if (cause) return cause;
+    }
+  return NULL;
+}
+
+static const kpar_footprint *conflict_with_delayed(const former *f, const kpar_graph_node *node) {
+  const kpar_footprint *print = NULL;
+  for (const kpar_calculation_step *each = f->delayed; each && !print; each = each->next)
+    print = kpar_graph_conflict(each->node, node);
+  return print;
+}
+
+static void open_pass(former *f, const char *cause, const char *argument) {
+  kpar_pass *pass = kpar_arena_alloc(f->arena, sizeof *pass);
+  f->has_failed |= !pass;
+  if (!pass) return;
+  *pass = (kpar_pass){.before = f->delayed, .is_forced = f->fuses_all, .cause = cause, .argument = argument};
+  if (f->pass) f->pass->next = pass;
+  f->pass = pass;
+  f->last_before = f->delayed ? f->last_delayed : &pass->before;
+  f->delayed = NULL;
+  f->last_delayed = &f->delayed;
+  f->delayed_count = 0;
+}
+
+static const char *try_to_join(former *f, kpar_pass_member *member, const char **argument) {
+  if (f->pass->count == KPAR_MAX_MEMBERS) return "follows a pass that is full";
+  const kpar_footprint *print = conflict_with_delayed(f, member->node);
+  if (print) return *argument = print->name, "needs a cell that follows from an earlier reduction";
+  const char *cause = NULL;
+  for (int m = 0; m < f->pass->count && !cause; m++) cause = link_members(f, m, member, argument);
+  return cause;
+}
+
+static bool have_one_range(const kpar_pass_member *a, const kpar_pass_member *b) {
+  const kpar_box *first = &a->work.tiling.whole, *second = &b->work.tiling.whole;
+  size_t bytes = (size_t)a->work.tiling.rank * sizeof *first->lo;
+  return a->work.tiling.rank == b->work.tiling.rank && !memcmp(first->lo, second->lo, bytes) &&
+         !memcmp(first->hi, second->hi, bytes);
+}
+
+static void add_member(former *f, kpar_pass_member *member) {
+  const char *argument = NULL, *cause = try_to_join(f, member, &argument);
+  if (cause) {
+    member->links = NULL;
+    open_pass(f, cause, argument);
+  }
+  if (f->has_failed) return;
+  kpar_pass *pass = f->pass;
+  bool is_new = !member->links;
+  for (int m = 0; m < pass->count; m++) is_new &= !have_one_range(pass->members[m], member);
+  for (const kpar_link *link = member->links; link; link = link->next) {
+    pass->members[link->earlier]->is_reused = true;
+    pass->is_skewed |= link->behind - link->ahead > link->earlier_step + link->later_step;
+  }
+  pass->traversals += is_new;
+  pass->iterations += kpar_min(member->count, INT32_MAX);
+  pass->is_heavy |= kpar_cpu_may_run_long(member->work.plan);
+  pass->members[pass->count++] = member;
+}
+
+static void add_calculation(former *f, kpar_calculation_step *step) {
+  bool is_delayed = conflict_with_delayed(f, step->node);
+  for (int m = 0; m < f->pass->count; m++) is_delayed |= !!kpar_graph_conflict(f->pass->members[m]->node, step->node);
+  if (!is_delayed) {
+    KPAR_APPEND(f->last_before, step);
+    return;
+  }
+  KPAR_APPEND(f->last_delayed, step);
+  if (++f->delayed_count == MAX_DELAYED) open_pass(f, "follows much arithmetic on cells", NULL);
+}
+
+kpar_pass *kpar_passes_form(const kpar_replay_item *items, int count, bool fuses_all, kpar_arena *arena) {
+  former f = {arena, fuses_all};
+  open_pass(&f, NULL, NULL);
+  kpar_pass *first = f.pass;
+  for (int i = 0; i < count && !f.has_failed; i++) {
+    if (items[i].member)
+      add_member(&f, items[i].member);
+    else
+      add_calculation(&f, items[i].calculation);
+  }
+  if (!f.has_failed && f.pass->count) open_pass(&f, NULL, NULL);
+  return f.has_failed ? NULL : first;
+}

@@ -1,0 +1,130 @@
+#include "core/graph/footprint.h"
+
+#include <stdlib.h>
+
+static const int64_t MAX_REACH = INT64_C(1) << 52; // in bytes, so that sums of a few cannot overflow
+
+// One subscript, as a constant plus multiples of the launch's indices.
+typedef struct {
+  int64_t constant, factor[KPAR_MAX_INDICES];
+  int64_t least, most;
+} subscript;
+
+kpar_footprint kpar_footprint_of(const kpar_view *view, bool writes, kpar_touch when) {
+  uintptr_t begin, end;
+  kpar_view_span(view, &begin, &end);
+  return (kpar_footprint){*view, writes, when, .lo = (int64_t)begin, .hi = (int64_t)end};
+}
+
+static bool multiply(int64_t *product, int64_t factor, int64_t limit) {
+  return !__builtin_mul_overflow(*product, factor, product) && *product >= -limit && *product <= limit;
+}
+
+// A cell's value is not known until the launch runs.
+static bool multiply_by_scalar(int64_t *product, const kpar_launch *launch, const kpar_symbol *symbol, int64_t limit) {
+  const kpar_argument *given = symbol->kind == KPAR_SYMBOL_SCALAR ? kpar_bound(&launch->bindings, symbol->name) : NULL;
+  return given && !given->cell && multiply(product, kpar_element_integer(given->type, &given->value), limit);
+}
+
+static int launch_index(const kpar_plan *plan, const kpar_symbol *symbol) {
+  for (int d = 0; plan->policy != KPAR_POLICY_GRID && d < plan->root.rank; d++)
+    if (plan->root.index[d] == symbol) return d;
+  return -1;
+}
+
+static bool add_term(subscript *s, const kpar_launch *launch, struct kpar_term term, int64_t limit) {
+  int d = launch_index(launch->job.plan, term.symbol);
+  if (!multiply(&term.factor, 1, limit) || (term.scale && !multiply_by_scalar(&term.factor, launch, term.scale, limit)))
+    return false;
+  if (d < 0 && !multiply_by_scalar(&term.factor, launch, term.symbol, limit)) return false;
+  int64_t first = term.factor, last = term.factor;
+  if (d >= 0 && (!multiply(&first, launch->policy->lo[d], limit) || !multiply(&last, launch->policy->hi[d] - 1, limit)))
+    return false;
+  *(d < 0 ? &s->constant : &s->factor[d]) += term.factor;
+  s->least += kpar_min(first, last);
+  s->most += kpar_max(first, last);
+  return true;
+}
+
+static bool resolve(subscript *s, const kpar_launch *launch, const kpar_affine *form, int64_t limit) {
+  *s = (subscript){form->constant, .least = form->constant, .most = form->constant};
+  bool is_known = form->is_known && multiply(&s->constant, 1, limit);
+  for (int t = 0; is_known && t < form->count; t++) is_known = add_term(s, launch, form->terms[t], limit);
+  return is_known;
+}
+
+// A subscript that leaves its extent is taken at its word, since it may be under a condition, or reach a parent view.
+static kpar_footprint narrow(const kpar_launch *launch, const kpar_view *view, const kpar_affine *indices) {
+  int64_t size = (int64_t)kpar_type_size(view->type), first = (int64_t)(uintptr_t)view->buffer->host + view->offset;
+  kpar_footprint print = {*view, .when = KPAR_TOUCHED_DURING, .lo = first, .hi = first + size};
+  for (int d = 0; d < view->rank; d++) {
+    int64_t stride = view->stride[d] * size, reach = (view->extent[d] - 1) * stride;
+    subscript s;
+    if (indices && stride && resolve(&s, launch, &indices[d], MAX_REACH / llabs(stride))) {
+      print.view.offset += s.least * stride;
+      print.view.extent[d] = s.most - s.least + 1;
+      print.lo += s.constant * stride;
+      print.hi += s.constant * stride;
+      for (int i = 0; i < KPAR_MAX_INDICES; i++) print.step[i] += s.factor[i] * stride;
+    } else {
+      *(reach < 0 ? &print.lo : &print.hi) += reach;
+    }
+  }
+  return print;
+}
+
+static bool are_same(const kpar_footprint *a, const kpar_footprint *b) {
+  return a->name == b->name && a->view.offset == b->view.offset && a->lo == b->lo && a->hi == b->hi &&
+         memcmp(a->step, b->step, sizeof a->step) == 0 &&
+         memcmp(a->view.extent, b->view.extent, (size_t)a->view.rank * sizeof *a->view.extent) == 0;
+}
+
+// With many accesses to one view, a box around it does as well, and keeps the search for conflicts short.
+static void add_accesses(kpar_text *footprints, const kpar_launch *launch, const kpar_symbol *symbol) {
+  enum { MAX_ACCESSES = 64 };
+  kpar_footprint found[MAX_ACCESSES + 1];
+  const kpar_view *view = kpar_bound(&launch->bindings, symbol->name)->view;
+  int count = 0;
+  for (const kpar_code *code = launch->job.plan->codes; code; code = code->next)
+    for (const kpar_access_record *access = code->accesses; access && count <= MAX_ACCESSES; access = access->next) {
+      if (access->symbol != symbol) continue;
+      found[count] = narrow(launch, view, symbol->is_flat ? NULL : access->indices);
+      found[count].name = symbol->name->text;
+      int same = 0;
+      while (!are_same(&found[same], &found[count])) same++;
+      found[same].writes |= access->writes;
+      count += same == count;
+    }
+  if (count == 0 || count > MAX_ACCESSES) {
+    found[0] = kpar_footprint_of(view, symbol->is_written, KPAR_TOUCHED_DURING);
+    found[0].name = symbol->name->text;
+    count = 1;
+  }
+  kpar_text_add(footprints, found, (size_t)count * sizeof *found);
+}
+
+static void add_whole(kpar_text *footprints, const kpar_view *view, kpar_touch when, const char *name) {
+  kpar_footprint print = kpar_footprint_of(view, when == KPAR_TOUCHED_AFTER, when);
+  print.name = name;
+  kpar_text_add(footprints, &print, sizeof print);
+}
+
+void kpar_footprints_add_launch(kpar_text *footprints, const kpar_launch *launch) {
+  for (const kpar_symbol *symbol = launch->job.plan->arguments; symbol; symbol = symbol->next) {
+    const kpar_argument *given = kpar_bound(&launch->bindings, symbol->name);
+    if (symbol->kind == KPAR_SYMBOL_SCALAR && given->cell)
+      add_whole(footprints, given->cell, KPAR_TOUCHED_BEFORE, symbol->name->text);
+    if (symbol->kind == KPAR_SYMBOL_VIEW && symbol->is_accessed && launch->job.count && kpar_view_count(given->view))
+      add_accesses(footprints, launch, symbol);
+  }
+  for (int v = 0; v < launch->view_count; v++) add_whole(footprints, launch->views[v], KPAR_TOUCHED_AFTER, NULL);
+}
+
+static bool share_memory(const kpar_buffer *a, const kpar_buffer *b) {
+  return (uintptr_t)a->host < (uintptr_t)b->host + b->bytes && (uintptr_t)b->host < (uintptr_t)a->host + a->bytes;
+}
+
+bool kpar_footprints_conflict(const kpar_footprint *a, const kpar_footprint *b) {
+  return (a->writes || b->writes) && share_memory(a->view.buffer, b->view.buffer) &&
+         kpar_views_may_overlap(&a->view, &b->view);
+}

@@ -9,12 +9,14 @@
 
 // Sizes are rounded up by at most an eighth, or to the least step.
 enum { LEAST_STEP_BITS = 9, CLASS_BITS = 3, NOT_KEPT = 0 };
+// The arena holds twice the views that bring on a collection. A gap keeps a small overrun out of the next block.
+enum { ARENA_BYTES = 64 << 20, SMALL_BYTES = 2 << 20, GAP_BYTES = 512 };
 
 typedef struct kpar_pool_block {
   kpar_cu_address start;
   size_t bytes;
   int size_class;
-  bool is_lent;
+  bool is_lent, in_arena;
   struct kpar_pool_block *next; // while it is idle
 } block;
 
@@ -46,20 +48,43 @@ static void give_back(kpar_gpu *gpu, block *blocks) {
   bool entered = kpar_context_enter_idle(gpu);
   for (block *each; (each = blocks);) {
     blocks = each->next;
-    if (entered) gpu->driver.memory_free(each->start);
+    if (entered && !each->in_arena) gpu->driver.memory_free(each->start);
     tdelete(each, &gpu->pool.blocks, compare_blocks);
     free(each);
   }
   if (entered) kpar_context_leave(gpu);
 }
 
-bool kpar_pool_trim(kpar_space *space) {
-  kpar_pool *pool = &kpar_gpu_of(space)->pool;
-  if (!pool->idle_bytes) return false;
-  for (int c = 0; c < KPAR_POOL_CLASSES; c++) {
-    if (pool->idle[c]) give_back(kpar_gpu_of(space), pool->idle[c]);
-    pool->idle[c] = NULL;
+// Moves a list's blocks to another, but for those of the arena unless they are wanted too.
+static void gather(block **from, block **to, bool takes_arena) {
+  for (block *each; (each = *from);) {
+    if (each->in_arena && !takes_arena) {
+      from = &each->next;
+      continue;
+    }
+    *from = each->next;
+    each->next = *to;
+    *to = each;
   }
+}
+
+static void close_arena(kpar_gpu *gpu) {
+  if (kpar_context_enter_idle(gpu)) {
+    gpu->driver.memory_free(gpu->pool.arena.start);
+    kpar_context_leave(gpu);
+  }
+  gpu->pool.arena.start = gpu->pool.arena.used = 0;
+}
+
+bool kpar_pool_trim(kpar_space *space) {
+  kpar_gpu *gpu = kpar_gpu_of(space);
+  kpar_pool *pool = &gpu->pool;
+  bool is_arena_idle = pool->arena.start && !pool->arena.live_blocks;
+  if (!pool->idle_bytes && !is_arena_idle) return false;
+  block *blocks = NULL;
+  for (int c = 0; c < KPAR_POOL_CLASSES; c++) gather(&pool->idle[c], &blocks, is_arena_idle);
+  give_back(gpu, blocks);
+  if (is_arena_idle) close_arena(gpu);
   pool->idle_bytes = 0;
   return true;
 }
@@ -69,7 +94,8 @@ static bool read_limit(kpar_gpu *gpu, kpar_error *error) {
   uint64_t bytes = gpu->device.memory_bytes / 4;
   if (setting && !kpar_store_parse_cap(setting, &bytes, error))
     return kpar_fail(error, "KPAR_GPU_POOL must be a size such as 500M or 0, not '%s'", setting);
-  gpu->pool.max_idle_bytes = bytes;
+  gpu->pool.arena.is_allowed = bytes / 4 >= ARENA_BYTES;
+  gpu->pool.max_idle_bytes = gpu->pool.arena.is_allowed ? bytes - ARENA_BYTES : bytes;
   return true;
 }
 
@@ -87,10 +113,24 @@ static bool ask_driver(kpar_gpu *gpu, block *b, kpar_error *error) {
   return !result;
 }
 
+static bool cut_from_arena(kpar_gpu *gpu, block *b) {
+  kpar_pool *pool = &gpu->pool;
+  block whole = {.start = pool->arena.start, .bytes = ARENA_BYTES};
+  kpar_error ignored;
+  if (!pool->arena.is_allowed || b->bytes > SMALL_BYTES || pool->arena.used + b->bytes > ARENA_BYTES ||
+      (!whole.start && !ask_driver(gpu, &whole, &ignored)))
+    return false;
+  pool->arena.start = whole.start;
+  b->start = whole.start + pool->arena.used;
+  b->in_arena = true;
+  pool->arena.used += b->bytes + GAP_BYTES;
+  return true;
+}
+
 // When memory is short, the idle blocks go, and so does the rounding.
 static bool find_room(kpar_gpu *gpu, block *b, size_t bytes, kpar_error *error) {
   *b = block_for(&gpu->pool, bytes);
-  if (ask_driver(gpu, b, error)) return true;
+  if (cut_from_arena(gpu, b) || ask_driver(gpu, b, error)) return true;
   kpar_pool_trim(&gpu->device.space);
   if (b->bytes != bytes) *b = (block){.bytes = bytes};
   return ask_driver(gpu, b, error);
@@ -119,10 +159,11 @@ void *kpar_pool_alloc(kpar_space *space, size_t bytes, kpar_error *error) {
   if (b) {
     *idle = b->next;
     b->next = NULL;
-    gpu->pool.idle_bytes -= b->bytes;
+    if (!b->in_arena) gpu->pool.idle_bytes -= b->bytes;
   } else if (!(b = new_block(gpu, bytes, error))) {
     return NULL;
   }
+  gpu->pool.arena.live_blocks += b->in_arena;
   mark_used(gpu, b, bytes);
   return kpar_cu_pointer(b->start);
 }
@@ -148,13 +189,14 @@ void kpar_pool_release(kpar_space *space, void *memory) {
   kpar_pool *pool = &gpu->pool;
   block *b = block_holding(pool, memory);
   if (!b) return;
+  pool->arena.live_blocks -= b->in_arena;
   if (!take_back(gpu, b) || b->size_class == NOT_KEPT || b->bytes > pool->max_idle_bytes) {
     give_back(gpu, b);
     return;
   }
-  if (pool->idle_bytes + b->bytes > pool->max_idle_bytes) kpar_pool_trim(space);
+  if (!b->in_arena && pool->idle_bytes + b->bytes > pool->max_idle_bytes) kpar_pool_trim(space);
   mark_used(gpu, b, 0);
   b->next = pool->idle[b->size_class];
   pool->idle[b->size_class] = b;
-  pool->idle_bytes += b->bytes;
+  if (!b->in_arena) pool->idle_bytes += b->bytes;
 }

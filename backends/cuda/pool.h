@@ -2,6 +2,7 @@
 // about its size. That needs no wait, since all work on it is in one stream. Start from {0}.
 #pragma once
 
+#include "backends/cuda/driver.h"
 #include "core/device/backend.h"
 
 enum { KPAR_POOL_CLASSES = 8 * 64 };
@@ -9,7 +10,13 @@ enum { KPAR_POOL_CLASSES = 8 * 64 };
 typedef struct {
   void *blocks;                                    // all of them, in a tree of <search.h>
   struct kpar_pool_block *idle[KPAR_POOL_CLASSES]; // by class of size, the latest first
-  size_t idle_bytes, max_idle_bytes;
+  size_t idle_bytes, max_idle_bytes;               // outside the arena
+  // One allocation that small blocks are cut from, since Lua's collector lets hundreds of temporaries pile up.
+  struct {
+    bool is_allowed;
+    kpar_cu_address start; // 0 until it is needed
+    size_t used, live_blocks;
+  } arena;
 } kpar_pool;
 
 // These are the operations of kpar_memory.

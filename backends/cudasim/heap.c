@@ -35,14 +35,6 @@ bool kpar_sim_heap_is_pinned(const kpar_sim_heap *heap, const void *address) {
   return found && found->is_pinned && kpar_sim_range_holds(found->usable, address, 1);
 }
 
-void kpar_sim_heap_resize(kpar_sim_heap *heap, void *memory, size_t bytes) {
-  kpar_sim_allocation *found = around(heap, memory);
-  if (!found || found->usable.start != memory || found->is_pinned || bytes > found->bytes) return;
-  found->usable.bytes = bytes;
-  memset(memory, KPAR_SIM_POISON, bytes);
-  memset(heap->recent, 0, sizeof heap->recent);
-}
-
 static bool make_room(kpar_sim_heap *heap) {
   if (heap->count < heap->room) return true;
   size_t room = 2 * heap->room + 16;
@@ -53,30 +45,57 @@ static bool make_room(kpar_sim_heap *heap) {
   return true;
 }
 
+static kpar_sim_allocation *insert(kpar_sim_heap *heap, kpar_sim_allocation allocation) {
+  size_t at = rank(heap, allocation.usable.start);
+  memmove(heap->allocations + at + 1, heap->allocations + at, (heap->count++ - at) * sizeof allocation);
+  heap->allocations[at] = allocation;
+  return &heap->allocations[at];
+}
+
 void *kpar_sim_heap_alloc(kpar_sim_heap *heap, size_t bytes, bool is_pinned) {
   if (bytes > heap->capacity - heap->used || !make_room(heap)) return NULL;
   char *block = aligned_alloc(MARGIN, (bytes / MARGIN + 3) * MARGIN);
   if (!block) return NULL;
-  char *memory = memset(block + MARGIN, KPAR_SIM_POISON, bytes);
-  size_t at = rank(heap, memory);
-  memmove(heap->allocations + at + 1, heap->allocations + at, (heap->count++ - at) * sizeof *heap->allocations);
-  heap->allocations[at] = (kpar_sim_allocation){{memory, bytes}, bytes, is_pinned};
+  if (is_pinned) memset(block + MARGIN, KPAR_SIM_POISON, bytes);
+  insert(heap, (kpar_sim_allocation){{block + MARGIN, bytes}, bytes, .is_pinned = is_pinned});
   heap->used += bytes;
-  return memory;
+  return block + MARGIN;
+}
+
+bool kpar_sim_heap_resize(kpar_sim_heap *heap, void *memory, size_t bytes) {
+  const kpar_sim_allocation *whole = around(heap, memory);
+  if (!whole || whole->is_pinned ||
+      !kpar_sim_range_holds((kpar_sim_range){whole->usable.start, whole->bytes}, memory, bytes))
+    return true;
+  size_t offset = (uintptr_t)memory - (uintptr_t)whole->usable.start, rest = whole->bytes - offset;
+  if (offset && offset < whole->usable.bytes + MARGIN) return true;
+  if (offset && !make_room(heap)) return false;
+  kpar_sim_allocation *found = around(heap, memory);
+  if (offset) {
+    found->bytes = offset;
+    found = insert(heap, (kpar_sim_allocation){{memory, 0}, rest, .is_part = true});
+  }
+  found->usable.bytes = bytes;
+  memset(memory, KPAR_SIM_POISON, bytes);
+  memset(heap->recent, 0, sizeof heap->recent);
+  return true;
 }
 
 bool kpar_sim_heap_free(kpar_sim_heap *heap, void *memory) {
-  size_t after = rank(heap, memory);
-  if (!after || heap->allocations[after - 1].usable.start != memory) return false;
-  heap->used -= heap->allocations[after - 1].bytes;
-  memmove(heap->allocations + after - 1, heap->allocations + after,
-          (heap->count-- - after) * sizeof *heap->allocations);
+  kpar_sim_allocation *first = around(heap, memory), *after = first;
+  if (!first || first->usable.start != memory || first->is_part) return false;
+  const kpar_sim_allocation *end = heap->allocations + heap->count;
+  do heap->used -= after++->bytes;
+  while (after < end && after->is_part);
+  memmove(first, after, (size_t)(end - after) * sizeof *first);
+  heap->count -= (size_t)(after - first);
   memset(heap->recent, 0, sizeof heap->recent);
   free((char *)memory - MARGIN);
   return true;
 }
 
 void kpar_sim_heap_close(kpar_sim_heap *heap) {
-  for (size_t r = 0; r < heap->count; r++) free((char *)heap->allocations[r].usable.start - MARGIN);
+  for (size_t r = 0; r < heap->count; r++)
+    if (!heap->allocations[r].is_part) free((char *)heap->allocations[r].usable.start - MARGIN);
   free(heap->allocations);
 }

@@ -17,6 +17,7 @@ typedef struct {
   kpar_sim_range usable; // all of it, until it is resized
   size_t bytes;
   bool is_pinned; // the host's memory, which the GPU can reach
+  bool is_part;   // cut from the allocation before it
 } kpar_sim_allocation;
 
 typedef struct {
@@ -31,9 +32,11 @@ static inline bool kpar_sim_range_holds(kpar_sim_range range, const void *addres
   return offset <= range.bytes && bytes <= range.bytes - offset;
 }
 
+// Only pinned memory is poisoned now, and the rest when it is resized.
 void *kpar_sim_heap_alloc(kpar_sim_heap *heap, size_t bytes, bool is_pinned);
-// Leaves only the first bytes of an allocation usable, and poisons them.
-void kpar_sim_heap_resize(kpar_sim_heap *heap, void *memory, size_t bytes);
+// Leaves only the first bytes of an allocation usable, and poisons them. An address past those of an allocation starts
+// a part of it, which counts as one itself. False if the host has no memory for that.
+bool kpar_sim_heap_resize(kpar_sim_heap *heap, void *memory, size_t bytes);
 bool kpar_sim_heap_is_pinned(const kpar_sim_heap *heap, const void *address);
 bool kpar_sim_heap_free(kpar_sim_heap *heap, void *memory);
 void kpar_sim_heap_close(kpar_sim_heap *heap);

@@ -39,7 +39,9 @@ static void run(kpar_sim_stream *stream, const kpar_sim_work *work) {
     break;
   case KPAR_SIM_COPY: copy(stream, work); break;
   case KPAR_SIM_FILL: fill(stream, work); break;
-  case KPAR_SIM_RESIZE: kpar_sim_heap_resize(stream->heap, work->to, work->bytes); break;
+  case KPAR_SIM_RESIZE:
+    if (!kpar_sim_heap_resize(stream->heap, work->to, work->bytes)) fail(stream, "out of memory");
+    break;
   }
 }
 

@@ -93,7 +93,7 @@ describe("NVRTC", function()
     it("blames a fault on an earlier launch, whichever call meets it", function()
       for _, code in ipairs { 700, 716 } do
         local output = mocked(kernels, ("launch good 1 1 1 1 0 "):rep(2) .. "fill i32 1 1  alloc 8  sync",
-          { MOCK_FAULT = code })
+          { MOCK_FAULT = code, KPAR_GPU_POOL = "0" })
         assert.equal(4, select(2, output:gsub("error: a kernel failed on the GPU[^\n]*an earlier launch", "")), output)
       end
     end)

@@ -8,7 +8,8 @@ local released = "released with 0 contexts pushed\n"
 
 local function simulated(steps, env) return gpu.probe("cudasim", kernels, steps, env) end
 
--- With a pack, the space opens where there is no NVRTC. The probe's own allocation is of 16384 bytes.
+-- With a pack, the space opens where there is no NVRTC. The probe's own allocation is of 16384 bytes. A limit under
+-- 256 MiB leaves out the arena.
 local function mocked(steps, env, file)
   env.LD_LIBRARY_PATH = support.build .. "/mock_cuda:" .. (os.getenv "LD_LIBRARY_PATH" or "")
   env.KPAR_PACK = not file and "." or nil
@@ -20,7 +21,17 @@ end
 describe("the pool", function()
   it("serves sizes within an eighth of each other with one block, and gives it back on close", function()
     assert.equal("2 allocations, 73728 bytes idle\n3 allocations, 155648 bytes idle\n",
-      mocked("alloc 65537  alloc 73728  alloc 70000  pool  alloc 73729  pool", {}))
+      mocked("alloc 65537  alloc 73728  alloc 70000  pool  alloc 73729  pool", { KPAR_GPU_POOL = "255M" }))
+  end)
+
+  it("cuts small blocks from one allocation while that lasts, and keeps it until they are all idle", function()
+    local each_size = ""
+    for eighths = 9, 16 do each_size = ("%s alloc %d "):format(each_size, eighths << 17) end
+    assert.equal("1 allocations, 0 bytes idle\n2 allocations, 2359296 bytes idle\n",
+      mocked(each_size .. "pool  alloc 2097153  pool", {}))
+    local all = " alloc " .. (1 << 30)
+    contains(mocked(all, {}), "and " .. (960 << 20) .. " of")
+    assert.equal("2 allocations, 0 bytes idle\n", mocked("renew 0" .. all .. " pool", {}))
   end)
 
   it("keeps no more than its limit, by default a quarter of the memory", function()

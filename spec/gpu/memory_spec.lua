@@ -20,13 +20,13 @@ describe("on a GPU", function()
     it("a loop that frees its temporaries asks the driver in its first round alone", function()
       local x, twice = kp.view("f64", 300):fill(1), kp.kernel { "y(i) = 2 * x(i);" }
       local function round(r)
-        local y <close> = kp.view("f64", 300 - r % 7)
-        kp.parallel_for(#y, { x = x, y = y }, twice)
+        local y <close> = kp.view("f64", 300000 - r % 7)
+        kp.parallel_for(#x, { x = x, y = y }, twice)
         local z <close> = y:clone()
-        assert.equal(2, z[#z - 1])
+        assert.equal(2, z[#x - 1])
       end
-      assert.is_true(allocations(1, round) >= 3)
-      assert.equal(0, allocations(30, round))
+      round(1)
+      assert.equal(0, allocations(20, round))
     end)
 
     it("a loop that leaves them to the collector stops asking too", function()
@@ -34,6 +34,14 @@ describe("on a GPU", function()
       collectgarbage()
       assert.is_true(allocations(24, round) > 2)
       assert.equal(0, allocations(40, round))
+    end)
+
+    it("small ones, of which the collector lets hundreds pile up, ask only in the first round", function()
+      for _, n in ipairs { 10, 1000, 50000 } do
+        local function round(r) kp.view("f64", n):to(device):fill(r) end
+        round(1)
+        assert.equal(0, allocations(n < 50000 and 2000 or 200, round))
+      end
     end)
   end
 

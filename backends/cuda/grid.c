@@ -1,12 +1,15 @@
 // Sizes a launch's grid and its memory. They depend on the GPU and the launch alone, so a reduction gives the same bits
 // from run to run.
+#include "backends/cuda/context.h"
 #include "backends/cuda/launch.h"
 
 enum {
-  WAVES = 32,            // of blocks, in a launch whose blocks own no memory: enough to even out their work
-  REDUCING_WAVES = 4,    // of teams that leave a part, and of a scan's blocks
-  PARTS_PER_THREAD = 32, // that the last block joins, unless one wave has more
-  FIRST_SIGNALS = 2,     // the counts of finished blocks and of tickets
+  WAVES = 32,              // of blocks, in a launch whose blocks own no memory: enough to even out their work
+  REDUCING_WAVES = 4,      // of teams that leave a part, and of a scan's blocks
+  PARTS_PER_THREAD = 32,   // that the last block joins, unless one wave has more
+  FIRST_SIGNALS = 3,       // the counts that come before KP_NODES
+  MAX_LEAVES = 1 << 18,    // of a scan's tree, which more tiles use in laps
+  SIMULATED_LEAVES = 1060, // so that a simulator reaches a second lap
   ARRAY_BYTES = 256 << 20,
   ITERATION_BYTES = 32,
   ALIGNMENT = 256
@@ -26,11 +29,11 @@ static int64_t result_bytes_of(const kpar_gpu_program *program, int threads) {
 }
 
 // A node of a scan's tree has a word for each four bytes of a value, which for a sum of f32 is twice as wide.
-static int64_t signal_words_of(const kpar_plan *plan, const kpar_gpu_grid *g, int64_t tiles) {
+static int64_t signal_words_of(const kpar_plan *plan, const kpar_gpu_grid *g, int64_t leaves) {
   if (plan->kind != KPAR_LAUNCH_SCAN) return FIRST_SIGNALS + kpar_divide_up(g->blocks, KPAR_GPU_SQUAD);
   int64_t words = g->result_bytes / 4;
   KPAR_FOR_EACH_RESULT(reduction, plan) words += reduction->fields[0].type == KPAR_C64 ? 2 : 0;
-  return FIRST_SIGNALS + kpar_min(tiles + tiles / 31, INT64_C(1) << 48) * words;
+  return FIRST_SIGNALS + (1 + leaves + leaves / 31) * words;
 }
 
 static int64_t bin_bytes_of(const kpar_gpu_layout *layout, const kpar_job *job) {
@@ -52,8 +55,11 @@ static int64_t divide(const kpar_device *device, const kpar_gpu_layout *layout, 
   int64_t items = (int64_t)layout->rounds * layout->run, tile = items * KPAR_GPU_BLOCK;
   if (plan->kind != KPAR_LAUNCH_SCAN)
     return kpar_max(count / tile, kpar_min(items, kpar_divide_up(count, KPAR_GPU_BLOCK)));
-  int64_t skipped = job->slots[KPAR_SLOT_LO].i64 & (layout->run - 1);
-  return job->slots[KPAR_SLOT_TILE].i64 = kpar_max(1, count / tile + kpar_divide_up(count % tile + skipped, tile));
+  // Alignment may add a tile.
+  int64_t tiles = kpar_divide_up(count, tile);
+  job->slots[KPAR_SLOT_TILE].i64 =
+      kpar_min(tiles + 1, ((const kpar_gpu *)device)->simulator ? SIMULATED_LEAVES : MAX_LEAVES);
+  return tiles;
 }
 
 static int64_t max_blocks(const kpar_device *device, const kpar_gpu_program *program, const kpar_job *job,
@@ -82,6 +88,7 @@ kpar_gpu_grid kpar_gpu_choose_grid(const kpar_device *device, const kpar_gpu_pro
   if (plan->policy >= KPAR_POLICY_TEAM || g.result_bytes || bin_bytes)
     g.shared_bytes = KPAR_GPU_EXCHANGE_BYTES + job->scratch[0] + bin_bytes;
   g.blocks = kpar_max(1, kpar_min(work, max_blocks(device, program, job, &g, bin_bytes)));
-  if (g.result_bytes) g.signal_bytes = signal_words_of(plan, &g, work) * (int64_t)sizeof(uint64_t);
+  if (g.result_bytes)
+    g.signal_bytes = signal_words_of(plan, &g, job->slots[KPAR_SLOT_TILE].i64) * (int64_t)sizeof(uint64_t);
   return g;
 }

@@ -135,5 +135,9 @@ int64_t kpar_gpu_choose_tiles(const kpar_device *device, const kpar_gpu_layout *
     slots_of(job, n)[KPAR_SLOT_TILE].i64 = t.bits[n] | piled[n] << 8;
     tiles *= kpar_divide_up(t.extent[n], INT64_C(1) << (t.bits[n] + piled[n]));
   }
+  // Rows that start at a multiple of 8 are aligned if the views' are. They do where that takes no further tile.
+  int64_t early = slots_of(job, 0)[KPAR_SLOT_LO].i64 & 7;
+  if (!piled[0] && t.bits[0] >= 3 && early <= (-t.extent[0] & ((1 << t.bits[0]) - 1)))
+    slots_of(job, 0)[KPAR_SLOT_TILE].i64 |= early << 16;
   return tiles;
 }

@@ -16,14 +16,22 @@ static void declare_reporter(kpar_emitter *out) {
   if (out->plan->helpers_assert) kpar_emit_line(out, "::kp_report = kp_report;");
 }
 
+// Left to itself, the compiler spills a scan's terms to fit more blocks. Those of a short scan of one number fit three,
+// which hide each other's waits.
+static const char *least_blocks(const kpar_plan *plan) {
+  if (plan->kind != KPAR_LAUNCH_SCAN) return "";
+  bool is_light = kpar_gpu_copies_of_body(plan) == KPAR_GPU_MAX_COPIES && plan->result_count == 1 &&
+                  !kpar_type_is_complex(plan->root.reductions->fields[0].type) &&
+                  !(plan->root.effects.traits & KPAR_TRAIT_INDIRECT);
+  return is_light ? ", 3" : ", 1";
+}
+
 static const kpar_open_name *open_kernel(kpar_emitter *out) {
   int threads = kpar_gpu_threads(out->plan);
   const kpar_gpu_target *target = kpar_gpu_target_of(out);
-  // Unless told that one block at a time will do, the compiler spills a scan's terms to fit more.
-  const char *blocks = out->plan->kind == KPAR_LAUNCH_SCAN ? ", 1" : "";
   const kpar_open_name *scope =
       kpar_scope_open(out, kpar_format(out, "\n%s %s(%d%s) kp_main(const kp_params kp_in)", target->kernel,
-                                       target->launch_bounds, threads, blocks));
+                                       target->launch_bounds, threads, least_blocks(out->plan)));
   kpar_emit_line(
       out,
       "const int kp_thread = kp_thread_index<%d>(), kp_rank = kp_thread / KP_LANES, kp_lane = kp_thread %% KP_LANES;",

@@ -39,10 +39,11 @@ typedef struct {
   const char *active, *leader; // of items: whether this group has an iteration, and its leader's index
 } kpar_gpu_group;
 
-enum { KPAR_GPU_MAX_STREAMS = 24, KPAR_GPU_MAX_BINS = 8 };
+enum { KPAR_GPU_MAX_STREAMS = 24, KPAR_GPU_MAX_BINS = 8, KPAR_GPU_MAX_COPIES = 32 };
 
 typedef struct {
   const kpar_symbol *view;
+  int64_t shift; // of its subscript from the index
   bool is_loaded;
 } kpar_gpu_stream;
 
@@ -84,12 +85,16 @@ void kpar_gpu_open_block_loop(kpar_emitter *out); // over kp_block
 void kpar_gpu_emit_flat(kpar_gpu_emitter *gpu);
 void kpar_gpu_emit_box(kpar_gpu_emitter *gpu);
 
-// stream.c. Its code needs kp_first, a work item's first index; KP_ROUND, the step to its next round; and kp_is_wide.
+// stream.c. Its code needs kp_first, a work item's first index; KP_ROUND, the step to its next round; kp_has_runs,
+// unless its indices in a round lie apart; and kp_is_wide, if its runs are aligned too.
 int kpar_gpu_copies_of_body(const kpar_plan *plan); // that unrolling may make
 void kpar_gpu_find_streams(const kpar_plan *plan, kpar_gpu_layout *layout);
 const char *kpar_gpu_are_aligned(kpar_gpu_emitter *gpu, const char *index); // a condition
-// Declares and loads the streams, or stores them. `narrow` is the step, the first and the end of a run that is not
-// wide.
+// Whether results might change with the order of iterations, which addresses must then not decide.
+bool kpar_gpu_fixes_order(const kpar_plan *plan);
+// Declares kp_phase, under 32: how far kp_lo is past an index at which a warp's accesses had best start.
+void kpar_gpu_declare_phase(kpar_gpu_emitter *gpu);
+// Declares and loads the streams, or stores them. `narrow` is the last arguments of kp_load_narrow.
 void kpar_gpu_move_streams(kpar_gpu_emitter *gpu, bool stores, const char *narrow);
 const kpar_open_name *kpar_gpu_open_rounds(kpar_emitter *out); // a scope, over kp_u
 // That loop and one over the run, kp_v, in which the streams' names stand for registers.

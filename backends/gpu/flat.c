@@ -15,29 +15,31 @@ static void emit_cell(kpar_gpu_emitter *gpu, const char *condition, const char *
   kpar_gpu_add_terms(gpu);
 }
 
-// Whole tiles, from the first index that is a multiple of a run. Where a stream is not aligned there, neighbouring work
-// items take neighbouring indices; but not in a reduction, whose bits must not depend on addresses.
+// Whole tiles, after a short head. Where a stream is not aligned there, neighbouring work items take neighbouring
+// indices, unless the order is fixed.
 static void emit_tiles(kpar_gpu_emitter *gpu) {
   kpar_emitter *out = &gpu->out;
   kpar_emit_line(out, "#define KP_ROUND (KP_THREADS * KP_RUN)");
-  kpar_emit_line(out, "const i64 kp_head = kp_min((i64)(-(u64)kp_lo %% KP_RUN), kp_indices);");
+  kpar_gpu_declare_phase(gpu);
+  kpar_emit_line(out, "const i64 kp_head = kp_min(-kp_phase & 31, kp_indices);");
   kpar_emit_line(out, "const i64 kp_tiled = (kp_indices - kp_head) & -(KP_ROUNDS * KP_ROUND);");
   kpar_emit_line(out, "const bool kp_is_wide = %s;", kpar_gpu_are_aligned(gpu, "kp_lo + kp_head"));
-  kpar_emit_line(out, "const int kp_step = %s;", out->plan->root.reductions ? "1" : "kp_is_wide ? 1 : KP_THREADS");
+  kpar_emit_line(out, "const bool kp_has_runs = %s;", kpar_gpu_fixes_order(out->plan) ? "true" : "kp_is_wide");
   kpar_gpu_emit_unroll(out, 1);
   kpar_emit_line(out, "for (i64 kp_k = kp_block_index() * KP_ROUNDS * KP_ROUND; kp_k < kp_tiled; "
                       "kp_k += kp_block_count() * KP_ROUNDS * KP_ROUND) {");
-  kpar_emit_line(out, "const i64 kp_first = kp_lo + kp_head + kp_k + kp_thread * (kp_step == 1 ? KP_RUN : 1);");
-  const char *narrow = out->plan->root.reductions ? "1, 0, KP_RUN" : "KP_THREADS, 0, KP_RUN";
+  kpar_emit_line(out, "const i64 kp_first = kp_lo + kp_head + kp_k + kp_thread * (kp_has_runs ? KP_RUN : 1);");
+  const char *narrow = "KP_THREADS, 0, KP_ROUND";
   kpar_gpu_move_streams(gpu, false, narrow);
   const kpar_open_name *scope = kpar_gpu_open_runs(gpu);
-  emit_cell(gpu, NULL, "const i64 kp_i0_0 = kp_first + kp_u * KP_ROUND + kp_v * kp_step;");
+  emit_cell(gpu, NULL, "const i64 kp_i0_0 = kp_first + kp_u * KP_ROUND + kp_v * (kp_has_runs ? 1 : KP_THREADS);");
   kpar_gpu_close_runs(gpu, scope, true);
   kpar_gpu_move_streams(gpu, true, narrow);
   kpar_emit_line(out, "}");
 }
 
-// What the tiles leave at either end is spread over the grid, so that a short range takes one load's time.
+// What the tiles leave is spread over the grid, so that a short range takes one load's time. The head comes last, which
+// keeps the rest aligned.
 void kpar_gpu_emit_flat(kpar_gpu_emitter *gpu) {
   kpar_emitter *out = &gpu->out;
   bool has_tiles = gpu->layout.rounds * gpu->layout.run > 1;
@@ -51,7 +53,8 @@ void kpar_gpu_emit_flat(kpar_gpu_emitter *gpu) {
                  "kp_k += kp_block_count() * KP_THREADS) {",
                  gpu->terms ? " - kp_thread" : "", rest);
   emit_cell(gpu, gpu->terms ? kpar_format(out, "kp_k < %s", rest) : NULL,
-            has_tiles ? "const i64 kp_i0_0 = kp_lo + kp_k + (kp_k < kp_head ? 0 : kp_tiled);"
+            has_tiles ? "const i64 kp_at = kp_head + kp_tiled + kp_k;\n"
+                        "const i64 kp_i0_0 = kp_lo + (kp_at < kp_indices ? kp_at : kp_at - kp_indices);"
                       : "const i64 kp_i0_0 = kp_lo + kp_k;");
   kpar_emit_line(out, "}");
 }
@@ -63,9 +66,10 @@ static void place_in_sheet(kpar_emitter *out) {
   for (int depth = plan->rank - 1; depth >= 0; depth--) {
     int d = kpar_plan_dimension(plan, depth);
     const char *tile = dimension_slot(out, d, KPAR_SLOT_TILE);
-    kpar_emit_line(out, "const int kp_bits%d = (int)%s & 255, kp_piled%d = (int)%s >> 8;", d, tile, d, tile);
-    kpar_emit_line(out, "const int kp_e%d = kp_thread >> (%s)%s, kp_ahead%d = kp_piled%d ? 1 << kp_bits%d : 0;", d,
-                   below, depth ? kpar_format(out, " & ((1 << kp_bits%d) - 1)", d) : "", d, d, d);
+    kpar_emit_line(out, "const int kp_bits%d = (int)%s & 255, kp_piled%d = (int)%s >> 8 & 255;", d, tile, d, tile);
+    kpar_emit_line(out, "const int kp_e%d = (kp_thread >> (%s)%s)%s, kp_ahead%d = kp_piled%d ? 1 << kp_bits%d : 0;", d,
+                   below, depth ? kpar_format(out, " & ((1 << kp_bits%d) - 1)", d) : "",
+                   depth == plan->rank - 1 ? kpar_format(out, " - ((int)%s >> 16)", tile) : "", d, d, d);
     below = kpar_format(out, "%s + kp_bits%d", below, d);
     sheets = kpar_format(out, "%s + kp_piled%d", sheets, d);
   }
@@ -83,7 +87,7 @@ static void enter_tile(kpar_emitter *out) {
     kpar_emit_line(out, "const i64 kp_at%d = (%s << %s) + kp_e%d, kp_left%d = %s - %s - kp_at%d;", d,
                    depth ? kpar_format(out, "kp_split(kp_rest, ((%s - %s - 1) >> %s) + 1)", hi, lo, bits) : "kp_rest",
                    bits, d, d, hi, lo, d);
-    kpar_emit_line(out, "if (kp_left%d <= 0) kp_cells = 0;", d);
+    kpar_emit_line(out, "if (kp_left%d <= 0 || kp_at%d < 0) kp_cells = 0;", d, d);
     kpar_emit_line(out, "else if (kp_piled%d) kp_cells = (int)kp_min(kp_cells, ((kp_left%d - 1) >> kp_bits%d) + 1);", d,
                    d, d);
     kpar_emit_line(out, "const i64 kp_from%d = (i64)((u64)%s + kp_at%d);", d, lo, d);
@@ -128,7 +132,8 @@ static const char *follow_cell(kpar_emitter *out, const kpar_symbol *view) {
 }
 
 // A block takes a tile: a pile of sheets along one dimension, each with a cell for every work item. So from one cell to
-// the next each address only takes a step. A tile's slot holds the exponents of the sheet's extent and of the pile's.
+// the next each address only takes a step. A tile's slot holds, a byte each, the exponents of the sheet's extent and of
+// the pile's, and how far before the box the tiles start.
 void kpar_gpu_emit_box(kpar_gpu_emitter *gpu) {
   kpar_emitter *out = &gpu->out;
   const kpar_plan *plan = out->plan;

@@ -1,6 +1,9 @@
-// Streams: views that a range touches only at its own index. A work item loads all its elements of them before it runs
-// its iterations on registers, and stores them afterwards. So its loads are wide, and in flight together.
+// Streams: views that a range touches only at its own index, plus one constant. A work item loads all its elements of
+// them before it runs its iterations on registers, and stores them afterwards. So its loads are wide, and in flight
+// together.
 #include "backends/gpu/emit.h"
+
+#include <inttypes.h>
 
 enum {
   PACK_BYTES = 16,
@@ -25,12 +28,19 @@ static bool is_sure(const kpar_plan *plan, const kpar_symbol *view, bool writes)
   return false;
 }
 
-static bool is_stream(const kpar_plan *plan, const kpar_symbol *view) {
+static bool is_stream(const kpar_plan *plan, const kpar_symbol *view, int64_t *shift) {
+  bool is_first = true;
   if (plan->has_opaque || plan->root.effects.traits & UNSURE || view->kind != KPAR_SYMBOL_VIEW || view->rank != 1 ||
       view->unit != 0 || view->overlaps || view->is_addressed)
     return false;
   for (const kpar_code *code = plan->codes; code; code = code->next) FOR_EACH_ACCESS(access, code, view) {
-      if (!access->indices || kpar_affine_index(access->indices) != plan->root.index[0]) return false;
+      if (!access->indices) return false;
+      kpar_affine form = *access->indices;
+      if (!is_first && form.constant != *shift) return false;
+      *shift = form.constant;
+      form.constant = 0;
+      if (kpar_affine_index(&form) != plan->root.index[0]) return false;
+      is_first = false;
     }
   return is_sure(plan, view, view->is_written);
 }
@@ -77,7 +87,7 @@ int kpar_gpu_copies_of_body(const kpar_plan *plan) {
   bool is_long = tokens > SHORT_BODY || traits & (KPAR_TRAIT_MATH | KPAR_TRAIT_ASSERTS | KPAR_TRAIT_PRINTS);
   KPAR_FOR_EACH_RESULT(reduction, plan)
   is_long |= reduction->length && !kpar_type_is_integer(reduction->fields[0].type);
-  return is_long ? 4 : tokens > SHORT_BODY / 3 ? 16 : 32;
+  return is_long ? 4 : tokens > SHORT_BODY / 3 ? 16 : KPAR_GPU_MAX_COPIES;
 }
 
 // The bytes of registers that an iteration holds for its scans.
@@ -95,9 +105,10 @@ void kpar_gpu_find_streams(const kpar_plan *plan, kpar_gpu_layout *layout) {
   for (const kpar_symbol *view = plan->arguments; view; view = view->next) {
     if (view->kind != KPAR_SYMBOL_VIEW || !view->access_count) continue;
     int size = (int)kpar_type_size(view->type);
+    int64_t shift = 0;
     has_work = true;
-    if (layout->stream_count < KPAR_GPU_MAX_STREAMS && is_stream(plan, view)) {
-      layout->streams[layout->stream_count++] = (kpar_gpu_stream){view, is_loaded(plan, view)};
+    if (layout->stream_count < KPAR_GPU_MAX_STREAMS && is_stream(plan, view, &shift)) {
+      layout->streams[layout->stream_count++] = (kpar_gpu_stream){view, shift, is_loaded(plan, view)};
       widest = (int)kpar_max(widest, size);
       bytes += size;
     } else if (minds_runs(plan, view)) {
@@ -105,7 +116,7 @@ void kpar_gpu_find_streams(const kpar_plan *plan, kpar_gpu_layout *layout) {
     }
   }
   if (!has_work) return;
-  layout->run = widest ? (int)kpar_min(PACK_BYTES / widest, copies) : 1;
+  layout->run = layout->stream_count ? (int)kpar_min(PACK_BYTES / widest, copies) : 1;
   while (layout->run > 1 && layout->run * bytes > HELD_BYTES) layout->run /= 2;
   layout->rounds = (int)kpar_min(layout->run == 1 ? 8 : 4, copies / layout->run);
   while (layout->rounds > 1 && layout->rounds * layout->run * bytes > HELD_BYTES) layout->rounds /= 2;
@@ -115,31 +126,58 @@ void kpar_gpu_find_streams(const kpar_plan *plan, kpar_gpu_layout *layout) {
   for (const kpar_gpu_stream *(stream) = (gpu)->layout.streams;                                                        \
        (stream) < (gpu)->layout.streams + (gpu)->layout.stream_count; (stream)++)
 
+static const char *address_of(kpar_emitter *out, const kpar_gpu_stream *stream, const char *index) {
+  return stream->shift ? kpar_format(out, "kp_data_%s + (%s + (i64)%" PRIu64 "UL)", stream->view->tag, index,
+                                     (uint64_t)stream->shift)
+                       : kpar_format(out, "kp_data_%s + %s", stream->view->tag, index);
+}
+
 const char *kpar_gpu_are_aligned(kpar_gpu_emitter *gpu, const char *index) {
-  const char *all = "true";
+  const char *all = "";
   bool gains = gpu->layout.run > 1;
   FOR_EACH_STREAM(stream, gpu) {
-    all = kpar_format(&gpu->out, "%s && kp_is_aligned<KP_RUN>(kp_data_%s + %s)", all, stream->view->tag, index);
+    all = kpar_format(&gpu->out, "%s%skp_is_aligned<KP_RUN>(%s)", all, *all ? " && " : "",
+                      address_of(&gpu->out, stream, index));
     gains |= kpar_type_is_complex(stream->view->type);
   }
   return gains ? all : "false";
+}
+
+bool kpar_gpu_fixes_order(const kpar_plan *plan) {
+  KPAR_FOR_EACH_RESULT(reduction, plan)
+  if (reduction->reducer->join != KPAR_JOIN_SUM || !kpar_type_is_integer(reduction->fields[0].type)) return true;
+  return false;
+}
+
+// The start of a sector, if all the streams are aligned there. Otherwise the views are taken to start at one.
+void kpar_gpu_declare_phase(kpar_gpu_emitter *gpu) {
+  kpar_emitter *out = &gpu->out;
+  const kpar_gpu_stream *narrowest = gpu->layout.streams;
+  FOR_EACH_STREAM(stream, gpu)
+  if (kpar_type_size(stream->view->type) < kpar_type_size(narrowest->view->type)) narrowest = stream;
+  const char *phase = kpar_format(out, "((u64)kp_lo + %d) %% 32", (int)(narrowest->shift & 31));
+  if (gpu->layout.run > 1 && !kpar_gpu_fixes_order(out->plan)) {
+    kpar_emit_line(out, "const int kp_past = kp_place_in_sector(%s);", address_of(out, narrowest, "kp_lo"));
+    phase = kpar_format(out, "%s ? kp_past : %s", kpar_gpu_are_aligned(gpu, "kp_lo - kp_past"), phase);
+  }
+  kpar_emit_line(out, "const int kp_phase = %s;", phase);
 }
 
 const kpar_open_name *kpar_gpu_open_rounds(kpar_emitter *out) {
   return kpar_scope_open(out, "kp_unroll for (int kp_u = 0; kp_u < KP_ROUNDS; kp_u++)");
 }
 
-// `narrow` is NULL, or the last arguments of a narrow load or store.
-static void move_streams(kpar_gpu_emitter *gpu, bool stores, const char *narrow) {
+// `way` ends the name of the function that moves a run, and `rest` is its last arguments.
+static void move_streams(kpar_gpu_emitter *gpu, bool stores, const char *way, const char *rest) {
   kpar_emitter *out = &gpu->out;
   const kpar_open_name *scope = kpar_gpu_open_rounds(out);
   FOR_EACH_STREAM(stream, gpu) {
-    const char *tag = stream->view->tag, *width = narrow ? "narrow" : "wide";
-    const char *at = kpar_format(out, "kp_data_%s + kp_first + kp_u * KP_ROUND", tag);
+    const char *tag = stream->view->tag;
+    const char *at = address_of(out, stream, "kp_first + kp_u * KP_ROUND");
     if (stores && stream->view->is_written)
-      kpar_emit_line(out, "kp_store_%s<KP_RUN>(%s, kp_pack_%s[kp_u]%s);", width, at, tag, narrow ? narrow : "");
+      kpar_emit_line(out, "kp_store_%s<KP_RUN>(%s, kp_pack_%s[kp_u]%s);", way, at, tag, rest);
     if (!stores && stream->is_loaded)
-      kpar_emit_line(out, "kp_pack_%s[kp_u] = kp_load_%s<KP_RUN>(%s%s);", tag, width, at, narrow ? narrow : "");
+      kpar_emit_line(out, "kp_pack_%s[kp_u] = kp_load_%s<KP_RUN>(%s%s);", tag, way, at, rest);
   }
   kpar_scope_close(out, scope);
 }
@@ -155,9 +193,13 @@ void kpar_gpu_move_streams(kpar_gpu_emitter *gpu, bool stores, const char *narro
   }
   if (!has_any) return;
   kpar_emit_line(out, "if (kp_is_wide) {");
-  move_streams(gpu, stores, NULL);
+  move_streams(gpu, stores, "wide", "");
+  if (gpu->layout.run > 1 && kpar_gpu_fixes_order(out->plan)) {
+    kpar_emit_line(out, "} else if (kp_has_runs) {");
+    move_streams(gpu, stores, "askew", "");
+  }
   kpar_emit_line(out, "} else {");
-  move_streams(gpu, stores, kpar_format(out, ", %s", narrow));
+  move_streams(gpu, stores, "narrow", kpar_format(out, ", %s", narrow));
   kpar_emit_line(out, "}");
 }
 

@@ -5,9 +5,9 @@ typedef struct {
   // Joined, they define the built-ins and what generated code calls: the indices (kp_thread_index, kp_block_index,
   // kp_block_count), the block's memory (kp_shared), assertions (kp_reporter), arithmetic on ranges (kp_split,
   // kp_length) and the collectives (kp_lanes_*, kp_threads_*, kp_team_*, kp_items_evaluate, kp_share_from, kp_if),
-  // what joins the blocks (kp_is_last_block, kp_draw_ticket, kp_scan_*, kp_clear_signals), streams (kp_run, kp_pack,
-  // kp_load_*, kp_store_*) and bins (kp_*_bins, kp_add_to_bin, kp_add_in_order).
-  // They may use KP_THREADS, KP_LANES, KP_EXCHANGE_BYTES and KP_FAST_MATH.
+  // what joins the blocks (kp_is_last_block, kp_draw_ticket, kp_leave_trees, kp_scan_*, kp_clear_signals), streams
+  // (kp_run, kp_pack, kp_load_*, kp_store_*) and bins (kp_*_bins, kp_add_to_bin, kp_add_in_order). They may use
+  // KP_THREADS, KP_LANES, KP_EXCHANGE_BYTES and KP_FAST_MATH.
   const char *const *preludes; // ends with NULL
 
   const char *kernel; // starts a kernel's definition, up to its return type

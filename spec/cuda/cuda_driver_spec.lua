@@ -78,6 +78,15 @@ describe("NVRTC", function()
         mocked(kernels, "launch good 2 3 4 32 0  thread launch good 2 3 4 32 0  fill i64 5 9  sync", {}))
     end)
 
+    it("makes one launch for a reduction or a scan, small or large", function()
+      local output = support.kparlua({ "--space", "cuda", "-e", [[
+        for _, n in ipairs { 100, 1 << 24 } do
+          kp.parallel_reduce(n, {}, "acc += i;")
+          kp.parallel_scan(n, {}, "acc += i;")
+        end]] }, { env = { LD_LIBRARY_PATH = support.build .. "/mock_cuda:" .. (os.getenv "LD_LIBRARY_PATH" or "") } })
+      assert.equal(("launched\n"):rep(4) .. released, (output:gsub("launched[^\n]*", "launched")))
+    end)
+
     it("opts in to more shared memory only when a launch needs it", function()
       local output = mocked(kernels, ("launch good 1 1 1 1 %d "):rep(3):format(49152, 60000, 50000), {})
       assert.equal("opted in to 60000\n" .. released, (output:gsub("launched[^\n]*\n", "")))

@@ -46,6 +46,7 @@ describe("on a GPU", function()
   it("a flat loop takes any alignment and tail", function()
     each_cut(kp.parallel_for, "f32", "f32", "y(i) += 2 * x(i);")
     each_cut(kp.parallel_for, "u8", "f16", "y(i) = x(i) + i % 3;")
+    agree(kp.parallel_for, kp.range { -2, 8300 }, shifted("i32", "i32", 8305, 1, 0), "y(i + 2) += x(i + 5) * x(5 + i) + i;")
     each_cut(kp.parallel_reduce, "i16", "f64", "y(i) = x(i); acc += y(i) * i;")
   end)
 
@@ -68,8 +69,19 @@ describe("on a GPU", function()
       "const f32 v = x(i); if (final) x(i) = s, y(i) = max(m, 0); s += v; m = max(m, (i64)v * i);" })
   end)
 
-  it("a scan keeps its order through three levels of its tree", function()
-    local n = 256 * 1058 -- a body with a loop has tiles of 256
+  it("a sum's bits do not depend on where its views start", function()
+    local n, sum = 9000, kp.kernel { "acc += x(i) / 3.0; if (final) y(i) = acc;" }
+    local function results(shift)
+      local args = shifted("u8", "f32", n, shift, shift)()
+      args.x:assign(numbers("u8", n, 251))
+      return { kp.parallel_scan(n, args, sum), args.y:totable(), kp.parallel_reduce(n, args, "acc += y(i) / (x(i) + 3);") }
+    end
+    local aligned = results(0)
+    for _, shift in ipairs { 1, 2, 3, 7 } do assert.same(aligned, results(shift)) end
+  end)
+
+  it("a scan keeps its order through three levels of its tree, and three laps", function()
+    local n = 256 * 2130 -- a body with a loop has tiles of 256, and cudasim's trees have 1060 leaves
     local before = kp.view("i32", n)
     local last = kp.reducer { { "seen", "i32", "-1" }, join = "if (other.seen >= 0) seen = other.seen;" }
     assert.equal(n - 1, kp.parallel_scan(n, { before = before },
@@ -79,7 +91,7 @@ describe("on a GPU", function()
 
   it("a box visits each cell once, whatever its tiles", function()
     local body = kp.kernel { "x(i, j, k) += 1 + i + 3 * j + 7 * k;" }
-    for _, case in ipairs { { 5, 70, 130 }, { 4700, 3, 3 }, { 1, 2, 21000 }, { 9, 20, 70, tile = { 4, 16, 64 } },
+    for _, case in ipairs { { 5, 70, 130 }, { 4700, 3, 3 }, { 1, 2, 21000 }, { 2, 9, 62 }, { 9, 20, 70, tile = { 4, 16, 64 } },
       { 20, 20, 20, tile = { 16, 16, 16 } }, { 3, 3, 2000, tile = { 1, 1, 1024 } }, { 2, 1, 3 } } do
       agree(kp.parallel_for, kp.mdrange { case[1], case[2], { 1, case[3] + 1 }, tile = case.tile },
         function() return { x = kp.view("i32", { case[1], case[2], case[3] + 2 }) } end, body)

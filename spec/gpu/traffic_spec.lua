@@ -26,6 +26,8 @@ describe("on cudasim", function()
   it("a triad uses what it fetches, from any first index, and most of it at any alignment", function()
     local function triad(name) return { name = name, "x(i) = y(i) + 3 * z(i);" } end
     uses(row_of(kp.parallel_for, kp.range { 1, n }, { x = x, y = y, z = z }, triad "aligned"), 12 * (n - 1), 0.9)
+    local views = { x = x:sub { 3, n }, y = y:sub { 3, n }, z = z:sub { 3, n } }
+    uses(row_of(kp.parallel_for, kp.range { n - 3 }, views, triad "sub-views"), 12 * (n - 3), 0.99)
     uses(row_of(kp.parallel_for, kp.range { n - 1 }, { x = x, y = y:sub { 1, n }, z = z }, triad "shifted"),
       12 * (n - 1), 0.9)
   end)
@@ -33,11 +35,15 @@ describe("on cudasim", function()
   it("a reduction uses what it fetches, and does not load what it has just stored", function()
     uses(row_of(kp.parallel_reduce, kp.range { n }, { x = x, y = y }, { name = "sum", "y(i) = 2 * x(i); acc += y(i);" }),
       8 * n, 0.9)
+    uses(row_of(kp.parallel_reduce, kp.range { n - 1 }, { x = x:sub { 1, n }, y = y },
+      { name = "askew", "y(i) = 2 * x(i); acc += y(i);" }), 8 * (n - 1), 0.85)
   end)
 
-  it("a scan reads its input once", function()
-    uses(row_of(kp.parallel_scan, kp.range { n }, { x = x, y = y },
-      { name = "scan", scan = kp.sum("s", "f32"), "if (final) y(i) = s; s += x(i);" }), 8 * n, 0.9)
+  it("a scan reads its input once, and uses what it fetches at any length", function()
+    for _, count in ipairs { 300, 5000, n } do
+      uses(row_of(kp.parallel_scan, kp.range { count }, { x = x, y = y },
+        { name = "scan of " .. count, scan = kp.sum("s", "f32"), "s += x(i); if (final) y(i) = s;" }), 8 * count, 0.9)
+    end
   end)
 
   it("a stencil uses four fifths of what it fetches", function()

@@ -1,7 +1,9 @@
 // The two CPU spaces, which share their compiled code.
 #include "backends/cpu/cpu.h"
 #include "backends/cpu/threads.h"
+#include "core/plan/definition.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #define ARGUMENTS(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -57,6 +59,15 @@ static void connect_interruption(kpar_runtime *runtime, kpar_module *module) {
   if (!flag) return; // the kernel never polls
   *flag = &runtime->interrupted;
   *(void (**)(void))kpar_module_symbol(module, "kp_on_interruption") = kpar_guard_poll;
+}
+
+static void connect_definitions(const kpar_plan *plan, kpar_module *module) {
+  for (const kpar_name *name = plan->names; name; name = name->next) {
+    if (!kpar_name_leads_to_host(name)) continue;
+    char symbol[sizeof KPAR_DEFINED_PREFIX + KPAR_MAX_NAME];
+    snprintf(symbol, sizeof symbol, KPAR_DEFINED_PREFIX "%s", name->text);
+    *(void **)kpar_module_symbol(module, symbol) = name->hosts_address;
+  }
 }
 
 void kpar_cpu_on_failure(kpar_module *module, void (*handler)(int assertion)) {
@@ -120,7 +131,9 @@ kpar_module *kpar_cpu_load(kpar_runtime *runtime, const kpar_plan *plan, const k
   kpar_module *module = build.libraries ? kpar_module_load(runtime, &build, log, error) : NULL;
   kpar_text_free(&libraries.arguments);
   kpar_text_free(&libraries.list);
-  if (module) connect_interruption(runtime, module);
+  if (!module) return NULL;
+  connect_interruption(runtime, module);
+  connect_definitions(plan, module);
   return module;
 }
 

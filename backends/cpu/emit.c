@@ -1,5 +1,6 @@
 // Generates C. A team is the sequential reading of its block: barriers vanish, and privates are arrays over team_rank.
 #include "backends/cpu/loop.h"
+#include "core/plan/definition.h"
 
 #include <inttypes.h>
 
@@ -32,13 +33,14 @@ static const char *address_of(kpar_emitter *out, const kpar_symbol *array) {
 
 // Each array is a parameter of its own, since that is where compilers heed `restrict`.
 static void list_arrays(kpar_emitter *out, bool as_parameters) {
+  bool reaches_host = kpar_plan_reaches_host(out->plan);
   for (int p = 0; p < out->plan->location_count; p++) {
     const kpar_symbol *array = out->plan->locations[p];
     if (array->kind != KPAR_SYMBOL_VIEW && array->kind != KPAR_SYMBOL_SCRATCH && array->kind != KPAR_SYMBOL_PRIVATE)
       continue;
     if (as_parameters)
-      kpar_emit_line(out, "    %s%skp_data_%s,", kpar_pointer_type(out, array), array->overlaps ? "" : "restrict ",
-                     array->tag);
+      kpar_emit_line(out, "    %s%skp_data_%s,", kpar_pointer_type(out, array),
+                     array->overlaps || reaches_host ? "" : "restrict ", array->tag);
     else
       kpar_emit_line(out, "    %s,", address_of(out, array));
   }

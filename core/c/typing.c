@@ -65,7 +65,8 @@ static const kpar_c_type *type_of_operation(kpar_c_parser *p, int operation, con
 static bool is_null(const kpar_c_node *node) {
   node = kpar_c_bare(node);
   bool is_void_pointer = node->type->kind == KPAR_C_POINTER && node->type->base->kind == KPAR_C_VOID;
-  if (is_void_pointer && node->kind == KPAR_C_NAME) return node->entity->kind == KPAR_C_ENTITY_CONSTANT;
+  if (is_void_pointer && node->kind == KPAR_C_NAME)
+    return node->entity->kind == KPAR_C_ENTITY_CONSTANT && !node->entity->is_static;
   if (is_void_pointer && node->kind == KPAR_C_CAST) node = node->left;
   return node->is_constant && kpar_c_is_integer(node->type) && node->value.integer == 0;
 }

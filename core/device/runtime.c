@@ -85,6 +85,12 @@ bool kpar_space_usable(const kpar_space *space, kpar_error *error) {
   return !space->missing[0] || kpar_fail(error, "the space '%s' is not available: %s", space->name, space->missing);
 }
 
+bool kpar_space_allowed(const kpar_space *space, kpar_error *error) {
+  const kpar_space *only = space->runtime->is_locked ? kpar_runtime_find_space(space->runtime, NULL, error) : space;
+  return only == space || (only && kpar_fail(error, KPAR_LOCKED_MESSAGE " to \"%s\", so \"%s\" cannot be used", "space",
+                                             only->name, space->name));
+}
+
 kpar_space *kpar_runtime_space(kpar_runtime *runtime, const char *name, kpar_error *error) {
   kpar_space *space = kpar_runtime_find_space(runtime, name, error);
   return space && kpar_space_usable(space, error) ? space : NULL;

@@ -35,6 +35,12 @@ typedef struct {
   char version[KPAR_VERSION_NAME_BYTES]; // that the last launch on a CPU took; empty without KPAR_TEST_VERSION
 } kpar_stats;
 
+// The bytes of a runtime's views, each counted once wherever it has copies.
+typedef struct {
+  size_t used, cap;
+  bool is_capped;
+} kpar_quota;
+
 struct kpar_runtime {
   const kpar_backend *const *backends; // ends with NULL; the first that works is the default
   const kpar_backend *checker;         // compiles and runs the launches that are checked
@@ -42,6 +48,8 @@ struct kpar_runtime {
   kpar_space *current;                 // NULL until first needed
   int threads;                         // 0 follows OpenMP's own settings
   kpar_check check;
+  bool is_locked; // scripts may change none of those three, nor use another space
+  kpar_quota quota;
   const struct kpar_nest *volatile running; // for the handler of a crash to name; NULL between launches
   kpar_stats stats;
   uint64_t graphs; // that have been made
@@ -54,8 +62,9 @@ struct kpar_runtime {
   atomic_bool interrupted;
   void (*log)(void *context, const char *line); // the host's, or NULL
   void *log_context;
-  struct kpar_profile *profile; // NULL unless the launches are profiled
-  struct kpar_jit *jit;         // core/jit's own state, NULL until it needs any
+  struct kpar_profile *profile;        // NULL unless the launches are profiled
+  struct kpar_definition *definitions; // the host's, for strings
+  struct kpar_jit *jit;                // core/jit's own state, NULL until it needs any
 };
 
 enum { KPAR_MAX_THREADS = 4096 };
@@ -80,6 +89,10 @@ kpar_space *kpar_runtime_find_space(kpar_runtime *runtime, const char *name, kpa
 // The same for a space that must be able to run.
 kpar_space *kpar_runtime_space(kpar_runtime *runtime, const char *name, kpar_error *error);
 bool kpar_space_usable(const kpar_space *space, kpar_error *error);
+
+#define KPAR_LOCKED_MESSAGE "the host has locked the setting '%s'"
+// Whether scripts may work on the space.
+bool kpar_space_allowed(const kpar_space *space, kpar_error *error);
 
 bool kpar_runtime_fence(kpar_runtime *runtime, kpar_error *error);
 

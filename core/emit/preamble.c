@@ -1,4 +1,5 @@
 // The start of a generated file. Only the built-ins that a nest names are defined, so that its own names hide the rest.
+#include "core/emit/definition.h"
 #include "core/emit/number.h"
 
 static const char *math_macro(kpar_emitter *out, const kpar_name *name) {
@@ -25,6 +26,7 @@ const char *kpar_macro_line(kpar_emitter *out, const kpar_name *name) {
   if (argument && argument->kind == KPAR_SYMBOL_CONSTANT)
     return constant_macro(out, name, kpar_c_promoted(kpar_c_type_of(argument->type)), kpar_constant_value(argument));
   if (name->constant) return constant_macro(out, name, kpar_c_basic(name->constant->type), name->constant->value);
+  if (kpar_name_leads_to_host(name)) return kpar_definition_macro(out, name);
   if (!name->builtin || name->builtin->kind == KPAR_BUILTIN_NATIVE) return NULL;
   const char *for_complex = kpar_complex_macro(out, name);
   if (for_complex) return for_complex;
@@ -87,6 +89,7 @@ void kpar_emit_preamble(kpar_emitter *out) {
   out->indent = 0;
   define_view_types(out);
   kpar_emit_number_names(out);
+  kpar_emit_definitions(out);
   for (const kpar_symbol *argument = plan->arguments; argument; argument = argument->next)
     if (argument->kind == KPAR_SYMBOL_TYPE)
       kpar_emit_line(out, "typedef %s %s;", kpar_type_in_c(argument->type), argument->name->spelling);

@@ -13,9 +13,9 @@ static void put(pairs to, int64_t at, int32_t column, double value) {
   to.value[at] = value;
 }
 
-void *kpar_csr_array(kpar_view *view, kpar_type type, int64_t count, kpar_error *error) {
+void *kpar_csr_array(kpar_view *view, kpar_quota *quota, kpar_type type, int64_t count, kpar_error *error) {
   void *data;
-  bool made = kpar_view_create(view, type, 1, &count, KPAR_LAYOUT_RIGHT, error) &&
+  bool made = kpar_view_create(view, quota, type, 1, &count, KPAR_LAYOUT_RIGHT, error) &&
               kpar_view_acquire(view, NULL, KPAR_WRITE, &data, error);
   return made ? data : NULL;
 }
@@ -109,11 +109,11 @@ static void tidy_rows(const kpar_entries *entries, int64_t *ptr, pairs all) {
 }
 
 bool kpar_csr_build(kpar_csr *matrix, const kpar_entries *entries, kpar_error *error) {
-  int64_t *ptr = kpar_csr_array(matrix->ptr, KPAR_I64, entries->rows + 1, error);
+  int64_t *ptr = kpar_csr_array(matrix->ptr, matrix->quota, KPAR_I64, entries->rows + 1, error);
   if (!ptr) return false;
   int64_t count = find_starts(entries, ptr + 1);
-  pairs all = {kpar_csr_array(matrix->col, KPAR_I32, count, error),
-               kpar_csr_array(matrix->val, KPAR_F64, count, error)};
+  pairs all = {kpar_csr_array(matrix->col, matrix->quota, KPAR_I32, count, error),
+               kpar_csr_array(matrix->val, matrix->quota, KPAR_F64, count, error)};
   if (!all.column || !all.value) {
     kpar_view_release(matrix->ptr);
     kpar_view_release(matrix->col);

@@ -17,10 +17,11 @@ typedef struct {
 typedef struct {
   int64_t rows, columns;
   kpar_view *ptr, *col, *val;
+  kpar_quota *quota;
 } kpar_csr;
 
 // Sorts each row, and sums duplicates in the order given. The entries are overwritten.
 bool kpar_csr_build(kpar_csr *matrix, const kpar_entries *entries, kpar_error *error);
 
 // Makes a view of rank 1 and gives its elements, or NULL.
-void *kpar_csr_array(kpar_view *view, kpar_type type, int64_t count, kpar_error *error);
+void *kpar_csr_array(kpar_view *view, kpar_quota *quota, kpar_type type, int64_t count, kpar_error *error);

@@ -250,7 +250,7 @@ static void release_matrix(const kpar_csr *matrix) {
 }
 
 static bool interleave(kpar_view *whole, const kpar_view parts[2], kpar_error *error) {
-  double *to = kpar_csr_array(whole, KPAR_C128, parts->extent[0], error);
+  double *to = kpar_csr_array(whole, parts->buffer->quota, KPAR_C128, parts->extent[0], error);
   for (int p = 0; p < 2; p++) {
     void *from;
     if (!to || !kpar_view_acquire(&parts[p], NULL, KPAR_READ, &from, error)) return false;
@@ -262,8 +262,8 @@ static bool interleave(kpar_view *whole, const kpar_view parts[2], kpar_error *e
 // The real and the imaginary parts are two matrices of one pattern.
 static bool build_complex(reader *in, kpar_csr *matrix) {
   kpar_view ptr = {0}, col = {0}, parts[2] = {0};
-  kpar_csr real = {.ptr = matrix->ptr, .col = matrix->col, .val = parts},
-           imaginary = {.ptr = &ptr, .col = &col, .val = parts + 1};
+  kpar_csr real = {.ptr = matrix->ptr, .col = matrix->col, .val = parts, .quota = matrix->quota},
+           imaginary = {.ptr = &ptr, .col = &col, .val = parts + 1, .quota = matrix->quota};
   kpar_entries second = in->entries;
   second.value = in->imaginary;
   second.column = memcpy(in->imaginary + in->promised, second.column, (size_t)second.count * sizeof *second.column);
@@ -282,7 +282,8 @@ static bool read_matrix(reader *in, kpar_csr *matrix) {
   if (!read_banner(in) || !read_size(in)) return false;
   kpar_view memory; // of the values, rows and columns, then any imaginary parts and a copy of the columns
   kpar_entries *entries = &in->entries;
-  entries->value = kpar_csr_array(&memory, KPAR_F64, (in->field == FIELD_COMPLEX ? 4 : 2) * in->promised, in->error);
+  entries->value =
+      kpar_csr_array(&memory, matrix->quota, KPAR_F64, (in->field == FIELD_COMPLEX ? 4 : 2) * in->promised, in->error);
   if (!entries->value) return false;
   entries->row = (int32_t *)(entries->value + in->promised);
   entries->column = entries->row + in->promised;

@@ -141,7 +141,7 @@ static void swap_bytes(char *data, size_t bytes, size_t size) {
     }
 }
 
-static bool read_array(const kpar_input *input, kpar_view *view, kpar_error *error) {
+static bool read_array(const kpar_input *input, kpar_quota *quota, kpar_view *view, kpar_error *error) {
   npy_header header = {0};
   kpar_type type;
   size_t bytes;
@@ -154,16 +154,16 @@ static bool read_array(const kpar_input *input, kpar_view *view, kpar_error *err
     return kpar_fail(error, "the file is %s: its header promises %zu bytes of data, and it holds %zu",
                      held < bytes ? "truncated" : "longer than one array", bytes, held);
   kpar_layout layout = header.fortran_order ? KPAR_LAYOUT_LEFT : KPAR_LAYOUT_RIGHT;
-  if (!kpar_view_create(view, type, header.rank, header.extent, layout, error) ||
+  if (!kpar_view_create(view, quota, type, header.rank, header.extent, layout, error) ||
       !kpar_view_acquire(view, NULL, KPAR_OVERWRITE, &data, error) || !read_bytes(input, data, bytes, error))
     return false;
   if (header.descr[0] == '>') swap_bytes(data, bytes, kpar_type_size(type) >> kpar_type_is_complex(type));
   return true;
 }
 
-bool kpar_npy_read(const kpar_input *input, kpar_view *view, kpar_error *error) {
+bool kpar_npy_read(const kpar_input *input, kpar_quota *quota, kpar_view *view, kpar_error *error) {
   view->buffer = NULL;
-  if (read_array(input, view, error)) return true;
+  if (read_array(input, quota, view, error)) return true;
   kpar_view_release(view);
   return kpar_fail(error, "cannot read %s: %s", input->name, error->message);
 }

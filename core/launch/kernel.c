@@ -2,6 +2,7 @@
 
 #include "core/base/traps.h"
 #include "core/launch/packed.h"
+#include "core/plan/definition.h"
 #include "core/plan/explain.h"
 #include "core/plan/general.h"
 
@@ -110,7 +111,21 @@ void kpar_kernel_recheck_includes(kpar_kernel *kernel) {
   for (kpar_variant *variant = kernel->variants; variant; variant = variant->next) variant->trusted_until = 0;
 }
 
+static bool has_old_definition(kpar_variant *variant) {
+  const kpar_runtime *runtime = variant->space->runtime;
+  if (variant->defined_at == kpar_definitions_serial(runtime)) return false;
+  if (kpar_definitions_changed(runtime, variant->defined_at, variant->plan)) return true;
+  variant->defined_at = kpar_definitions_serial(runtime);
+  return false;
+}
+
+bool kpar_variant_is_current(const kpar_variant *variant, kpar_error *error) {
+  const char *name = kpar_definitions_changed(variant->space->runtime, variant->defined_at, variant->plan);
+  return !name || kpar_fail(error, "the host has changed its definition of '%s' since the launch was recorded", name);
+}
+
 static bool is_stale(kpar_variant *variant) {
+  if (has_old_definition(variant)) return true;
   if (!variant->includes_files || kpar_now() < variant->trusted_until) return false;
   variant->trusted_until = kpar_now() + TRUST_SECONDS;
   return kpar_plan_is_stale(variant->plan);
@@ -162,6 +177,7 @@ static kpar_variant *add(kpar_kernel *kernel, kpar_space *space, const kpar_requ
   *variant = (kpar_variant){.space = space,
                             .backend = backend_for(space, request->check),
                             .references = 1,
+                            .defined_at = kpar_definitions_serial(space->runtime),
                             .plan = make_fixed_plan(space, request, bindings, shape, error)};
   variant->exact = variant->plan;
   bool is_moved = request->check && space->backend->memory;
@@ -188,6 +204,7 @@ kpar_variant *kpar_kernel_add(kpar_kernel *kernel, kpar_space *space, const kpar
                               kpar_bindings *bindings, kpar_shape *shape, kpar_error *error) {
   kpar_span span;
   bool is_profiled = space->runtime->profile;
+  if (!kpar_space_allowed(space, error)) return NULL;
   if (is_profiled && !kpar_kernel_begin_span(&span, KPAR_SPAN_COMPILE, space, request->nest, error)) return NULL;
   kpar_traps traps; // a GPU's compiler runs in this process
   kpar_traps_mask(&traps);

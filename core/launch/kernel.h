@@ -17,6 +17,7 @@ typedef struct kpar_variant {
   kpar_program *program;
   int references; // the kernel's, and one for each launch that is kept
   bool includes_files;
+  uint64_t defined_at;  // the serial of the host's definitions, when they were last as in the plan
   double trusted_until; // when those files are next compared with the plan
 } kpar_variant;
 
@@ -36,6 +37,8 @@ kpar_variant *kpar_kernel_add(kpar_kernel *kernel, kpar_space *space, const kpar
 void kpar_kernel_recheck_includes(kpar_kernel *kernel);
 void kpar_kernel_clear(kpar_kernel *kernel);
 void kpar_variant_release(kpar_variant *variant);
+// Refuses a variant that was kept while the host changed a definition that it uses.
+bool kpar_variant_is_current(const kpar_variant *variant, kpar_error *error);
 // An error that is the plan's own fault is `located`.
 kpar_program *kpar_kernel_compile(kpar_space *space, kpar_plan *plan, kpar_error *error);
 

@@ -145,7 +145,8 @@ static bool aim_at_results(kpar_launch *launch, kpar_job *job, kpar_error *error
       if (!reduction->length) continue;
       kpar_view *view = *array++;
       kpar_view_release(view); // an earlier run's, or that of a try that ran out of memory
-      if (!kpar_view_create(view, kpar_type_in_view(type), 1, &reduction->length, KPAR_LAYOUT_RIGHT, error) ||
+      if (!kpar_view_create(view, &launch->variant->space->runtime->quota, kpar_type_in_view(type), 1,
+                            &reduction->length, KPAR_LAYOUT_RIGHT, error) ||
           !aim_at_view(job, r, view, 0, launch->variant->worker, error))
         return false;
     }
@@ -154,6 +155,8 @@ static bool aim_at_results(kpar_launch *launch, kpar_job *job, kpar_error *error
 
 bool kpar_launch_acquire(kpar_launch *launch, kpar_error *error) {
   kpar_job *job = &launch->job;
+  const kpar_space *space = launch->variant->space;
+  if (space->runtime->is_locked && !kpar_space_allowed(space, error)) return false;
   job->into = 0;
   launch->result_count = 0;
   return acquire_arguments(job, launch->variant->worker, error) &&

@@ -2,6 +2,7 @@
 
 #include "core/device/profile.h"
 #include "core/jit/module.h"
+#include "core/plan/definition.h"
 
 #include <stdlib.h>
 
@@ -45,6 +46,7 @@ void kpar_runtime_close(kpar_runtime *runtime) {
     space->backend->close(space);
   }
   kpar_jit_close(runtime);
+  kpar_definitions_close(runtime);
   kpar_profile_close(runtime->profile);
   for (int s = 0; s < KPAR_SETTING_COUNT; s++) free(runtime->settings[s]);
   free(runtime);

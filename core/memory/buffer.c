@@ -53,13 +53,23 @@ static void unclaim(kpar_buffer *buffer) {
   buffer->unclaimed = true;
 }
 
-kpar_buffer *kpar_buffer_create(size_t bytes, kpar_error *error) {
+static bool has_room(const kpar_quota *quota, size_t bytes, kpar_error *error) {
+  return !quota->is_capped || bytes == 0 || quota->used + bytes <= quota->cap ||
+         kpar_fail(error,
+                   "out of memory: a view of %zu bytes would pass the host's cap of %zu, of which %zu are in use",
+                   bytes, quota->cap, quota->used);
+}
+
+kpar_buffer *kpar_buffer_create(kpar_quota *quota, size_t bytes, kpar_error *error) {
+  if (!has_room(quota, bytes, error)) return NULL;
   kpar_buffer *buffer = bytes < LARGE ? create_small(bytes) : create_large(bytes);
   if (!buffer) {
     refuse(bytes, error);
     return NULL;
   }
   buffer->bytes = bytes;
+  buffer->quota = quota;
+  quota->used += bytes;
   buffer->host_valid = buffer->blank = true;
   atomic_init(&buffer->references, 1);
   return buffer;
@@ -90,6 +100,7 @@ void kpar_buffer_release(kpar_buffer *buffer) {
     kpar_external_release(buffer);
     return;
   }
+  buffer->quota->used -= buffer->bytes;
   leave_device(buffer);
   unclaim(buffer);
   if (buffer->pages) (buffer->recycles ? kpar_pages_set_aside : kpar_pages_unmap)(buffer->pages, buffer->bytes + SLACK);

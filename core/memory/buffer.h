@@ -2,7 +2,7 @@
 // is atomic; all else belongs to one thread at a time.
 #pragma once
 
-#include "core/device/backend.h"
+#include "core/device/runtime.h"
 
 #include <stdatomic.h>
 
@@ -24,12 +24,13 @@ typedef struct kpar_buffer {
   size_t pins;                   // users of `device` or of external memory outside the runtime, which keep it in place
   uint64_t writes;               // how often it has been acquired for writing
   size_t bytes;
+  kpar_quota *quota; // that it counts against, unless it is external, and that copies of it do
   atomic_size_t references;
   void *pages; // what holds `host`, unless that lies in the buffer's own allocation
 } kpar_buffer;
 
 // Zero-filled, with one reference. It is left unclaimed if the host has no room, since a device may have.
-kpar_buffer *kpar_buffer_create(size_t bytes, kpar_error *error);
+kpar_buffer *kpar_buffer_create(kpar_quota *quota, size_t bytes, kpar_error *error);
 // Makes the host's copy count against its memory, as any use of that copy does.
 bool kpar_buffer_claim(kpar_buffer *buffer, kpar_error *error);
 // For a new buffer, all of which is about to be written on the host: it may take the pages of an earlier such one.

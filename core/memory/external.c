@@ -241,7 +241,8 @@ bool kpar_external_wrap(kpar_external_memory *external, kpar_view *view, const k
   }
   view->offset = (int64_t)((uintptr_t)descriptor->data - begin);
   view->buffer = &self->buffer;
-  self->buffer = (kpar_buffer){.host = (char *)begin, .bytes = end - begin, .is_external = true, .references = 1};
+  self->buffer = (kpar_buffer){
+      .host = (char *)begin, .bytes = end - begin, .quota = descriptor->quota, .is_external = true, .references = 1};
   self->view = *view;
   self->descriptor = *descriptor;
   enter_region(self, r);

@@ -17,6 +17,7 @@ typedef struct {
   kpar_space *home; // NULL: the host
   void (*release)(void *context);
   void *context;
+  kpar_quota *quota; // for its clones
 } kpar_external_descriptor;
 
 // Gives the memory to a view that has a shape, some elements and no buffer. On failure `release` is not called.

@@ -43,13 +43,13 @@ static void set_shape(kpar_view *view, int rank, const int64_t *extent) {
   }
 }
 
-bool kpar_view_create(kpar_view *view, kpar_type type, int rank, const int64_t *extent, kpar_layout layout,
-                      kpar_error *error) {
+bool kpar_view_create(kpar_view *view, kpar_quota *quota, kpar_type type, int rank, const int64_t *extent,
+                      kpar_layout layout, kpar_error *error) {
   size_t bytes;
   *view = (kpar_view){.type = type, .layout = layout};
   if (!kpar_shape_bytes(type, rank, extent, &bytes, error)) return false;
   set_shape(view, rank, extent);
-  view->buffer = kpar_buffer_create(bytes, error);
+  view->buffer = kpar_buffer_create(quota, bytes, error);
   return view->buffer;
 }
 

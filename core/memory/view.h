@@ -34,8 +34,8 @@ typedef struct {
 kpar_shape_name kpar_shape_describe(int rank, const int64_t *extent);
 
 // A new zero-filled view.
-bool kpar_view_create(kpar_view *view, kpar_type type, int rank, const int64_t *extent, kpar_layout layout,
-                      kpar_error *error);
+bool kpar_view_create(kpar_view *view, kpar_quota *quota, kpar_type type, int rank, const int64_t *extent,
+                      kpar_layout layout, kpar_error *error);
 // A view with any strides (NULL: row-major), and as yet no buffer.
 bool kpar_view_shape(kpar_view *view, kpar_type type, int rank, const int64_t *extent, const int64_t *stride,
                      kpar_error *error);

@@ -136,7 +136,8 @@ static bool copy_apart(const kpar_view *to, const kpar_view *from, kpar_error *e
 }
 
 bool kpar_view_clone(kpar_view *view, const kpar_view *source, kpar_error *error) {
-  if (!kpar_view_create(view, source->type, source->rank, source->extent, source->layout, error)) return false;
+  if (!kpar_view_create(view, source->buffer->quota, source->type, source->rank, source->extent, source->layout, error))
+    return false;
   if (source->buffer->blank || kpar_view_count(view) == 0 || copy_apart(view, source, error)) return true;
   kpar_view_release(view);
   return false;

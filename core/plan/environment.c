@@ -86,14 +86,29 @@ static kpar_c_entity native_entity(kpar_c_unit *unit, const char *name, bool is_
   return (kpar_c_entity){.kind = KPAR_C_ENTITY_UNKNOWN};
 }
 
+static const kpar_constant *find_constant(kpar_planner *planner, kpar_name *name) {
+  kpar_look_up_definition(planner, name);
+  return name->hosts_number ? name->hosts_number : kpar_constant_find(name->text);
+}
+
+static kpar_c_entity hosts_entity(kpar_planner *planner, const kpar_name *name, const kpar_c_token *token) {
+  if (planner->space->backend->memory)
+    kpar_c_refuse(&planner->unit, token,
+                  "a GPU cannot use the host's %s '%s': launch this body on \"cpu\", not on \"%s\"",
+                  name->hosts_type->kind == KPAR_C_FUNCTION ? "function" : "pointer", name->text, planner->space->name);
+  return (kpar_c_entity){KPAR_C_ENTITY_CONSTANT, name->hosts_type, .is_static = true};
+}
+
 static kpar_c_entity *builtin_entity(kpar_planner *planner, kpar_name *name, const kpar_c_token *token) {
   kpar_builtin builtin;
   kpar_c_entity fields = {.kind = KPAR_C_ENTITY_BUILTIN};
   if (kpar_builtin_find(name->text, &builtin)) {
     name->builtin = fields.note = memcpy(KPAR_NEW(planner, kpar_builtin), &builtin, sizeof builtin);
-  } else if ((name->constant = kpar_constant_find(name->text))) {
+  } else if ((name->constant = find_constant(planner, name))) {
     fields = (kpar_c_entity){KPAR_C_ENTITY_CONSTANT, kpar_c_basic(name->constant->type), .has_value = true,
                              .value = name->constant->value};
+  } else if (name->hosts_type) {
+    fields = hosts_entity(planner, name, token);
   } else {
     fields = native_entity(&planner->unit, name->text, kpar_source_of(token->source)->is_internal);
   }
@@ -195,11 +210,12 @@ static kpar_c_definedness predefined(kpar_c_unit *unit, const kpar_c_name *macro
   kpar_planner *planner = planner_of(unit);
   kpar_name *name = kpar_name_for(planner, macro->text);
   kpar_symbol *symbol = name->symbol ? NULL : kpar_lookup(planner, name, true);
-  const kpar_constant *constant = name->symbol ? NULL : kpar_constant_find(name->text);
+  const kpar_constant *constant = name->symbol || symbol ? NULL : find_constant(planner, name);
   kpar_c_entity entity = native_entity(unit, name->text, false);
   if (constant)
     entity = (kpar_c_entity){.type = kpar_c_basic(constant->type), .has_value = true, .value = constant->value};
   if (symbol) entity = *kpar_entity_of(planner, symbol);
+  if (!entity.has_value && !symbol && !name->symbol && name->hosts_type) return KPAR_C_DEFINED;
   if (!entity.has_value) return compilers_macro(planner->plan->is_for_gpu, name->text, text);
   *text = integer_text(planner, &entity);
   return KPAR_C_DEFINED;

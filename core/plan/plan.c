@@ -201,6 +201,7 @@ kpar_plan *kpar_plan_make(const kpar_space *space, const kpar_request *request, 
   plan->rank = policy->kind == KPAR_POLICY_GRID ? 3 : policy->rank;
   plan->axes = request->nest->root.axes_within;
   kpar_planner planner = {.unit = {.host = &kpar_environment, .arena = &plan->arena},
+                          .space = space,
                           .request = request,
                           .plan = plan,
                           .bindings = bindings,

@@ -9,6 +9,7 @@
 
 struct kpar_planner {
   kpar_c_unit unit;
+  const kpar_space *space;
   const kpar_request *request;
   kpar_plan *plan;
   kpar_bindings *bindings;
@@ -80,6 +81,9 @@ _Noreturn void kpar_refuse_table(kpar_planner *planner, const char *table, const
 // environment.c
 extern const kpar_c_host kpar_environment;
 kpar_c_entity *kpar_entity_of(kpar_planner *planner, kpar_symbol *symbol);
+
+// definition.c. Notes in the name what the host has defined it as.
+void kpar_look_up_definition(kpar_planner *planner, kpar_name *name);
 
 // header.c
 void kpar_plan_header(kpar_planner *planner);

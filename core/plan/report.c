@@ -1,5 +1,5 @@
 // Puts compilers' messages, failed assertions and wasteful accesses in the script's terms.
-#include "core/plan/plan.h"
+#include "core/plan/definition.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -152,6 +152,7 @@ void kpar_plan_report_log(const kpar_plan *plan, const char *log, kpar_error *er
   text += strspn(text, ": ");
   snprintf(message, sizeof message, "%.*s", (int)(line_end(text) - text), text);
   remove_all(message, KPAR_HELPER_PREFIX);
+  remove_all(message, KPAR_DEFINED_PREFIX);
   char *aside = strstr(message, " (first use in this function)");
   if (!aside) aside = strstr(message, " [-W");
   if (aside) *aside = '\0';

@@ -79,10 +79,20 @@ static const kpar_size *parse_extent(parser *in) {
 
 static int64_t integer_of(const kpar_argument *given) { return kpar_element_integer(given->type, &given->value); }
 
+static const kpar_size *parse_hosts_integer(parser *in, kpar_name *name) {
+  if (name->symbol || name->is_local_anywhere || in->token->name->entity) return NULL; // the script hides it
+  kpar_look_up_definition(in->planner, name);
+  const kpar_constant *number = name->hosts_number;
+  if (!number || !kpar_c_is_integer(kpar_c_basic(number->type))) return NULL;
+  in->token++;
+  return make(in, (kpar_size){'n', .number = number->value.integer});
+}
+
 static const kpar_size *parse_argument(parser *in) {
   const argument next = next_argument(in);
   const kpar_argument *given = next.given;
-  if (!given || !kpar_argument_is_number(given)) return NULL;
+  if (!given) return parse_hosts_integer(in, next.name);
+  if (!kpar_argument_is_number(given)) return NULL;
   if (!kpar_type_is_integer(given->type) && !given->is_cell) return NULL; // a cell is refused by name, once evaluated
   const kpar_name *name = next.name;
   in->token = next.end;

@@ -22,7 +22,11 @@ typedef struct kpar_name {
   bool in_header;                          // the header declares it
   bool is_macro;                           // the C defines it so
   bool is_local_anywhere;                  // some string declares it for itself
-  kpar_symbol *symbol;                     // the innermost statement's declaration, while planning
+  bool may_be_hosts;                       // the plan depends on the host's definition of it, or on the absence of one
+  const kpar_constant *hosts_number;       // that definition, if it is a number
+  const kpar_c_type *hosts_type;           // or else of a function or a pointer
+  void *hosts_address;
+  kpar_symbol *symbol; // the innermost statement's declaration, while planning
   kpar_symbol *argument;
   bool is_free;             // the plan depends on what a launch gives under this name, or on its absence
   kpar_signature signature; // of a free name
@@ -30,6 +34,9 @@ typedef struct kpar_name {
   kpar_field_path *path;    // of a field, once it has been looked for. It has a signature too
   struct kpar_name *next_field;
 } kpar_name;
+
+// Whether some text means a function or a pointer of the host's by it.
+static inline bool kpar_name_leads_to_host(const kpar_name *name) { return name->hosts_type && name->entity; }
 
 typedef struct kpar_source {
   kpar_c_source c;

@@ -48,7 +48,9 @@ void kpar_respell(kpar_planner *planner, const kpar_c_text *text) {
 // A header may declare the standard types again, under their own names.
 static bool must_step_aside(const kpar_plan *plan, const kpar_c_token *token) {
   const kpar_name *name = kpar_name_find(plan, token->name->text);
-  if (name && (name->constant || (name->argument && name->argument->kind == KPAR_SYMBOL_CONSTANT))) return true;
+  if (name && (name->constant || kpar_name_leads_to_host(name) ||
+               (name->argument && name->argument->kind == KPAR_SYMBOL_CONSTANT)))
+    return true;
   bool is_type = token->entity && token->entity->kind == KPAR_C_ENTITY_TYPE;
   return kpar_may_be_prelude_macro(token->name->text) ||
          (plan->is_for_gpu && !is_type && strncmp(token->name->text, "kp_", 3) != 0 &&

@@ -102,6 +102,7 @@ static void visit_name(kpar_walk *walk, const kpar_c_node *node, unsigned use, b
   kpar_symbol *symbol = kpar_symbol_of(entity);
   if (entity->kind == KPAR_C_ENTITY_VARIABLE && !entity->is_hosts) visit_own_variable(walk, entity, use);
   if (entity->kind == KPAR_C_ENTITY_FUNCTION) walk->traits |= kpar_summary_of(walk->planner, entity)->traits;
+  if (entity->is_hosts && entity->is_static) walk->traits |= FOREIGN; // the host's function or pointer
   if (!symbol) return;
   // A view's bare name is an object that points to the elements.
   bool is_handle = entity->type->kind == KPAR_C_HANDLE;

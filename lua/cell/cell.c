@@ -11,7 +11,8 @@ kpar_cell *kpar_lua_push_cell(lua_State *L, kpar_type type, bool is_weak, bool i
   kpar_cell *cell = kpar_lua_push_memory(L, KPAR_CLASS_CELL, sizeof *cell);
   cell->is_weak = is_weak;
   cell->is_result = is_result;
-  for (int tries = 0; !kpar_view_create(&cell->memory.view, type, 1, (int64_t[]){1}, KPAR_LAYOUT_RIGHT, &error);
+  kpar_quota *quota = &kpar_lua_runtime(L)->quota;
+  for (int tries = 0; !kpar_view_create(&cell->memory.view, quota, type, 1, (int64_t[]){1}, KPAR_LAYOUT_RIGHT, &error);
        tries++)
     kpar_lua_recover(L, tries, &error);
   return cell;

@@ -49,9 +49,10 @@ static bool wrap(lua_State *L, kpar_host *host, void *arguments, kpar_error *err
   if (!read_shape(view, w->array, error) || !read_home(host->runtime, w->array->space, &w->descriptor.home, error))
     return false;
   if (w->descriptor.release) kpar_lua_charge(L, kpar_view_bytes(view));
+  w->descriptor.quota = &host->runtime->quota;
   view->readonly = w->array->readonly;
   if (kpar_view_count(view) > 0) return wrap_external(host, view, w, error);
-  view->buffer = kpar_buffer_create(0, error);
+  view->buffer = kpar_buffer_create(w->descriptor.quota, 0, error);
   return view->buffer;
 }
 

@@ -3,6 +3,7 @@
 
 #include "core/jit/store.h"
 #include "core/jit/target.h"
+#include "core/plan/definition.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -122,6 +123,21 @@ static bool set_tune(kpar_runtime *runtime, const char *value, kpar_error *error
          kpar_runtime_set(runtime, KPAR_SETTING_TUNE, value, error);
 }
 
+static bool set_memory(kpar_runtime *runtime, const char *size, kpar_error *error) {
+  uint64_t cap;
+  if (!kpar_store_parse_cap(size, &cap, error))
+    return kpar_fail(error, "memory must be a size such as 500M, not '%s'", size);
+  runtime->quota.cap = cap;
+  runtime->quota.is_capped = size;
+  return true;
+}
+
+static bool set_lock(kpar_runtime *runtime, const char *value, kpar_error *error) {
+  if (value && !kpar_runtime_check_switch("lock", value, error)) return false;
+  runtime->is_locked = value && *value == '1';
+  return true;
+}
+
 static const struct {
   const char *name;
   bool (*set)(kpar_runtime *runtime, const char *value, kpar_error *error); // NULL for one that is only stored
@@ -138,7 +154,9 @@ static const struct {
                 {"gpu_pool", .set = set_gpu_pool},
                 {"pack", .stored = KPAR_SETTING_PACK},
                 {"pack_into", .stored = KPAR_SETTING_PACK_INTO},
-                {"tune", .set = set_tune}};
+                {"tune", .set = set_tune},
+                {"memory", .set = set_memory},
+                {"lock", .set = set_lock}};
 
 static bool change_setting(lua_State *L, kpar_host *host, void *arguments, kpar_error *error) {
   const char **pair = arguments, *name = pair[0] ? pair[0] : "", *value = pair[1] && *pair[1] ? pair[1] : NULL;
@@ -172,4 +190,15 @@ static bool change_log(lua_State *L, kpar_host *host, void *arguments, kpar_erro
 
 const char *kpar_set_log(lua_State *L, void (*log)(void *context, const char *line), void *context) {
   return kpar_host_call(L, 0, 0, change_log, &(listener){log, context});
+}
+
+static bool define(lua_State *L, kpar_host *host, void *arguments, kpar_error *error) {
+  const void **pair = arguments;
+  (void)L;
+  if (!pair[0]) return kpar_fail(error, "the declaration is NULL");
+  return kpar_definitions_set(host->runtime, pair[0], pair[1], error);
+}
+
+const char *kpar_define(lua_State *L, const char *declaration, const void *address) {
+  return kpar_host_call(L, 0, 0, define, (const void *[]){declaration, address});
 }

@@ -33,8 +33,8 @@ struct DLManagedTensorVersioned;
 KPAR_API int luaopen_kpar(struct lua_State *L);
 
 // Changes a setting of this Lua state, whatever the environment says: "space", "threads", "check", "cache_dir",
-// "cache_size", "cc", "cxx", "cpu_level", "gpu_archs", "gpu_pool", "pack", "pack_into" or "tune". NULL gives the
-// built-in default.
+// "cache_size", "cc", "cxx", "cpu_level", "gpu_archs", "gpu_pool", "pack", "pack_into", "tune", "memory" (a cap on its
+// views) or "lock" (with "1", scripts may change no setting and use no other space). NULL gives the built-in default.
 KPAR_API const char *kpar_set(struct lua_State *L, const char *name, const char *value);
 
 // From now on `log` gets a line, with no newline, for each kernel that is compiled or loaded, for each time that a pack
@@ -97,9 +97,14 @@ KPAR_API const char *kpar_modified(struct lua_State *L, const void *data);
 // after this has succeeded: it fails while an exported tensor shares it, which puts off the `release`.
 KPAR_API const char *kpar_revoke(struct lua_State *L, const void *data);
 
-// Ends the running launch or compile, or else the next one, with the Lua error "interrupted". Lua's own loops go on.
-// Unlike the other functions, any thread or signal handler may call it at any time, even during lua_close, and it
-// opens nothing: it fails unless `L` is the main thread of a state in which the module is open.
+// Gives the strings of this Lua state a name of the host's. For "double eos(double rho, double e)", `address` is the
+// function, which kernels call on CPU spaces from several threads at once. For "const double gamma" or "void *mesh" it
+// points to the value, which is copied. A later definition replaces an earlier one, and NULL removes it.
+KPAR_API const char *kpar_define(struct lua_State *L, const char *declaration, const void *address);
+
+// Ends the running launch, replay or compile, or else the next one, with the Lua error "interrupted". Lua's own loops
+// go on. Unlike the other functions, any thread or signal handler may call it at any time, even during lua_close, and
+// it opens nothing: it fails unless `L` is the main thread of a state in which the module is open.
 KPAR_API const char *kpar_interrupt(struct lua_State *L);
 // Returns "interrupted" if an interruption has yet to be raised, and withdraws it. Call it before a script that an old
 // one must not stop, or from a Lua hook to stop Lua's own loops.

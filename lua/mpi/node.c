@@ -46,11 +46,11 @@ static int place(lua_State *L) {
   MPI_Comm_free(&node);
   lua_getfield(L, LUA_REGISTRYINDEX, KPAR_STATE_KEY);
   const kpar_runtime *runtime = ((kpar_state *)lua_touserdata(L, -1))->runtime;
-  if (runtime->threads == 0 && !getenv("OMP_NUM_THREADS"))
+  if (!runtime->is_locked && runtime->threads == 0 && !getenv("OMP_NUM_THREADS"))
     lua_pushnumber(L, share);
   else
     lua_pushboolean(L, false);
-  int gpus = wants_any_gpu(runtime) ? count_gpus() : 0;
+  int gpus = !runtime->is_locked && wants_any_gpu(runtime) ? count_gpus() : 0;
   if (gpus > 1)
     lua_pushinteger(L, rank % gpus);
   else

@@ -10,7 +10,10 @@ static int space_name(lua_State *L) {
 static int set_space(lua_State *L) {
   kpar_lua_refuse_recording(L, "kp.set_space", NULL);
   kpar_lua_string(L, 1, "space");
-  kpar_lua_runtime(L)->current = kpar_lua_space(L, 1);
+  kpar_error error;
+  kpar_space *space = kpar_lua_space(L, 1);
+  if (!kpar_space_allowed(space, &error)) kpar_lua_raise(L, &error);
+  kpar_lua_runtime(L)->current = space;
   return 0;
 }
 
@@ -36,14 +39,20 @@ static int concurrency(lua_State *L) {
 
 static int set_threads(lua_State *L) {
   kpar_lua_refuse_recording(L, "kp.set_threads", NULL);
-  kpar_lua_runtime(L)->threads = (int)kpar_lua_integer_in(L, 1, "the number of threads", 1, KPAR_MAX_THREADS);
+  kpar_runtime *runtime = kpar_lua_runtime(L);
+  int threads = (int)kpar_lua_integer_in(L, 1, "the number of threads", 1, KPAR_MAX_THREADS);
+  if (runtime->is_locked && threads != runtime->threads) kpar_lua_fail(L, KPAR_LOCKED_MESSAGE, "threads");
+  runtime->threads = threads;
   return 0;
 }
 
 static int set_check(lua_State *L) {
   kpar_lua_refuse_recording(L, "kp.set_check", NULL);
   if (!lua_isboolean(L, 1)) kpar_lua_fail(L, "kp.set_check takes true or false, not %s", kpar_lua_describe(L, 1));
-  kpar_lua_runtime(L)->check = lua_toboolean(L, 1) ? KPAR_CHECK_ALL : KPAR_CHECK_NONE;
+  kpar_runtime *runtime = kpar_lua_runtime(L);
+  kpar_check check = lua_toboolean(L, 1) ? KPAR_CHECK_ALL : KPAR_CHECK_NONE;
+  if (runtime->is_locked && check != runtime->check) kpar_lua_fail(L, KPAR_LOCKED_MESSAGE, "check");
+  runtime->check = check;
   return 0;
 }
 

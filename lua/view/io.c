@@ -49,18 +49,21 @@ static int read_member(lua_State *L) {
   void *data;
   const kpar_input *input = lua_touserdata(L, 1);
   kpar_view *view = kpar_lua_push_view(L);
+  kpar_quota *quota = &kpar_lua_runtime(L)->quota;
   kpar_lua_charge(L, input->size);
-  if (!kpar_npy_read(input, view, &error) || !kpar_view_acquire(view, NULL, KPAR_WRITE, &data, &error))
+  if (quota->is_capped && quota->used + input->size > quota->cap) lua_gc(L, LUA_GCCOLLECT); // there is no second try
+  if (!kpar_npy_read(input, quota, view, &error) || !kpar_view_acquire(view, NULL, KPAR_WRITE, &data, &error))
     kpar_lua_raise(L, &error);
   uint8_t *flags = data;
   for (int64_t i = view->type == KPAR_BOOL ? kpar_view_count(view) : 0; i-- > 0;) flags[i] = flags[i] != 0;
   return 1;
 }
 
-static bool read_npy(const char *path, kpar_view *view, const char **other_format, kpar_error *error) {
+static bool read_npy(const char *path, kpar_quota *quota, kpar_view *view, const char **other_format,
+                     kpar_error *error) {
   kpar_input input;
   if (!kpar_input_open(&input, path, error)) return false;
-  bool loaded = (*other_format = recognise(&input)) || kpar_npy_read(&input, view, error);
+  bool loaded = (*other_format = recognise(&input)) || kpar_npy_read(&input, quota, view, error);
   fclose(input.stream);
   return loaded;
 }
@@ -71,7 +74,8 @@ static int load(lua_State *L) {
   const char *path = kpar_lua_string(L, 1, "the path"), *format = NULL;
   lua_settop(L, 2);
   kpar_view *view = kpar_lua_push_view(L);
-  for (int tries = 0; !read_npy(path, view, &format, &error); tries++) kpar_lua_recover(L, tries, &error);
+  kpar_quota *quota = &kpar_lua_runtime(L)->quota;
+  for (int tries = 0; !read_npy(path, quota, view, &format, &error); tries++) kpar_lua_recover(L, tries, &error);
   if (format) {
     lua_settop(L, 2);
     lua_pushstring(L, format);
@@ -103,7 +107,10 @@ static int load_mtx(lua_State *L) {
   kpar_error error;
   const char *path = kpar_lua_string(L, 1, "the path");
   lua_createtable(L, 0, 5);
-  kpar_csr matrix = {.ptr = add_view(L, "ptr"), .col = add_view(L, "col"), .val = add_view(L, "val")};
+  kpar_csr matrix = {.ptr = add_view(L, "ptr"),
+                     .col = add_view(L, "col"),
+                     .val = add_view(L, "val"),
+                     .quota = &kpar_lua_runtime(L)->quota};
   for (int tries = 0; !read_mtx(path, &matrix, &error); tries++) kpar_lua_recover(L, tries, &error);
   kpar_lua_charge(L, kpar_view_bytes(matrix.ptr) + kpar_view_bytes(matrix.col) + kpar_view_bytes(matrix.val));
   lua_pushinteger(L, matrix.rows);

@@ -87,7 +87,8 @@ static void allocate(lua_State *L, kpar_view *view, kpar_type type, int rank, co
   size_t bytes;
   if (!kpar_shape_bytes(type, rank, extent, &bytes, &error)) kpar_lua_raise(L, &error);
   kpar_lua_charge(L, bytes);
-  for (int tries = 0; !kpar_view_create(view, type, rank, extent, layout, &error) || !has_home(L, view, &error);
+  kpar_quota *quota = &kpar_lua_runtime(L)->quota;
+  for (int tries = 0; !kpar_view_create(view, quota, type, rank, extent, layout, &error) || !has_home(L, view, &error);
        tries++)
     kpar_lua_recover(L, tries, &error);
 }

@@ -192,7 +192,8 @@ static int readonly(lua_State *L) {
 
 static bool start_clone(lua_State *L, kpar_view *view, const kpar_view *source, kpar_error *error) {
   if (!kpar_lua_recording(L)) return kpar_view_clone(view, source, error);
-  return kpar_view_create(view, source->type, source->rank, source->extent, source->layout, error);
+  return kpar_view_create(view, source->buffer->quota, source->type, source->rank, source->extent, source->layout,
+                          error);
 }
 
 int kpar_lua_view_clone(lua_State *L) {
@@ -244,6 +245,7 @@ static int move_to(lua_State *L) {
   kpar_error error;
   void *data;
   kpar_space *space = kpar_lua_space(L, 2);
+  if (space->backend->memory && !kpar_space_allowed(space, &error)) kpar_lua_raise(L, &error);
   for (int tries = 0; !kpar_view_acquire(kpar_lua_check_view(L, 1), space, KPAR_READ, &data, &error); tries++)
     kpar_lua_recover(L, tries, &error);
   lua_settop(L, 1);

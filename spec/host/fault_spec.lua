@@ -26,4 +26,17 @@ describe("a failure", function()
       assert.matches("^[1-9]%d* calls, [1-9]%d* errors\n$", output)
     end)
   end
+
+  for _, case in ipairs { { "lua", "serial" }, { "memory", "serial" }, { "driver", "cudasim" } } do
+    local kind, space = table.unpack(case)
+    it(("of any %s call on %s while the host takes control is an error or harmless"):format(kind, space), function()
+      local env = jit.environment { KPAR_CACHE_DIR = warm, KPAR_TEST_FAULT_STEP = step }
+      env.LSAN_OPTIONS = kind == "driver" and "detect_leaks=0" or nil
+      local output, status = support.run(
+        { support.build .. "/fault_host", kind, "spec/support/faults/control.lua", space, support.build },
+        { env = env, timeout = 600 })
+      assert.equal(0, status, output)
+      assert.matches("^[1-9]%d* calls, [1-9]%d* errors\n$", output)
+    end)
+  end
 end)

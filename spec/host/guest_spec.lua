@@ -63,6 +63,15 @@ describe("the library", function()
     assert.same({ "", 0 }, { support.kparlua({ "-e", code }, { env = { LOCPATH = folder } }) })
   end)
 
+  it("runs a host that was compiled against the header of 0.1.0", function()
+    local program = support.build .. "/old_host"
+    support.contains(support.run { "readelf", "-d", program }, "[libkpar.so.0]")
+    for _, space in ipairs { "openmp", "cudasim" } do
+      assert.same({ "f64 1 3 2 1 7 12\nthe view is read-only\n2.0\t12.0\nreleased\n", 0 },
+        { support.run { program, space } })
+    end
+  end)
+
   it("tells the host when Lua's memory runs out, at any point", function()
     assert.equal("", host("starved", "serial"))
   end)

@@ -36,6 +36,25 @@ describe("kpar.mpi", function()
     assert.are.same({ "3223\n1001\n1001\n3223\n", 0 }, { output, status })
   end)
 
+  it("leaves revoked memory alone, with requests in flight, and keeps to a host's lock", function()
+    local job = support.temp_file("job.lua", ([[package.cpath = %q .. package.cpath
+      local host = require "embed_api"
+      host.set("lock", "1")
+      local mpi, address = require "kpar.mpi", host.heap(1 << 16)
+      local x = host.wrap { data = address, type = "f64", extent = { 1 << 16 } }
+      local y = x:clone():fill(0)
+      local receive, send = mpi.irecv(x, 0, 1), mpi.isend(x, 0, 2)
+      host.revoke(address)
+      host.discard(address)
+      mpi.recv(y, 0, 2)
+      mpi.send(y, 0, 1)
+      send:wait()
+      print(y[#y - 1], pcall(receive.wait, receive))]]):format(support.build .. "/?.so;"))
+    local output, status = support.kparlua({ job }, { env = mpi.env() })
+    assert.are.equal(0, status, output)
+    assert.matches("^65535.0\tfalse\t.*revoked by the host\n$", output)
+  end)
+
   it("is one rank without mpirun", function()
     local job = script "print(mpi.rank, mpi.size, mpi.allreduce(5))"
     assert.are.same({ "0\t1\t5\n", 0 }, { support.kparlua({ job }, { env = mpi.env() }) })

@@ -251,6 +251,14 @@ static int get_versioned(lua_State *L) {
   return 2;
 }
 
+// Allocates nothing of its own between the two calls, so that a failure injected anywhere loses no tensor.
+static int round_trip(lua_State *L) {
+  versioned_tensor *tensor;
+  check(L, 1, kpar_get_dlpack_versioned(L, 1, 0, &tensor));
+  check(L, 1, kpar_wrap_dlpack_versioned(L, tensor));
+  return 1;
+}
+
 static int delete_versioned(lua_State *L) {
   versioned_tensor *tensor = address(L, 1);
   tensor->deleter(tensor);
@@ -298,6 +306,7 @@ KPAR_API int luaopen_embed_api(lua_State *L) {
                                        {"wrap_versioned", wrap_versioned},
                                        {"get_versioned", get_versioned},
                                        {"delete_versioned", delete_versioned},
+                                       {"round_trip", round_trip},
                                        {"interrupt", interrupt},
                                        {"take_interrupt", take_interrupt},
                                        {"version", version},

@@ -1,7 +1,7 @@
 # The linker sends the library's calls of each function that wrappers.c names there.
 add_executable(fault_host host.c wrappers.c)
 target_link_libraries(fault_host PRIVATE kpar_objects ${LUA_LIBRARIES})
-set_target_properties(fault_host PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set_target_properties(fault_host PROPERTIES ENABLE_EXPORTS ON RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS wrappers.c)
 file(STRINGS wrappers.c wrapped REGEX "^(FAILS|WRAP)\\(")
 foreach(line ${wrapped})

@@ -33,6 +33,7 @@ struct kpar_graph {
   kpar_space *space;
   uint64_t id;         // unique in the runtime, and not 0
   uint64_t last_outer; // the last graph to have recorded a replay of it
+  uint64_t defined_at; // the serial of the host's definitions, when they were last as its launches have them
   int references, depth;
   bool is_running, has_parts;
   kpar_arena arena;
@@ -69,7 +70,8 @@ bool kpar_graph_finish(kpar_graph *graph, kpar_error *error);
 
 // replay.c. Divides the graph and prepares its segments, unless that has been done.
 bool kpar_graph_prepare(kpar_graph *graph, kpar_error *error);
-// Refuses a graph with a freed or revoked view, or a stale formula.
-bool kpar_graph_check(const kpar_graph *graph, kpar_error *error);
+// Refuses a graph with a freed or revoked view or a stale formula, and one whose space the host has locked out or whose
+// definitions it has changed.
+bool kpar_graph_check(kpar_graph *graph, kpar_error *error);
 bool kpar_graph_replay(kpar_graph *graph, kpar_repetition *repetition, kpar_graph_host *host, kpar_error *error);
 bool kpar_graph_explain(kpar_graph *graph, kpar_text *text, kpar_error *error);

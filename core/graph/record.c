@@ -1,6 +1,7 @@
 // Builds a graph, node by node, and frees it.
 #include "core/graph/dependency.h"
 #include "core/graph/graph.h"
+#include "core/plan/definition.h"
 
 #include <stdlib.h>
 
@@ -33,9 +34,10 @@ void kpar_graph_release(kpar_graph *graph) {
   KPAR_FOR_EACH_IN(kpar_graph *, inner, graph->inner_graphs) kpar_graph_release(*inner);
   KPAR_FOR_EACH_IN(kpar_view_watch *, watch, graph->watches) kpar_view_watch_release(*watch);
   KPAR_FOR_EACH_IN(kpar_graph_premise, premise, graph->premises) kpar_buffer_release(premise->buffer);
-  kpar_text *arrays[] = {&graph->nodes,        &graph->own_nodes, &graph->written,  &graph->external,
-                         &graph->inner_graphs, &graph->watches,   &graph->premises, &graph->parts};
-  for (int a = 0; a < KPAR_COUNT(arrays); a++) kpar_text_free(arrays[a]);
+  kpar_text *arrays[] = {&graph->nodes,    &graph->own_nodes,    &graph->written,
+                         &graph->external, &graph->inner_graphs, &graph->watches,
+                         &graph->premises, &graph->parts,        NULL};
+  for (kpar_text **each = arrays; *each; each++) kpar_text_free(*each);
   kpar_arena_free(&graph->arena);
   free(graph);
 }
@@ -91,6 +93,7 @@ static const kpar_graph_node *add(kpar_graph *graph, kpar_graph_node node, kpar_
 static const char *barrier_of(const kpar_plan *plan) {
   unsigned traits = plan->root.effects.traits;
   if (plan->has_opaque || traits & KPAR_TRAIT_OPAQUE) return "some of its C is opaque";
+  if (kpar_plan_reaches_host(plan)) return "it uses a function or a pointer of the host's";
   if (traits & KPAR_TRAIT_FOREIGN) return "it calls a function that the nest does not define";
   if (traits & KPAR_TRAIT_STATE) return "it has a static or volatile variable";
   if (traits & KPAR_TRAIT_WILD) return "it follows a pointer that it finds in memory";

@@ -1,5 +1,6 @@
 // Divides a graph between its space's replayer and the host, and runs the parts.
 #include "core/graph/graph.h"
+#include "core/plan/definition.h"
 
 static const char *refusal_of(const kpar_graph *graph, const kpar_graph_node *node) {
   const kpar_replayer *replayer = graph->space->backend->replayer;
@@ -36,7 +37,21 @@ bool kpar_graph_prepare(kpar_graph *graph, kpar_error *error) {
   return graph->has_parts = true;
 }
 
-bool kpar_graph_check(const kpar_graph *graph, kpar_error *error) {
+static bool check_definitions(kpar_graph *graph, kpar_error *error) {
+  uint64_t serial = kpar_definitions_serial(graph->space->runtime);
+  if (graph->defined_at == serial) return true;
+  KPAR_FOR_EACH_IN(const kpar_graph_node *, node, graph->own_nodes) {
+    if ((*node)->kind == KPAR_GRAPH_LAUNCH && !kpar_variant_is_current(kpar_kept_variant((*node)->launch), error))
+      return kpar_graph_node_blame(*node, error), false;
+  }
+  KPAR_FOR_EACH_IN(kpar_graph *, inner, graph->inner_graphs) {
+    if (!check_definitions(*inner, error)) return false;
+  }
+  graph->defined_at = serial;
+  return true;
+}
+
+bool kpar_graph_check(kpar_graph *graph, kpar_error *error) {
   KPAR_FOR_EACH_IN(kpar_view_watch *, watch, graph->watches) {
     if ((*watch)->is_freed) return kpar_fail(error, "the graph uses a view that has been freed");
   }
@@ -50,7 +65,7 @@ bool kpar_graph_check(const kpar_graph *graph, kpar_error *error) {
                        "written. Where it is made, use :eval() to keep its values, or :live() to read them anew",
                        premise->site.file, premise->site.line);
   }
-  return true;
+  return kpar_space_allowed(graph->space, error) && check_definitions(graph, error);
 }
 
 // A profile has each launch's own time and counters, which a fused one would not.

@@ -168,17 +168,66 @@ describe("a host's constant", function()
   end)
 end)
 
+describe("a graph", function()
+  it("keeps a launch that uses the host's function or pointer in its place", function()
+    local count = 20000
+    local address, keeper = memory.allocate(count)
+    local x <close>, y = memory.wrap { data = address, type = "f64", extent = { count } }, kp.view("f64", count)
+    local range = kp.range { count, space = "openmp" }
+    define("void put(double *, double)", host.put)
+    define("double *cells", pack("j", address))
+    for _, reverse in ipairs { "cells[last - i] = i;", "put(cells + last - i, i);" } do
+      local graph = kp.graph(function()
+        kp.parallel_for(range, { x = x, y = y }, "y(i) += x(i); x(i) = -1;")
+        kp.parallel_for(range, { last = count - 1 }, reverse)
+        kp.parallel_for(range, { x = x, y = y }, "y(i) += x(i); x(i) = -1;")
+      end)
+      x:fill(-1)
+      y:fill(0)
+      graph:run(3)
+      for i = 0, count - 1 do assert(y[i] == 3 * (count - 2 - i) and keeper) end
+      support.contains(graph:explain(), "is not fused: it uses a function or a pointer of the host's")
+    end
+  end)
+
+  it("runs nothing once a definition that it uses has changed, and ignores the others", function()
+    local before = kp.space()
+    finally(function() kp.set_space(before) end)
+    for _, space in ipairs { "openmp", "cudasim" } do
+      kp.set_space(space)
+      define("const int STEP", pack("i", 2))
+      local replays, total = kp.cell(0), kp.cell(0)
+      local function step()
+        replays:set(replays + 1)
+        total:set(total + value("acc += STEP;", {}, space))
+      end
+      local graph = kp.graph(step)
+      local outer = kp.graph(function() graph:run(100) end)
+      define("const int unrelated", pack("i", #space))
+      define("const int STEP", pack("i", 2))
+      outer:run()
+      define("const int STEP", pack("i", 3))
+      for _, old in ipairs { graph, outer } do
+        refused(function() old:run() end, "the host has changed its definition of 'STEP'", "define_spec.lua:")
+      end
+      kp.graph(step):run()
+      assert.same({ 101, 203 }, { replays:get(), total:get() })
+    end
+  end)
+end)
+
 describe("a declaration", function()
   it("is refused with the cause, and the earlier one stays", function()
     define("double f(double)", host.twice)
     for cause, texts in pairs {
-      ["must declare one name"] = { "", "f", "double", "double f(double", "real f(real)", "int f, g", "int f; int g",
+      ["must declare one name"] = { "", "f", "double", "real f(real)", "int f, g", "int f; int g",
         "typedef int f", "int f(void) __attribute__((const))", "long double f(void)", "enum e f(void)", "struct s" },
       ["no value, body, comment or directive"] = { "int f = 3", "int f(void) { return 1; }", "int f /* */",
         "#include <x>\nint f", 'int f(void) asm("g")', "int f\\\n", "int \xff" },
       ["a constant must be"] = { "double f[3]", "void f", "struct s f", "c128 f", "view1_f64 f" },
       ["parameters and results must be"] = { "void f(struct s)", "struct s f(void)", "void f(view1_f64)", "f16 f(void)",
         "void f(int n, double a[n][n])" },
+      ["unbalanced"] = { "double f(double" },
       ["is built in"] = { "double sqrt(double)", "double M_PI", "int I", "int min(int, int)" },
       ["is reserved"] = { "int kp_x", "int team_rank", "int class", "int __linux__" },
       ["at most"] = { "int " .. ("f"):rep(300), "int f" .. (" "):rep(5000) },

@@ -36,6 +36,37 @@ describe("kpar_interrupt", function()
     assert.matches("interrupted\n$", host("thread", "soon() while true do kp.parallel_reduce(1, {}, 'acc += 1;') end"))
   end)
 
+  it("ends a replay, however it repeats, and the next one runs", function()
+    local code = [[
+      local x, t = kp.view("f64", 1 << 14), kp.cell(0)
+      local function tick() t:set(t + 1) end
+      local graph = kp.graph(function() kp.parallel_for(#x, { x = x }, "x(i) += 1;") tick() end)
+      local sums, empty = kp.graph(tick), kp.graph(function() end)
+      local outer = kp.graph(function() graph:repeat_while(t:ge(0), 1e15) end)
+      graph:run()
+      for _, replay in ipairs {
+        function() graph:run(1e15) end, function() graph:repeat_while(t:ge(0), 1e15) end, function() outer:run() end,
+        function() sums:run(1e15) end, function() sums:repeat_while(t:ge(0), 1e15) end, function() empty:run(1e15) end,
+      } do
+        soon()
+        local _, problem = pcall(replay)
+        assert(problem:find ":%d+: interrupted", problem)
+        t:set(0)
+        local before = x[9]
+        assert(graph:repeat_while(t:lt(3), 10) == 3 and x[9] == before + 3)
+      end
+      return "went on"]]
+    for _, space in ipairs { "openmp", "cudasim" } do
+      assert.equal("went on\n", host(space == "openmp" and "thread" or "signal", code, { KPAR_SPACE = space }))
+    end
+  end)
+
+  it("ends a replay inside an iteration", function()
+    local code = ENDLESS:gsub("pcall%(count, 1000%)", "pcall(graph.run, graph)")
+      :gsub("soon%(%)", "local graph = kp.graph(function() count(1000) count(1000) end) soon()")
+    assert.matches("interrupted\n  in a replay of .*\n1000.0\n$", host("thread", code, { KPAR_SPACE = "openmp" }))
+  end)
+
   it("ends Lua's own loop only through the host's hook", function()
     local wait = "soon() local began = kp.time() while kp.time() < began + %s do end return 'went on'"
     assert.equal("went on\n", host("signal", wait:format(0.1)))

@@ -38,7 +38,7 @@ describe("the cap on views", function()
       function() return kp.from("f64", list) end,
       function() return x:clone() end,
       function() return (x + 1):eval() end,
-      function() return kp.zeros(5000) end,
+      function() return kp.uniform(1, 5000) end,
       function() return kp.load(folder .. "/x.npy") end,
       function() return kp.load_mtx(folder .. "/a.mtx") end,
       function() return kp.parallel_reduce(1, {}, { reduce = kp.sum("s", "f64", 4000), "s(0) += 1;" }) end,
@@ -52,10 +52,30 @@ describe("the cap on views", function()
     for _, make in ipairs(ways) do
       local held = { kp.view("u8", 40000) }
       refused(make, CAP)
-      held[1] = nil
+      table.remove(held)
       make()
     end
     assert.is_userdata(keeper)
+  end)
+
+  it("counts cells, and what a graph has made until the graph is dropped, however often it is replayed", function()
+    cap "16"
+    local cells = { kp.cell(1), kp.cell(2) }
+    refused(function() kp.cell(3) end, "cap of 16")
+    assert.equal(2, cells[2]:get())
+    cap "64k"
+    local count = kp.cell(0)
+    for _ = 1, 10000 do count:set(count + 1) end
+    local function step()
+      local _ <close> = kp.view("u8", 40000)
+      count:set(count + 1)
+    end
+    local graphs = { kp.graph(step) }
+    graphs[1]:run(20)
+    assert.equal(10020, count:get())
+    refused(function() kp.graph(step) end, CAP)
+    graphs[1] = nil
+    assert.equal(60000, #kp.view("u8", 60000))
   end)
 
   it("leaves views that are there already, and is refused unless it is a size", function()
@@ -108,8 +128,11 @@ describe("the lock", function()
 
   it("does not hold for the host, and can be opened", function()
     local old = kp.range { 4, space = "serial" }
+    local count = kp.cell(0)
+    local graph = kp.graph(function() count:set(count + 1) end)
     assert.equal(6, sum(old))
     host.set("space", "openmp")
+    refused(function() graph:run() end, "locked")
     refused(function() sum(old) end, "locked")
     host.set("lock", "0")
     assert.equal(6, sum(old))

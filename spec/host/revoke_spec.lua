@@ -66,6 +66,52 @@ describe("revoked memory", function()
     host.modified()
   end)
 
+  it("is an error for a graph, prepared or not, and for one that replays that, before anything has run", function()
+    local before = kp.space()
+    finally(function() kp.set_space(before) end)
+    for _, space in ipairs { "openmp", device } do
+      kp.set_space(space)
+      local address, replays = host.heap(4), kp.cell(0)
+      local x, other = wrap(address, 4), kp.view("f64", 4)
+      local graphs = {}
+      for _, use in ipairs { function() add(space, x, 1) end, function() kp.deep_copy(other, x) end,
+        function() kp.parallel_reduce(1, {}, "acc += 1;", { into = x:sub { 0, 1 } }) end } do
+        local function record() return kp.graph(function() replays:set(replays + 1) use() end) end
+        local graph = record()
+        local few, many = kp.graph(function() graph:run(2) end), kp.graph(function() graph:run(300) end)
+        for _, prepared in ipairs { graph, few, many } do prepared:run() end
+        table.move({ graph, few, many, record() }, 1, 4, #graphs + 1, graphs)
+      end
+      take_back(address)
+      replays:set(0)
+      for _, graph in ipairs(graphs) do
+        refused(function() graph:run() end, "revoked by the host")
+        refused(function() graph:repeat_while(replays:lt(5), 5) end, "revoked by the host")
+        refused(function() kp.graph(function() graph:run() end) end, "revoked by the host")
+        support.contains(graph:explain(), "a graph of")
+      end
+      assert.equal(0, replays:get())
+    end
+  end)
+
+  it("is an error for a graph that is being recorded or replayed at the time", function()
+    local address = host.heap(4)
+    local x = wrap(address, 4)
+    refused(function() kp.graph(function() add("openmp", x, 1) take_back(address) end) end, "revoked by the host")
+    address = host.heap(4)
+    x = wrap(address, 4)
+    local steps = 0
+    local graph = kp.graph(function()
+      add("openmp", x, 1)
+      debug.getregistry()["kpar.recorder"].step("remesh", false, 0, function(_)
+        steps = steps + 1
+        if steps == 3 then take_back(address) end
+      end, x)
+    end)
+    refused(function() graph:run(10) end, "revoked by the host")
+    assert.equal(3, steps)
+  end)
+
   it("is an error for a transform that has a plan", function()
     if not package.searchpath("kpar.fftw", package.cpath) then return pending "needs FFTW" end
     local fft, address = require "kpar.fft", host.heap(8)
@@ -132,7 +178,8 @@ describe("revoked memory", function()
       for p = 1, 5 do
         local count, by = math.random(2, 3), math.random(2)
         local first = math.random(0, 23 - (count - 1) * by)
-        parts[p] = { view = wrap(address + 8 * first, count, by), first = first, last = first + (count - 1) * by, by = by }
+        local last = first + (count - 1) * by
+        parts[p] = { view = wrap(address + 8 * first, count, by), first = first, last = last, by = by }
       end
       for _ = 1, 3 do
         local at = math.random(0, 23)

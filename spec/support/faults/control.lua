@@ -1,5 +1,5 @@
 -- Work for fault_host that plays the host: definitions, limits, versioned tensors, revocation and interruption.
-local space, build = ...
+local space, _, _, build = ...
 package.cpath = build .. "/?.so;" .. package.cpath
 local host, defining = require "embed_api", require "embed_define"
 local address, keeper = host.allocate(3)
@@ -28,11 +28,4 @@ local function job()
   assert(host.peek(address, 2) == 6 and keeper, "wrong answer")
 end
 
-local function judge(message, raised)
-  assert(not raised or not (message:find "wrong answer" or message:find "attempt to"), message)
-  local succeeded, problem = pcall(job)
-  -- A GPU that fails to open stays missing in that Lua state.
-  assert(succeeded or (problem:find "is not available" and message:find "is not available"), problem)
-end
-
-return job, judge, true
+return job, require "spec.support.faults.judge" (job), true

@@ -55,10 +55,7 @@ elseif not lfs.attributes(folder .. "/a.mtx") then
 end
 
 local function judge(message, raised)
-  assert(not raised or not (message:find "wrong answer" or message:find "attempt to"), message)
-  local succeeded, problem = pcall(job)
-  -- A GPU that fails to open stays missing in that Lua state.
-  assert(succeeded or (problem:find "is not available" and message:find "is not available"), problem)
+  require "spec.support.faults.judge" (job)(message, raised)
   for _, name in ipairs(files_in(folder)) do assert(not name:find "^%.", name .. " is left") end
   if cache == "cold" then assert(#files_in(cache_folder) <= 1, "the cache holds more than the kernel") end
 end

@@ -189,7 +189,14 @@ void kpar_sim_resize(kpar_cu_context context, kpar_cu_stream stream, kpar_cu_add
   kpar_sim_stream_submit(&context->stream, stream, &work);
 }
 
+// An interruption that has ended a queued launch may since have been raised by another call, and is raised only once.
+static void forget_spent_interruption(void) {
+  if (current->stream.failed && !current->runtime->interrupted)
+    current->stream.failed = strcmp(current->stream.failure.message, "interrupted") != 0;
+}
+
 static kpar_cu_result submit(kpar_cu_stream stream, kpar_sim_work work) {
+  forget_spent_interruption();
   kpar_sim_stream_submit(&current->stream, stream, &work);
   return KPAR_CUDA_SUCCESS;
 }
@@ -313,6 +320,7 @@ static kpar_cu_result stream_context(kpar_cu_stream stream, kpar_cu_context *con
 }
 
 static kpar_cu_result synchronize(kpar_cu_stream stream) {
+  forget_spent_interruption();
   if (stream == current->stream.handle) kpar_sim_stream_drain(&current->stream);
   bool failed = current->stream.failed;
   current->stream.failed = false;

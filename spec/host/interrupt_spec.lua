@@ -36,6 +36,18 @@ describe("kpar_interrupt", function()
     assert.matches("interrupted\n$", host("thread", "soon() while true do kp.parallel_reduce(1, {}, 'acc += 1;') end"))
   end)
 
+  it("is raised once, though it has also ended a launch in a GPU's queue", function()
+    assert.equal("2.0\n", host("thread", [[
+      local x = kp.view("f64", 1 << 14)
+      local function add() kp.parallel_for(#x, { x = x }, "x(i) += 1;") end
+      add()
+      soon()
+      pcall(function() while true do add() end end)
+      x:fill(1)
+      add()
+      return x[9] ]], { KPAR_SPACE = "cudasim" }))
+  end)
+
   it("ends a replay, however it repeats, and the next one runs", function()
     local code = [[
       local x, t = kp.view("f64", 1 << 14), kp.cell(0)

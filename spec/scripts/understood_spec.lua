@@ -1,56 +1,14 @@
 -- The front end understands every string in scripts/, so none of them is slowed by being opaque.
-local mpi = require "spec.support.mpi"
+local scripts = require "spec.support.scripts"
 local support = require "spec.support"
 
-local WATCHER = support.root .. "/spec/support/understood.lua"
-
-local function benchmarks()
-  local names = {}
-  for name in support.read "scripts/bench/kernels.lua":gmatch "function cases%.([%w_]+)" do names[#names + 1] = name end
-  return table.concat(names, " ")
-end
-
--- How to run each script that launches kernels.
-local RUNS = {
-  ["stream.lua"] = "--size 1001 --rounds 1",
-  ["heat.lua"] = "--size 21 --steps 30",
-  ["gemm.lua"] = "--size=131 --rounds 1",
-  ["transpose.lua"] = "--rows 70 --columns 33 --rounds 1",
-  ["least_squares.lua"] = "--clouds 5 --samples 37",
-  ["nbody.lua"] = "--bodies 70 --steps 2",
-  ["compact.lua"] = "--size 2500",
-  ["plasma.lua"] = "--cells 32 --particles 8 --steps 60",
-  ["cg.lua"] = "--size 4",
-  ["heat_mpi.lua"] = "--size 21 --steps 2",
-  ["bench/kernels.lua"] = { benchmarks(), dry = true },
-  ["bench/ordinary/kernels.lua"] = { "", dry = true },
-  ["bench/check.lua"] = { "", dry = true },
-  ["bench/sort.lua"] = "1000",
-  ["bench/halo.lua"] = { "", dry = true },
-  ["bench/gpu/cases.lua"] = { "", through = "scripts/bench/gpu/run.lua", program = "gpu_bench", space = "cudasim" },
-  ["embed/physics.lua"] = { "", code = 'dofile(%q)(require "kpar".view("f64", 3), require "kpar".view("f64", 3))' },
-}
-
-local function watch(path, how)
-  local script = how.code and support.temp_file("main.lua", how.code:format(path))
-    or how.through and support.root .. "/" .. how.through or path
-  local words = { support.build .. "/" .. (how.program or "kparlua"), WATCHER, how.dry and "--dry" or nil }
-  words[#words + 1] = script
-  for word in how[1]:gmatch "%S+" do words[#words + 1] = word end
-  return support.run(words, { cwd = support.temp_dir(), env = mpi.env { KPAR_SPACE = how.space or "openmp" } })
-end
-
 describe("no string is opaque", function()
-  for path in support.run { "grep", "-rlE", "--include=*.lua", [[^[^"']*\<kp\.parallel_]], "scripts" }:gmatch "%S+" do
-    it("in " .. path, function()
-      local how = assert(RUNS[path:match "/(.*)"], "this spec does not know how to run it")
-      local output, status = watch(support.root .. "/" .. path, type(how) == "string" and { how } or how)
-      assert(status == 0 and output:find "a body is understood", output)
-    end)
+  for path in scripts.each() do
+    it("in " .. path, function() scripts.run(path) end)
   end
 
   it("unless it holds what only the compiler knows", function()
     local script = support.temp_file("asm.lua", [[require "kpar".parallel_reduce(1, {}, 'asm(""); acc += 1;')]])
-    assert.equal(3, (select(2, watch(script, { "" }))))
+    assert.equal(3, (select(2, scripts.watch(script, { "" }))))
   end)
 end)

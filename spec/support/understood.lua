@@ -1,6 +1,7 @@
 -- Runs a script, and ends it with the status 3 at a launch whose C is opaque. It prints a line for each other body.
 --   kparlua spec/support/understood.lua [--dry] SCRIPT ARGS...
 -- With --dry no launch runs, and a clock gains a second at each reading, so that a benchmark ends at once.
+-- Each body's source is saved in the folder KPAR_TEST_SOURCES, if that is set.
 local kp = require "kpar"
 
 local is_dry = arg[1] == "--dry" and table.remove(arg, 1)
@@ -21,8 +22,19 @@ local function with_reducer(body, option)
   return copy
 end
 
+local folder, saved = os.getenv "KPAR_TEST_SOURCES", {}
+
+local function save(source)
+  if saved[source] then return end
+  saved[source], saved[#saved + 1] = true, source
+  local file <close> = assert(io.open(folder .. "/" .. #saved, "w"))
+  assert(file:write(source))
+end
+
 local function check(policy, args, body)
-  if not kp.source(policy, args, body):find "C is opaque" then return print "a body is understood" end
+  local source = kp.source(policy, args, body)
+  if folder then save(source) end
+  if not source:find "C is opaque" then return print "a body is understood" end
   io.stderr:write(debug.traceback "this launch is opaque", "\n")
   os.exit(3)
 end

@@ -1,16 +1,12 @@
 // CUDA C++, as NVRTC compiles it.
 #include "backends/cuda/backend.h"
 
-extern const char kpar_prelude_cuda[], kpar_prelude_cuda_team[], kpar_prelude_cuda_grid[], kpar_prelude_cuda_stream[],
-    kpar_prelude_cuda_bins[], kpar_prelude_cuda_dialect[];
+extern const char kpar_prelude_cuda[], kpar_prelude_cuda_team[], kpar_prelude_cuda_scratch[], kpar_prelude_cuda_grid[],
+    kpar_prelude_cuda_stream[], kpar_prelude_cuda_bins[], kpar_prelude_cuda_dialect[];
 
-static const char *const preludes[] = {kpar_prelude_cuda,
-                                       kpar_prelude_cuda_team,
-                                       kpar_prelude_cuda_grid,
-                                       kpar_prelude_cuda_stream,
-                                       kpar_prelude_cuda_bins,
-                                       kpar_prelude_cuda_dialect,
-                                       NULL};
+static const char *const preludes[] = {
+    kpar_prelude_cuda,        kpar_prelude_cuda_team, kpar_prelude_cuda_scratch, kpar_prelude_cuda_grid,
+    kpar_prelude_cuda_stream, kpar_prelude_cuda_bins, kpar_prelude_cuda_dialect, NULL};
 
 static const kpar_gpu_target cuda = {
     .preludes = preludes,

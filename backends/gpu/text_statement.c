@@ -62,6 +62,14 @@ static bool print_loop(kpar_printer *printer, const kpar_c_node *loop) {
   return true;
 }
 
+static void print_plain_loop(kpar_printer *printer, const kpar_c_node *loop) {
+  if (kpar_is_unrolled_for_skew(printer->out->plan, loop)) {
+    kpar_c_place(&printer->c, loop->first);
+    kpar_c_put(&printer->c, "kp_unroll ");
+  }
+  kpar_c_print_plain(&printer->c, loop);
+}
+
 // The variable that takes the value of a ({ }), if this is its last statement.
 static const char *result_of(const kpar_printer *printer, const kpar_c_node *statement) {
   const kpar_gpu_hoisted *owner = kpar_gpu_text_of(printer)->hoisted;
@@ -120,7 +128,7 @@ static bool print_by_kind(kpar_printer *printer, const kpar_c_node *node) {
   case KPAR_C_FOR:
   case KPAR_C_WHILE:
   case KPAR_C_DO:
-    if (!print_loop(printer, node)) kpar_c_print_plain(&printer->c, node); // here, while `last_label` is the loop's
+    if (!print_loop(printer, node)) print_plain_loop(printer, node); // here, while `last_label` is the loop's
     return true;
   case KPAR_C_LABEL:
     if (!print_case(printer, node)) kpar_c_print_plain(&printer->c, node);

@@ -213,9 +213,3 @@ static inline int64_t kpar_carry_length(const kpar_reduction *reduction) {
 static inline bool kpar_reduction_locates(const kpar_reduction *reduction) {
   return reduction->reducer->join == KPAR_JOIN_MINLOC || reduction->reducer->join == KPAR_JOIN_MAXLOC;
 }
-
-static inline bool kpar_has_cooperation(const kpar_step *loop) {
-  for (const kpar_step *inner = loop->body; inner; inner = inner->next)
-    if (inner->is_cooperative) return true;
-  return false;
-}

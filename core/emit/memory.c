@@ -57,8 +57,38 @@ const char *kpar_subscript_parameters(kpar_emitter *out, const kpar_symbol *arra
   return list_of(out, array, parameter, ", ");
 }
 
+// Declares what stands for a pointer to skewed scratch. If only a launch knows a row's length, the skew follows it.
+static const char *declare_skewed(kpar_emitter *out, const kpar_symbol *array) {
+  int last = array->rank - 1;
+  bool is_own = kpar_symbol_is_per_thread(array), follows_rows = array->fixed[last] < 0 && (last > 0 || is_own);
+  const char *name = kpar_format(out, "kp_skewed_%s", array->tag), *volume = volume_of(out, array, 0);
+  kpar_emit_line(out, "const auto %s = kp_skew<%d, %d>(kp_data_%s, %s * %d, %s) + %s * %s;", name,
+                 follows_rows ? 0 : array->skew.period, array->skew.step, array->tag, volume,
+                 is_own ? out->plan->shape.team_size : 1, kpar_extent_of(out, array, last), is_own ? "team_rank" : "0",
+                 volume);
+  return name;
+}
+
+// Sorts the subscripts' terms by their strides, as kp_skewed takes them. If what is left after whole periods is
+// negative it wraps, which only a period that is a power of two survives.
+static void name_skewed(kpar_emitter *out, const kpar_symbol *array, const char *data) {
+  const char *periods = "0", *groups = "0", *rest = "0";
+  int64_t period = array->skew.period, bytes = (int64_t)kpar_type_size(array->type), stride = 1;
+  for (int d = array->rank - 1; d >= 0; d--) {
+    bool is_periods = stride > 0 && stride % period == 0 && !(period & (period - 1));
+    const char **sum = is_periods ? &periods : stride > 0 && stride * bytes % KPAR_WIDE_BYTES == 0 ? &groups : &rest;
+    *sum = kpar_format(out, "%s + %s", *sum, term(out, array, d));
+    stride *= kpar_max(array->fixed[d], 0);
+  }
+  kpar_emit_name(out, array,
+                 kpar_format(out, "#define %s(%s) %s(%s, %s, %s)", array->name->spelling,
+                             kpar_subscript_parameters(out, array), data, periods, groups, rest));
+}
+
 static void emit_array(kpar_emitter *out, const kpar_symbol *array, const char *data) {
   const char *name = array->name->spelling, *type = kpar_type_in_c(array->type);
+  bool is_skewed = array->skew.step;
+  if (is_skewed) data = declare_skewed(out, array);
   for (int d = 0; d < array->rank; d++)
     if (d != array->unit)
       kpar_emit_line(out, "const i64 %s = %s;", kpar_stride_of(out, array, d),
@@ -67,11 +97,16 @@ static void emit_array(kpar_emitter *out, const kpar_symbol *array, const char *
   const char *extents = list_of(out, array, kpar_extent_of, ", "), *strides = list_of(out, array, kpar_stride_of, ", ");
   if (out->dialect->name_array)
     out->dialect->name_array(out, array, data, extents, strides);
+  else if (is_skewed)
+    name_skewed(out, array, data);
   else
     kpar_emit_name(out, array,
                    kpar_format(out, "#define %s(%s) %s[%s]", name, kpar_subscript_parameters(out, array), data,
                                list_of(out, array, term, " + ")));
-  if (array->is_bare)
+  if (array->is_bare && is_skewed)
+    kpar_emit_line(out, "const kp_skewed_view<decltype(%s), %d> %s = {%s, {%s}, {%s}};", data, array->rank, name, data,
+                   extents, strides);
+  else if (array->is_bare)
     kpar_emit_line(out, "const view%d_%s %s = {(%s *)%s, {%s}, {%s}%s};", array->rank, type, name, type, data, extents,
                    strides, out->dialect->views_have_names ? kpar_format(out, ", \"%s\"", array->name->text) : "");
 }

@@ -119,6 +119,8 @@ static bool print_common(kpar_printer *printer, const kpar_c_node *node) {
     kpar_c_put(c, "(");
     kpar_c_print(c, node->left);
     kpar_c_put(c, ")");
+  } else if (kpar_is_wide_read(node)) {
+    kpar_print_within(printer, "kp_read_wide(", node, ")");
   } else if (node->kind == KPAR_C_COMPOUND_LITERAL) {
     kpar_print_within(printer, "(", node, ")"); // its commas must not part a macro's arguments
   } else if (node->kind == KPAR_C_FOR && kpar_source_of(node->first->source)->is_internal) {

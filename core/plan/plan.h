@@ -15,7 +15,9 @@ enum {
   KPAR_MAX_LOCATIONS = 1024,
   KPAR_MAX_SLOTS = 512,   // CUDA passes 4096 bytes to a kernel
   KPAR_BACKEND_SLOTS = 8, // a back end may append these, and one for each result
-  KPAR_SCRATCH_ALIGNMENT = 16
+  KPAR_SCRATCH_ALIGNMENT = 16,
+  KPAR_WIDE_BYTES = 16,      // a GPU's widest load
+  KPAR_BANK_LINE_BYTES = 128 // one word from each bank of a GPU's shared memory
 };
 
 typedef enum { KPAR_LAUNCH_FOR, KPAR_LAUNCH_REDUCE, KPAR_LAUNCH_SCAN } kpar_launch_kind;
@@ -62,6 +64,19 @@ typedef enum {
   KPAR_SYMBOL_RAW // all raw scratch, as one location
 } kpar_symbol_kind;
 
+typedef struct kpar_node_list {
+  const kpar_c_node *node;
+  const struct kpar_node_list *next;
+} kpar_node_list;
+
+// Each line of an array's elements is rotated by `step` more for every `period` elements before it. A step may be 0.
+typedef struct {
+  int period, step;
+  // Reads that a thread makes of neighbours, in one string. The compiler makes one load of each 16 bytes.
+  const kpar_node_list *wide_reads;
+  const kpar_node_list *short_loops; // around its elements, which are told to unroll so that both of these pay
+} kpar_skew;
+
 struct kpar_symbol {
   kpar_symbol_kind kind;
   kpar_name *name;
@@ -89,6 +104,7 @@ struct kpar_symbol {
   bool overlaps;          // with another view, and one of the two is written
   const kpar_size *extent[KPAR_MAX_RANK];
   int64_t fixed[KPAR_MAX_RANK];     // an extent that is compiled in, or -1
+  kpar_skew skew;                   // of scratch on a GPU
   kpar_c_entity *entity;            // what it is to the front end, once some text names it
   const kpar_c_node *value_tree;    // of a let, unless that has a type of its own
   const kpar_affine *affine;        // the same as a form
@@ -185,8 +201,15 @@ typedef struct kpar_step {
   bool is_cooperative;  // every work item of its level must take part; otherwise one runs it alone
   bool starts_thread;   // its body is the first to see privates and thread scratch
   bool among_groups;    // it steers group or global loops
+  // A kp.seq has no barrier after its last iteration.
   bool barrier_before, barrier_after_body;
 } kpar_step;
+
+static inline bool kpar_has_cooperation(const kpar_step *loop) {
+  for (const kpar_step *inner = loop->body; inner; inner = inner->next)
+    if (inner->is_cooperative) return true;
+  return false;
+}
 
 struct kpar_shape {
   int team_size, vector_length;
@@ -312,6 +335,11 @@ bool kpar_mapped_bounds(const kpar_step *loop, const kpar_bindings *bindings, in
 bool kpar_plan_scratch(const kpar_plan *plan, const kpar_bindings *bindings, const kpar_policy *policy,
                        const kpar_shape *shape, kpar_value *slots, int64_t bytes[2], kpar_error *error);
 bool kpar_scratch_fits(const kpar_space *space, const int64_t bytes[2], kpar_error *error);
+
+// skew.c
+void kpar_plan_skews(kpar_plan *plan);
+bool kpar_is_wide_read(const kpar_c_node *node);
+bool kpar_is_unrolled_for_skew(const kpar_plan *plan, const kpar_c_node *loop);
 
 // report.c. These put an error in the script's terms.
 void kpar_plan_report_log(const kpar_plan *plan, const char *log, kpar_error *error);

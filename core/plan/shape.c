@@ -68,6 +68,7 @@ bool kpar_plan_fix(kpar_plan *plan, const kpar_bindings *bindings, const kpar_sh
   }
   for (kpar_step *loop = plan->mapped; loop; loop = loop->next_mapped)
     if (loop->slot < 0 && !kpar_mapped_bounds(loop, bindings, loop->bounds, error)) return false;
+  kpar_plan_skews(plan);
   plan->numerics = kpar_numerics_of(plan);
   return true;
 }

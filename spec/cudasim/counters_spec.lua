@@ -26,7 +26,7 @@ local function run(type, case, stride, offset, size)
     kp.per_thread [[
       i64 t = team_rank, at = t * stride + offset;
       if (which == 1) x(at) = 1;
-      if (which == 2) s(at) = 1;
+      if (which == 2) (&s(0))[at] = 1; // a pointer keeps the scratch in order
       if (which == 3 && t < offset) x(t) = 1;
       if (which == 4) x((t * 7 + 3) % 32) = 1;
       if (which == 5) { if (t % 2) x(t) = 1; else x(t) = 2; }

@@ -99,7 +99,7 @@ void kpar_gpu_emit_iteration(kpar_gpu_emitter *gpu, const kpar_step *loop, kpar_
   kpar_scope_close(out, scope);
   // A copy that nothing waited for must not land in the next team's scratch.
   if (out->plan->uses_phases && kpar_starts_team(out->plan, loop)) kpar_emit_line(out, "kp_commit();\nkp_wait(0);");
-  if (loop->barrier_after_body) kpar_gpu_emit_barrier(gpu);
+  if (loop->barrier_after_body && loop->kind != KPAR_STEP_SEQ) kpar_gpu_emit_barrier(gpu);
   gpu->group = outside;
 }
 
@@ -110,6 +110,10 @@ static void emit_seq_head(kpar_gpu_emitter *gpu, const kpar_step *loop) {
   kpar_emit_bounds(&gpu->out, loop);
   gpu->group = group;
   kpar_emit_line(&gpu->out, "%s {", kpar_seq_head(&gpu->out, loop));
+  if (!loop->barrier_after_body) return;
+  kpar_emit_line(&gpu->out, "if (kp_i%d_0 != kp_lo%d_0) {", loop->id, loop->id);
+  kpar_gpu_emit_barrier(gpu);
+  kpar_emit_line(&gpu->out, "}");
 }
 
 static void emit_while_head(kpar_gpu_emitter *gpu, const kpar_step *loop) {

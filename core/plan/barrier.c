@@ -91,30 +91,53 @@ static void order_expressions(const analysis *in, kpar_step *step, pending *open
   kpar_effects_join(&open->by_leader, &reads);
 }
 
-// The body may run again, or not at all.
+// The body may run again, or not at all. A kp.seq waits only between its iterations, so the last is left uncovered.
 static void order_repeated(const analysis *in, kpar_step *step, pending *open) {
   pending after = *open;
   order_block(in, step->body, &after);
   kpar_effects left = all_of(&after), body = on_memory(in, &step->effects);
   step->barrier_after_body = conflict(&left, &body);
-  if (!step->barrier_after_body) join(open, &after);
+  if (step->barrier_after_body) imply_barrier(&after);
+  if (!step->barrier_after_body || step->kind == KPAR_STEP_SEQ) join(open, &after);
   if (step->kind == KPAR_STEP_WHILE) kpar_locations_join(&open->by_leader.reads, &step->code->effects.reads);
+}
+
+// Iterations are independent, but one thread's may share what is the thread's own, or what they reach by its rank.
+static bool has_ordered_rounds(const kpar_step *loop) {
+  return !loop->node->direct && loop->effects.traits & KPAR_TRAIT_RANK;
+}
+
+static bool touches_memory(const kpar_effects *effects) {
+  return kpar_locations_meet(&effects->reads, &effects->reads) ||
+         kpar_locations_meet(&effects->writes, &effects->writes);
+}
+
+// A loop over the threads or the work items of one team.
+static void order_rounds(const analysis *in, kpar_step *loop) {
+  pending left = {0};
+  order_repeated(in, loop, &left);
+  // Nothing waits after a nowait loop, so the barriers of the loops inside it cannot be put off until then.
+  if (loop->node->nowait)
+    loop->barrier_after_body |= touches_memory(&left.by_many) || touches_memory(&left.by_leader);
+  else
+    loop->barrier_after_body &= has_ordered_rounds(loop);
+  loop->barrier_after_body &= kpar_has_cooperation(loop); // without it, a work item has nobody to wait for
+}
+
+// Returns what the loop leaves uncovered, of all its `effects`. A whole block passes the barriers in a group loop.
+static kpar_effects order_groups(const analysis *in, kpar_step *loop, const kpar_effects *effects) {
+  pending left = {0};
+  order_block(in, loop->body, &left);
+  return loop->node->axes & KPAR_LOCAL_AXES || in->planner->plan->uses_phases ? *effects : all_of(&left);
 }
 
 static void order_parallel(const analysis *in, kpar_step *step, pending *open) {
   kpar_effects effects = on_memory(in, &step->effects);
   wait_if_needed(step, &effects, false, open);
-  bool has_groups = step->node->axes & KPAR_GROUP_AXES;
-  if (has_groups)
-    order_block(in, step->body, &(pending){0});
+  if (step->node->axes & KPAR_GROUP_AXES)
+    effects = order_groups(in, step, &effects);
   else if (step->over == KPAR_OVER_THREADS || step->kind == KPAR_STEP_MAPPED)
-    order_repeated(in, step, &(pending){0});
-  // Work items that start no loop of their own inside have nothing to wait for between iterations.
-  bool has_cooperation = false;
-  for (const kpar_step *inner = step->body; inner; inner = inner->next) has_cooperation |= inner->is_cooperative;
-  if (step->kind == KPAR_STEP_MAPPED && !has_cooperation) step->barrier_after_body = false;
-  // One thread's iterations can depend on each other only through what is the thread's own.
-  if (step->kind == KPAR_STEP_RANGE && !(step->effects.traits & KPAR_TRAIT_RANK)) step->barrier_after_body = false;
+    order_rounds(in, step);
   if (step->node->is_async) return;
   if (!step->node->nowait) imply_barrier(open);
   kpar_effects_join(step->node->nowait ? &open->unwaited : &open->by_many, &effects);
@@ -158,13 +181,20 @@ static void order_block(const analysis *in, kpar_step *step, pending *open) {
 void kpar_plan_barriers(kpar_planner *planner) {
   kpar_plan *plan = planner->plan;
   analysis in = {.planner = planner};
+  kpar_locations scratch = {0};
   for (int p = 0; p < plan->location_count; p++) {
     const kpar_symbol *location = plan->locations[p];
     bool is_scratch = location->kind == KPAR_SYMBOL_SCRATCH || location->kind == KPAR_SYMBOL_RAW;
     if (location->overlaps) kpar_locations_add(&in.overlaps, p);
     if (location->overlaps || is_scratch || (location->kind == KPAR_SYMBOL_VIEW && location->is_written))
       kpar_locations_add(&in.memory, p);
-    plan->root.barrier_after_body |= is_scratch; // the next team to use this scratch must not overtake
+    if (is_scratch) kpar_locations_add(&scratch, p);
   }
-  if (plan->root.level != KPAR_AT_VECTOR) order_block(&in, plan->root.body, &(pending){0});
+  if (plan->root.level == KPAR_AT_VECTOR) return;
+  pending open = {0};
+  order_block(&in, plan->root.body, &open);
+  // The next team to use the scratch must not overtake this one, or a copy that it never waited for.
+  const kpar_effects left = all_of(&open);
+  plan->root.barrier_after_body =
+      kpar_locations_meet(&left.reads, &scratch) || kpar_locations_meet(&left.writes, &scratch) || plan->uses_phases;
 }

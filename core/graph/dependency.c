@@ -87,7 +87,7 @@ static void add_use(search *s, const kpar_footprint *print) {
 }
 
 static void search_nodes(search *s, kpar_graph_segment segment, int *first) {
-  int barrier = -1, host_step = -1;
+  int barrier = -1, message = -1;
   for (; s->node < segment.count; s->node++) {
     const kpar_graph_node *node = segment.nodes[s->node];
     first[s->node] = (int)(s->earlier.length / sizeof(int));
@@ -96,9 +96,9 @@ static void search_nodes(search *s, kpar_graph_segment segment, int *first) {
     for (int n = barrier + 1; node->barrier && n < s->node; n++)
       if (!s->followed_by[n]) depend(s, n);
     if (node->barrier) barrier = s->node;
-    if (node->kind != KPAR_GRAPH_HOST_STEP) continue;
-    depend(s, host_step); // processes must agree on the order of their messages
-    host_step = s->node;
+    if (node->role == KPAR_STEP_COMPUTES) continue;
+    depend(s, message);
+    message = s->node;
   }
   first[segment.count] = (int)(s->earlier.length / sizeof(int));
 }
@@ -145,7 +145,7 @@ bool kpar_graph_delay_waits(const kpar_graph_node **nodes, int count, kpar_error
     int waits = 0;
     for (int e = found.first[n]; e < found.first[n + 1]; e++)
       waits = (int)kpar_max(waits, ranks[found.earlier[e]].waits);
-    ranks[n] = (ranked){nodes[n], waits + nodes[n]->waits, n};
+    ranks[n] = (ranked){nodes[n], waits + (nodes[n]->role == KPAR_STEP_WAITS), n};
   }
   if (has_room) qsort(ranks, (size_t)count, sizeof *ranks, compare_ranks);
   for (int n = 0; has_room && n < count; n++) nodes[n] = ranks[n].node;

@@ -28,14 +28,20 @@ typedef enum {
   KPAR_GRAPH_LOOP // replays another graph
 } kpar_graph_node_kind;
 
+typedef enum {
+  KPAR_STEP_COMPUTES,
+  KPAR_STEP_COMMUNICATES, // with other processes, which count on the order of such steps
+  KPAR_STEP_WAITS         // for messages in flight, so all that does not need them goes first
+} kpar_step_role;
+
 struct kpar_graph_node {
   kpar_graph_node_kind kind;
   kpar_site site;   // of the script's call
   const char *name; // for people, or NULL
   // Why it keeps its place among all the other nodes, whatever the footprints say; or NULL.
   const char *barrier;
-  bool is_counted; // in the statistics, as a launch: the same call would be one
-  bool waits;      // a host step that waits for other processes, so all that does not need it goes first
+  bool is_counted;     // in the statistics, as a launch: the same call would be one
+  kpar_step_role role; // of a host step
   int footprint_count;
   const kpar_footprint *footprints;
   union {

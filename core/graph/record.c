@@ -221,7 +221,7 @@ bool kpar_graph_finish(kpar_graph *graph, kpar_error *error) {
     return kpar_fail_memory(error);
   kpar_graph_segment all = kpar_graph_nodes(graph);
   bool waits = false;
-  for (int n = 0; n < all.count; n++) waits |= all.nodes[n]->waits;
+  for (int n = 0; n < all.count; n++) waits |= all.nodes[n]->role == KPAR_STEP_WAITS;
   drop_repeats(&graph->written);
   drop_repeats(&graph->external);
   return kpar_graph_check(graph, error) &&

@@ -6,7 +6,8 @@ static const char *refusal_of(const kpar_graph *graph, const kpar_graph_node *no
   const kpar_replayer *replayer = graph->space->backend->replayer;
   const kpar_variant *variant = node->kind == KPAR_GRAPH_LAUNCH ? kpar_kept_variant(node->launch) : NULL;
   if (node->kind == KPAR_GRAPH_HOST_STEP)
-    return node->waits ? "it waits for other processes, after all that does not need it" : "the host runs it";
+    return node->role == KPAR_STEP_WAITS ? "it waits for messages, after all that does not need them"
+                                         : "the host runs it";
   if (variant && variant->plan->check) return "it is checked";
   if (variant && variant->space != graph->space) return "it is on another space";
   if (!replayer) return "this space replays one launch at a time";

@@ -5,9 +5,7 @@
 void kpar_extension_fail(lua_State *L, const char *format, ...) {
   lua_Debug caller;
   int level = 1;
-  while (lua_getstack(L, level, &caller) && lua_getinfo(L, "Sl", &caller) &&
-         (caller.currentline <= 0 || strncmp(caller.source, KPAR_OWN_CHUNK, strlen(KPAR_OWN_CHUNK)) == 0))
-    level++;
+  while (lua_getstack(L, level, &caller) && lua_getinfo(L, "Sl", &caller) && caller.currentline <= 0) level++;
   luaL_where(L, level);
   va_list values;
   va_start(values, format);
@@ -68,6 +66,11 @@ static int describe(lua_State *L) {
   return 1;
 }
 
+static int is_cell(lua_State *L) {
+  lua_pushboolean(L, luaL_testudata(L, 1, "kpar.cell") || luaL_testudata(L, 1, "kpar.cell_formula"));
+  return 1;
+}
+
 static int is_array(lua_State *L) {
   lua_pushboolean(L, luaL_testudata(L, 1, "kpar.view") || luaL_testudata(L, 1, "kpar.formula"));
   return 1;
@@ -105,8 +108,11 @@ static int library(lua_State *L) {
 
 void kpar_extension_push_native(lua_State *L, const luaL_Reg *functions) {
   static const luaL_Reg shared[] = {{"fail", fail},       {"describe", describe}, {"is_array", is_array},
-                                    {"options", options}, {"library", library},   {NULL, NULL}};
+                                    {"is_cell", is_cell}, {"options", options},   {"library", library},
+                                    {NULL, NULL}};
   luaL_newlib(L, shared);
+  lua_getfield(L, LUA_REGISTRYINDEX, "kpar.recorder");
+  lua_setfield(L, -2, "recorder");
   if (functions) luaL_setfuncs(L, functions, 0);
 }
 

@@ -8,9 +8,6 @@
 #include <lauxlib.h>
 #include <lua.h>
 
-// The names of the modules' own chunks of Lua start with this, and errors pass over their lines.
-#define KPAR_OWN_CHUNK "=kpar."
-
 // Raises an error at the script's line; the format is lua_pushfstring's.
 _Noreturn void kpar_extension_fail(lua_State *L, const char *format, ...);
 

@@ -2,6 +2,7 @@
 ---@type kpar, kpar.Extension
 local kp, native = ...
 local fail, describe, concat, unpack = native.fail, native.describe, table.concat, table.unpack
+local recorder = native.recorder
 
 ---@alias kpar.fft.Kind "forward"|"inverse"|"from real"|"to real"
 
@@ -92,15 +93,16 @@ local function plan_for(job)
   return plans[key], key
 end
 
----A copy of `x`, converted, and cut or padded with zeros.
+---A copy of `x`, converted, and cut or padded with zeros. A graph has its own, since its steps may change places.
 ---@param job kpar.fft.Job
 ---@param key string
 ---@param x any
 ---@return kpar.View
 local function stage(job, key, x)
   local type, shape = side(job, true)
-  local copy, common, is_padded = stages[key] or kp.view(type, shape), {}, false
-  stages[key] = copy
+  local kept, common, is_padded = recorder.is_recording() and {} or stages, {}, false
+  local copy = kept[key] or recorder.view(type, shape)
+  kept[key] = copy
   for d, extent in ipairs(x.shape) do
     common[d], is_padded = { 0, math.min(extent, shape[d]) }, is_padded or extent < shape[d]
   end
@@ -111,16 +113,15 @@ local function stage(job, key, x)
 end
 
 ---@param job kpar.fft.Job
----@param x any a view or formula
+---@param plan userdata
+---@param key string
+---@param is_given boolean whether the input is the script's own view
+---@param input kpar.View of the job's type and shape
 ---@param out kpar.View
-local function submit(job, x, out)
-  local engine, space, plan, key = job.engine, job.space, plan_for(job)
-  local type, shape = side(job, true)
-  local spoils = job.kind == "to real" and (#job.axes > 1 or not engine.takes_any_axes)
-  local is_direct = not spoils and x.type == type and same(x.shape, shape)
-  local input, output = is_direct and x:eval() or stage(job, key, x), out
+local function execute(job, plan, key, is_given, input, out)
+  local engine, space, output = job.engine, job.space, out
   local unfit = engine.submit(plan, input:to(space), output:to(space))
-  if not unfit and input == x then job.plan = plan end
+  if not unfit and is_given then job.plan = plan end
   if unfit == "output" then
     output = kp.view(out.type, out.shape)
     unfit = engine.submit(plan, input, output:to(space))
@@ -130,6 +131,18 @@ local function submit(job, x, out)
     out:assign(output)
     output:free()
   end
+end
+
+---@param job kpar.fft.Job
+---@param x any a view or formula
+---@param out kpar.View
+local function submit(job, x, out)
+  local plan, key = plan_for(job)
+  local type, shape = side(job, true)
+  local spoils = job.kind == "to real" and (#job.axes > 1 or not job.engine.takes_any_axes)
+  local is_direct = not spoils and x.type == type and same(x.shape, shape)
+  local input = is_direct and x:eval() or stage(job, key, x)
+  recorder.step("transform", "computes", spoils and 4 or 5, execute, job, plan, key, input == x, input, out)
 end
 
 ---@param job kpar.fft.Job
@@ -166,7 +179,7 @@ local function run(job, x, out)
   local last = derive(job, job.kind, job.shape, { unpack(job.axes, count - MAX_GPU_AXES + 1) })
   local others = { unpack(job.axes, 1, count - MAX_GPU_AXES) }
   local rest = derive(job, is_inverse and "inverse" or "forward", spectrum, others)
-  local between <close> = kp.view(type, spectrum)
+  local between <close> = recorder.view(type, spectrum)
   run(is_inverse and rest or last, x, between)
   run(is_inverse and last or rest, between, out)
 end
@@ -240,7 +253,9 @@ local function repeat_call(name, x, options)
     if call[key] ~= value or not KEPT_OPTIONS[key] then return nil end
     count = count + 1
   end
-  if count ~= call.count or not plan or engines[call.space].submit(plan, x, out) then return nil end
+  if count ~= call.count or not plan or recorder.is_recording() or engines[call.space].submit(plan, x, out) then
+    return nil
+  end
   return call.scale == 1 and out or out:assign(out * call.scale)
 end
 
@@ -263,12 +278,13 @@ end
 local function transform(name, job, x, options)
   local scale, out, type, shape = scale_of(job, options.norm), options.out, side(job, false)
   if out == nil then
-    out = kp.view(type, shape)
+    out = recorder.view(type, shape)
   elseif describe(out) ~= "a kpar.view" then
     fail("out must be a view, not %s", describe(out))
   elseif out.type ~= type or not same(out.shape, shape) then
     fail("the result is %s %s, and out is %s %s", type, shape_text(shape), out.type, shape_text(out.shape))
   end
+  if recorder.is_recording() then recorder.locate(out, true) end
   if #out == 0 then return out end
   run(job, x, out)
   if job.plan and options.out then keep_call(name, job, x, options, scale) end
@@ -321,8 +337,10 @@ local function frequencies(n, options, is_real)
   if d == nil then d = 1 end
   n = integer(n, "n")
   if n < 1 then fail("n must be at least 1, not %d", n) end
-  if type(d) ~= "number" or d == 0 then fail("d must be a number other than 0, not %s", describe(d)) end
-  local f = kp.view("f64", is_real and n // 2 + 1 or n)
+  if (type(d) ~= "number" and not native.is_cell(d)) or d == 0 then
+    fail("d must be a number other than 0, not %s", describe(d))
+  end
+  local f = recorder.view("f64", is_real and n // 2 + 1 or n)
   kp.parallel_for(#f, { f = f, n = n, positive = is_real and n or (n + 1) // 2, step = 1 / (n * 1.0 * d) },
     "f(i) = (i < positive ? i : i - n) * step;")
   return f

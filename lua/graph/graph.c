@@ -1,5 +1,6 @@
 // kp.graph, and the methods of what it returns.
 #include "core/base/list.h"
+#include "lua/graph/recorder.h"
 #include "lua/graph/upvalues.h"
 #include "lua/launch/calculate.h"
 
@@ -33,8 +34,9 @@ static kpar_graph *check_graph(lua_State *L) {
   return self->graph;
 }
 
-static void refuse_unread_booleans(lua_State *L, int anchors) {
+static void refuse_loose_ends(lua_State *L, int anchors) {
   for (lua_pushnil(L); lua_next(L, anchors); lua_pop(L, 1)) {
+    if (lua_istable(L, -2) && lua_type(L, -1) == LUA_TSTRING) kpar_lua_fail(L, "%s", lua_tostring(L, -1));
     const kpar_cell *cell = kpar_lua_test(L, -2, KPAR_CLASS_CELL);
     if (cell && cell->is_unread)
       kpar_lua_fail(L,
@@ -83,7 +85,7 @@ static int create(lua_State *L) {
   kpar_lua_note_upvalues(L, 1);
   record(L, space, 1, 0);
   lua_getiuservalue(L, 3, ANCHORS);
-  refuse_unread_booleans(L, lua_gettop(L));
+  refuse_loose_ends(L, lua_gettop(L));
   kpar_lua_check_upvalues(L, 2);
   lua_settop(L, 3);
   return 1;
@@ -213,35 +215,10 @@ static int to_string(lua_State *L) {
   return 1;
 }
 
-static int is_recording(lua_State *L) {
-  lua_pushboolean(L, kpar_lua_recording(L) != NULL);
-  return 1;
-}
-
-static int refuse(lua_State *L) {
-  kpar_lua_refuse_recording(L, luaL_checkstring(L, 1), luaL_optstring(L, 2, NULL));
-  return 0;
-}
-
-static int step(lua_State *L) {
-  luaL_argcheck(L, kpar_lua_recording(L) && lua_gettop(L) >= 4, 1, "a step is recorded, with a function");
-  kpar_lua_record_step(L, luaL_checkstring(L, 1), lua_gettop(L) - 4, (int)luaL_checkinteger(L, 3), lua_toboolean(L, 2));
-  return 0;
-}
-
-static int result(lua_State *L) {
-  kpar_lua_push_cell(L, kpar_lua_element_type(L, 1, "the type"), true, true);
-  return 1;
-}
-
 void kpar_lua_open_graphs(lua_State *L) {
   static const luaL_Reg metamethods[] = {{"__gc", finalise}, {"__tostring", to_string}, {NULL, NULL}};
   static const luaL_Reg methods[] = {{"run", run}, {"repeat_while", repeat_while}, {"explain", explain}, {NULL, NULL}};
-  static const luaL_Reg for_modules[] = {
-      {"is_recording", is_recording}, {"refuse", refuse}, {"step", step}, {"result", result}, {NULL, NULL}};
   kpar_lua_define(L, KPAR_CLASS_GRAPH, metamethods, methods);
   kpar_lua_register(L, (const luaL_Reg[]){{"graph", create}, {NULL, NULL}});
-  lua_newtable(L);
-  kpar_lua_register(L, for_modules);
-  lua_setfield(L, LUA_REGISTRYINDEX, "kpar.recorder");
+  kpar_lua_open_recorder(L);
 }

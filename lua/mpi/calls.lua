@@ -1,11 +1,15 @@
 -- The calls of kpar.mpi. MPI sees packed views only, so anything else goes through a packed copy, its stage.
----@type kpar, table, table
-local kp, mpi, core = ...
+---@type kpar, table, table, kpar.Extension
+local kp, mpi, core, native = ...
+local recorder = native.recorder
+local is_recording = recorder.is_recording
 
 local MAX_TAG, MAX_ELEMENTS = 30000, (1 << 31) - 1
 local TYPES = { "integer", "float", table.unpack(core.types) }
 local TYPE_NUMBERS = {}
 for number, name in ipairs(TYPES) do TYPE_NUMBERS[name] = number end
+local NUMBER_TYPES, NUMBER_CALLS = { integer = "i64", float = "f64" }, {}
+for join in ("sum prod min max"):gmatch "%l+" do NUMBER_CALLS[join] = "allreduce (" .. join .. ") of a number" end
 
 mpi.rank, mpi.size = core.rank, core.size
 
@@ -52,6 +56,11 @@ local function is_number(value)
   return type(value) == "number"
 end
 
+local locate_now = core.locate
+
+-- In a replay, the data is where the graph's launches leave it.
+function core.locate(view, writes) return (is_recording() and recorder.locate or locate_now)(view, writes) end
+
 -- Copies between views of one shape, on the device if there is one: kp.deep_copy would fetch a view with gaps whole.
 ---@param to kpar.View
 ---@param from kpar.View
@@ -72,7 +81,7 @@ end
 ---@param device string?
 ---@return kpar.View
 local function staged(view, device)
-  local stage = kp.view(view.type, view.shape)
+  local stage = recorder.view(view.type, view.shape)
   core.copy(stage, view, device)
   return stage
 end
@@ -107,7 +116,10 @@ local function from_bits(kind, bits)
   return TYPES[kind] == "float" and string.unpack("n", string.pack("j", bits)) or bits
 end
 
-function mpi.barrier() core.agree "barrier" end
+function mpi.barrier()
+  recorder.refuse "mpi.barrier"
+  core.agree "barrier"
+end
 
 -- MPI has no floats of 16 bits, so they are joined as f32 and rounded once.
 ---@param stage kpar.View
@@ -119,19 +131,60 @@ local function allreduce_halves(stage, join)
   kp.parallel_for(#flat, { to = flat, from = wide }, "to(i) = from(i);")
 end
 
-function mpi.allreduce(value, join)
-  if type(value) == "userdata" and getmetatable(value).__name == "kpar.complex" then
-    return mpi.allreduce(kp.from("c128", { value }), join)[0]
+---@param join string
+---@param stage kpar.View
+local function allreduce_stage(join, stage)
+  core.agree(("allreduce (%s) of %d %s %s"):format(join, #stage, stage.type, core.describe(stage.shape)))
+  if stage.type:find "^c" and (join == "min" or join == "max") then core.fail "complex numbers have no min or max" end
+  (stage.type:find "f16" and allreduce_halves or core.allreduce)(stage, join)
+end
+
+---@param value number|kpar.Complex
+---@param join string
+---@return any
+local function allreduce_number(value, join)
+  if type(value) == "number" then return (core.agree(NUMBER_CALLS[join], join, value)) end
+  local stage <close> = kp.from("c128", { value })
+  allreduce_stage(join, stage)
+  return stage[0]
+end
+
+---@param value number|kpar.Complex|kpar.Cell
+---@param is_cell boolean
+---@param join string
+---@param result kpar.Cell
+local function allreduce_into(value, is_cell, join, result)
+  if is_cell then value = (value --[[@as kpar.Cell]]):get() end
+  local joined = allreduce_number(value, join)
+  if math.type(joined) ~= math.type(value) then
+    core.fail "this rank has an integer and another a float, but in a graph the result's type is fixed"
   end
+  result:set(joined)
+end
+
+---@param value number|kpar.Complex|kpar.Cell
+---@param join string
+---@return any
+local function allreduce_scalar(value, join)
+  local is_cell = type(value) ~= "number" and native.is_cell(value) ---@cast value any
+  if is_cell and value.type == "bool" then core.fail "expected a number or a view, not a cell of type bool" end
+  if not is_recording() then return (allreduce_number(is_cell and value:get() or value, join)) end
+  local result = recorder.result(is_cell and value.type or NUMBER_TYPES[math.type(value)] or "c128")
+  if native.describe(value) == "a kpar.cell_formula" then value = value:eval() end
+  recorder.step("mpi.allreduce", "communicates", 3, allreduce_into, value, is_cell, join, result)
+  return result
+end
+
+function mpi.allreduce(value, join)
   join = join == nil and "sum" or join
-  if join ~= "sum" and join ~= "prod" and join ~= "min" and join ~= "max" then
+  if not NUMBER_CALLS[join] then
     core.fail(("the join must be one of sum, prod, min, max, not %s"):format(tostring(join)))
   end
-  if is_number(value) then return (core.agree("allreduce (" .. join .. ") of a number", join, value)) end
+  if is_number(value) or native.is_cell(value) or native.describe(value) == "a kpar.complex" then
+    return (allreduce_scalar(value, join))
+  end
   local stage, device = packed(value, true)
-  core.agree(("allreduce (%s) of %d %s %s"):format(join, #value, value.type, core.describe(value.shape)))
-  if value.type:find "^c" and (join == "min" or join == "max") then core.fail "complex numbers have no min or max" end
-  (value.type:find "f16" and allreduce_halves or core.allreduce)(stage, join)
+  recorder.step("mpi.allreduce", "communicates", 0, allreduce_stage, join, stage)
   unpack(value, stage, device)
   return value
 end
@@ -154,7 +207,9 @@ local function announce(value, root)
 end
 
 function mpi.broadcast(value, root)
+  recorder.refuse "mpi.broadcast"
   root = core.root(root)
+  if native.is_cell(value) then value = value:get() end
   local receives, is_view = core.rank ~= root, type(value) == "userdata"
   local device = is_view and core.locate(value, receives) or nil
   local header = announce(value, root)
@@ -203,6 +258,7 @@ end
 ---@param root integer?
 ---@return number[]|kpar.View|nil
 local function gather(value, call, root)
+  if native.is_cell(value) then value = value:get() end
   if not is_number(value) then return (gather_views(value, call, root)) end
   core.agree(call .. " of a number")
   local list = gather_numbers(value)
@@ -210,69 +266,119 @@ local function gather(value, call, root)
 end
 
 function mpi.gather(value, root)
+  recorder.refuse "mpi.gather"
   root = core.root(root)
   return (gather(value, "gather to rank " .. root, root))
 end
 
-function mpi.allgather(value) return (gather(value, "allgather")) end
-
-function mpi.send(view, to, tag) core.finish(core.start(packed(view), check_receiver(to), check_tag(tag), false)) end
-
--- A stage for what `view` is to receive, on its device in case MPI can write there.
----@param view kpar.View
----@return kpar.View
-local function landing(view)
-  local device, stage = core.locate(view, true), kp.view(view.type, view.shape)
-  return device and stage:to(device) or stage
+function mpi.allgather(value)
+  recorder.refuse "mpi.allgather"
+  return (gather(value, "allgather"))
 end
 
+function mpi.send(view, to, tag)
+  recorder.refuse("mpi.send", "use mpi.isend and wait")
+  core.finish(core.start(packed(view), check_receiver(to), check_tag(tag), false))
+end
+
+-- Starts to receive, on the device if there is one, in case MPI can write there.
+---@param stage kpar.View
+---@param device string?
+---@param rank integer
+---@param tag integer
+---@return userdata transfer
+function core.receive(stage, device, rank, tag) return core.start(device and stage:to(device) or stage, rank, tag, true) end
+
 function mpi.recv(view, from, tag)
-  local stage <close> = landing(view)
-  local sender = core.finish(core.start(stage, check_sender(from), check_tag(tag), true))
-  core.copy(view, stage, (core.locate(view, true)))
+  recorder.refuse("mpi.recv", "use mpi.irecv and wait")
+  local device = core.locate(view, true)
+  local stage <close> = kp.view(view.type, view.shape)
+  local sender = core.finish(core.receive(stage, device, check_sender(from), check_tag(tag)))
+  core.copy(view, stage, device)
   return sender
 end
 
--- The requests in flight, each with its transfer, its stage and the view that receives. MPI is using the stages, so
--- they are kept even if the script drops a request.
+---@class kpar.mpi.Message
+---@field rank integer
+---@field tag integer
+---@field stage kpar.View
+---@field view? kpar.View that receives
+---@field device? string
+---@field transfer? userdata
+---@field sender? integer
+
+-- The requests in flight. MPI is using their stages, so they are kept even if the script drops a request.
+---@type table<table, kpar.mpi.Message>
 local pending = {}
+---@type table<table, kpar.mpi.Message|false> the requests that graphs make; false once the wait is recorded too
+local recorded = setmetatable({}, { __mode = "k" })
 
 local request = {}
 local Request = { __name = "kpar.mpi.request", __index = request }
 
 ---@param stage kpar.View
----@param rank integer
----@param tag integer
----@param view kpar.View?
+---@param message kpar.mpi.Message
+local function begin(stage, message)
+  message.transfer = message.view and core.receive(stage, message.device, message.rank, message.tag) or
+    core.start(stage, message.rank, message.tag, false)
+end
+
+---@param _ kpar.View the stage, which is in use until now
+---@param message kpar.mpi.Message
+---@param sender? kpar.Cell
+local function finish(_, message, sender)
+  message.sender = core.finish(message.transfer)
+  if sender then sender:set(message.sender) end
+end
+
+---@param name string
+---@param message kpar.mpi.Message
 ---@return table
-local function start(stage, rank, tag, view)
-  local new = setmetatable({}, Request)
-  pending[new] = { transfer = core.start(stage, rank, tag, view ~= nil), stage = stage, view = view }
+local function start(name, message)
+  local new, requests = setmetatable({}, Request), is_recording() and recorded or pending
+  recorder.step(name, "communicates", message.view and 0 or 1, begin, message.stage, message)
+  requests[new] = message
+  if requests == recorded then recorder.begin(new, name, "needs its wait in the same graph") end
   return new
 end
 
 function mpi.isend(view, to, tag)
-  return (start(staged(view, (core.locate(view))), check_receiver(to), check_tag(tag)))
+  local device = core.locate(view)
+  return (start("mpi.isend", { rank = check_receiver(to), tag = check_tag(tag), stage = staged(view, device) }))
 end
 
-function mpi.irecv(view, from, tag) return (start(landing(view), check_sender(from), check_tag(tag), view)) end
+function mpi.irecv(view, from, tag)
+  local device = core.locate(view, true)
+  return (start("mpi.irecv", { rank = check_sender(from), tag = check_tag(tag), view = view, device = device,
+    stage = recorder.view(view.type, view.shape) }))
+end
 
+---@param value any
+---@return kpar.mpi.Message|false|nil # unless it has ended
 local function check_request(value)
   if getmetatable(value) ~= Request then core.fail "expected a request: call its methods with a colon" end
-  return pending[value]
+  if not is_recording() then
+    if recorded[value] ~= nil then core.fail "the request was made in a graph, whose replays wait for it" end
+    return pending[value]
+  end
+  if not recorder.finish(value) then recorder.refuse("wait, for a request that was made before it") end
+  return recorded[value]
 end
 
 function request:wait()
   local message = check_request(self)
   if not message then return self.sender end
-  pending[self] = nil
-  self.sender = core.finish(message.transfer)
+  local view, sender = message.view, message.view and is_recording() and recorder.result "i64" or nil
+  pending[self], recorded[self] = nil, recorded[self] and false
+  recorder.step("request:wait", "waits", view and 0 or 1, finish, message.stage, message, sender)
+  self.sender = sender or message.sender
   local stage <close> = message.stage
-  if message.view then core.copy(message.view, stage, (core.locate(message.view, true))) end
+  if view then core.copy(view, stage, (core.locate(view, true))) end
   return self.sender
 end
 
 function request:test()
+  recorder.refuse("request:test", "use wait")
   local message = check_request(self)
   if message and not core.is_ready(message.transfer) then return false end
   self:wait()

@@ -1,6 +1,7 @@
 -- A box of cells dealt out to the ranks in blocks, each with a halo of its neighbours' cells.
----@type kpar, table, table
-local kp, mpi, core = ...
+---@type kpar, table, table, kpar.Extension
+local kp, mpi, core, native = ...
+local recorder = native.recorder
 
 local HALO_TAG, GATHER_TAG = 31000, 32000 -- above the script's
 
@@ -110,6 +111,7 @@ local function describe_split(self)
 end
 
 function mpi.cartesian(options)
+  recorder.refuse("mpi.cartesian", "make the domain first")
   local cells, periodic, wanted = read_axes(options)
   local halo = core.integer(options.halo == nil and 1 or options.halo, "halo", 0, 1 << 20)
   local ranks = split(cells, math.max(halo, 1), wanted, core.size, 1)
@@ -163,9 +165,8 @@ end
 ---@param self table
 ---@param view kpar.View
 ---@param axis integer
----@param device string?
 ---@return table[]
-local function plan_sides(self, view, axis, device)
+local function plan_sides(self, view, axis)
   local halo, extent, shape, sides = self.halo, self.shape[axis], view.shape, {}
   local function layer(from)
     local slices = whole_of(view)
@@ -177,27 +178,44 @@ local function plan_sides(self, view, axis, device)
     local rank, tag = neighbour(self, axis, step), HALO_TAG + 4 * axis
     sides[#sides + 1] = rank and { rank = rank, send_tag = tag + step, receive_tag = tag - step,
       face = layer(step < 0 and halo or extent - 2 * halo), ghosts = layer(step < 0 and 0 or extent - halo),
-      outgoing = kp.view(view.type, shape), incoming = kp.view(view.type, shape):to(device or "serial") }
+      outgoing = recorder.view(view.type, shape), incoming = recorder.view(view.type, shape) }
   end
   return sides
 end
 
----@param view kpar.View
----@param device string?
 ---@param sides table[]
-local function exchange_along(view, device, sides)
+---@param device string?
+local function start_messages(sides, device)
   for _, side in ipairs(sides) do
-    local face <close> = view:sub(table.unpack(side.face))
-    side.receive = core.start(side.incoming, side.rank, side.receive_tag, true)
-    core.copy(side.outgoing, face, device)
+    side.receive = core.receive(side.incoming, device, side.rank, side.receive_tag)
     side.send = core.start(side.outgoing, side.rank, side.send_tag, false)
   end
+end
+
+---@param sides table[]
+local function finish_messages(sides)
+  for _, side in ipairs(sides) do core.finish(side.receive) end
+  for _, side in ipairs(sides) do core.finish(side.send) end
+end
+
+-- The steps are given the stages only so that a graph knows what they touch.
+---@param view kpar.View
+---@param device string?
+---@param sides table[] one or two
+local function exchange_along(view, device, sides)
+  local first, last = sides[1], sides[#sides]
+  for _, side in ipairs(sides) do
+    local face <close> = view:sub(table.unpack(side.face))
+    core.copy(side.outgoing, face, device)
+  end
+  recorder.step("domain:exchange", "communicates", 4, start_messages, sides, device, first.outgoing, last.outgoing,
+    first.incoming, last.incoming)
+  recorder.step("domain:exchange", "waits", 3, finish_messages, sides, first.outgoing, last.outgoing, first.incoming,
+    last.incoming)
   for _, side in ipairs(sides) do
     local ghosts <close> = view:sub(table.unpack(side.ghosts))
-    core.finish(side.receive)
     core.copy(ghosts, side.incoming, device)
   end
-  for _, side in ipairs(sides) do core.finish(side.send) end
 end
 
 function domain:exchange(view)
@@ -207,12 +225,13 @@ function domain:exchange(view)
   local plan = plans[self][key] or {}
   plans[self][key] = plan
   for axis = 1, #self.cells do
-    plan[axis] = plan[axis] or plan_sides(self, view, axis, device)
-    exchange_along(view, device, plan[axis])
+    plan[axis] = plan[axis] or plan_sides(self, view, axis)
+    if plan[axis][1] then exchange_along(view, device, plan[axis]) end
   end
 end
 
 function domain:gather(view, root)
+  recorder.refuse "domain:gather"
   root = core.root(root)
   local device, slices = check_block(self, view), whole_of(view)
   local mine <close> = self:interior(view)

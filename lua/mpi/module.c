@@ -21,13 +21,6 @@ void kpar_mpi_check(lua_State *L, int result) {
 
 static int fail(lua_State *L) { kpar_extension_fail(L, "%s", luaL_checkstring(L, 1)); }
 
-static kpar_array check_array(lua_State *L, int index, int flags) {
-  kpar_array array;
-  const char *failure = kpar_get(L, index, flags, &array);
-  if (failure) kpar_extension_fail(L, "%s", failure);
-  return array;
-}
-
 static int check_count(lua_State *L, const kpar_array *array) {
   lua_Integer count = 1;
   for (int d = 0; d < array->rank; d++) count *= array->extent[d];
@@ -37,7 +30,7 @@ static int check_count(lua_State *L, const kpar_array *array) {
 
 kpar_mpi_buffer kpar_mpi_check_buffer(lua_State *L, int index, int flags) {
   const MPI_Datatype types[KPAR_TYPE_COUNT] = {KPAR_TYPES(DATATYPE)};
-  kpar_array array = check_array(L, index, flags);
+  kpar_array array = kpar_extension_array(L, index, flags);
   size_t t = 0;
   while (t + 1 < KPAR_TYPE_COUNT && strcmp(type_names[t], array.type) != 0) t++;
   return (kpar_mpi_buffer){array.data, check_count(L, &array), types[t]};
@@ -46,13 +39,10 @@ kpar_mpi_buffer kpar_mpi_check_buffer(lua_State *L, int index, int flags) {
 // locate(view, writes) checks a view. It returns the device that holds the data, if any, and whether the view is
 // packed: in row-major order without gaps.
 static int locate(lua_State *L) {
-  kpar_array array = check_array(L, 1, KPAR_GET_IN_PLACE);
+  kpar_array array = kpar_extension_array(L, 1, KPAR_GET_IN_PLACE);
   if (array.readonly && lua_toboolean(L, 2)) kpar_extension_fail(L, "the view is read-only");
-  bool is_packed = true;
-  for (int64_t d = array.rank - 1, size = 1; d >= 0; size *= array.extent[d--])
-    if (array.extent[d] > 1 && array.stride[d] != size) is_packed = false;
   lua_pushstring(L, array.space);
-  lua_pushboolean(L, is_packed);
+  lua_pushboolean(L, kpar_extension_is_packed(&array, true));
   return 2;
 }
 
@@ -85,11 +75,10 @@ static void push_core(lua_State *L) {
   lua_remove(L, -2);
 }
 
-// Each part of the Lua half is given what is on the stack: kpar, this module's table and the C half.
+// Each part of the Lua half is given what is on the stack: kpar, this module's table, the C half and the extension's.
 static void run_part(lua_State *L, const char *source) {
-  if (luaL_loadbufferx(L, source, strlen(source), KPAR_OWN_CHUNK "mpi", "t") != LUA_OK) lua_error(L);
-  for (int index = 1; index <= 3; index++) lua_pushvalue(L, index);
-  lua_call(L, 3, 0);
+  kpar_extension_run(L, source);
+  lua_pop(L, 1);
 }
 
 KPAR_API int luaopen_kpar_mpi(lua_State *L) {
@@ -98,6 +87,7 @@ KPAR_API int luaopen_kpar_mpi(lua_State *L) {
   luaL_requiref(L, "kpar", luaopen_kpar, false);
   lua_newtable(L);
   push_core(L);
+  kpar_extension_push_native(L, NULL);
   run_part(L, kpar_mpi_calls);
   run_part(L, kpar_mpi_domain);
   lua_settop(L, 2);

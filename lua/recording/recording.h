@@ -48,7 +48,7 @@ void kpar_lua_record_call(lua_State *L, const char *name, int count);
 
 // step.c. Records a call that the host makes in each replay, and pops it. The stack ends with the function and its
 // arguments, of which the views and cells are read if they are among the first `reads`, and otherwise written too.
-void kpar_lua_record_step(lua_State *L, const char *name, int count, int reads, bool waits);
+void kpar_lua_record_step(lua_State *L, const char *name, int count, int reads, kpar_step_role role);
 
 // What runs those steps. `steps` is the place on the stack of the graph's table.
 typedef struct {

@@ -13,7 +13,7 @@ static const kpar_view *replace_by_alias(lua_State *L, int index) {
   return alias;
 }
 
-void kpar_lua_record_step(lua_State *L, const char *name, int count, int reads, bool waits) {
+void kpar_lua_record_step(lua_State *L, const char *name, int count, int reads, kpar_step_role role) {
   if (count > MAX_ARGUMENTS) kpar_lua_fail(L, "a graph's step may have at most %d arguments", MAX_ARGUMENTS);
   luaL_checkstack(L, LUA_MINSTACK, NULL);
   kpar_footprint footprints[MAX_ARGUMENTS];
@@ -29,7 +29,7 @@ void kpar_lua_record_step(lua_State *L, const char *name, int count, int reads, 
   }
   node.footprints = footprints;
   node.name = name;
-  node.waits = waits;
+  node.role = role;
   lua_createtable(L, 1 + count, 1);
   lua_insert(L, function);
   for (int a = 1 + count; a > 0; a--) lua_rawseti(L, function, a);

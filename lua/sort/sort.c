@@ -53,7 +53,7 @@ static void record(lua_State *L) {
   lua_pushcclosure(L, sort, 1);
   lua_pushvalue(L, 1);
   lua_pushvalue(L, 2);
-  kpar_lua_record_step(L, "kp.sort", 2, 0, false);
+  kpar_lua_record_step(L, "kp.sort", 2, 0, KPAR_STEP_COMPUTES);
 }
 
 static int sort(lua_State *L) {

@@ -45,6 +45,33 @@ describe("kpar.fft", function()
       first(fft.ifft, z:clone():fill(12)) })
   end)
 
+  it("is replayed as it is called, with any input and out", function()
+    local function program()
+      local x, z, d = kp.uniform(3, 8), kp.view("c128", 8), kp.cell(0.5)
+      local column, k = kp.view("c128", { 8, 2 }):sub(kp.all, 1), kp.view("f64", 8)
+      local function step()
+        fft.fft(x, { out = z })
+        fft.fft(z, { out = column })
+        fft.fft(z, { out = z })
+        fft.irfftn(column:sub { 0, 3 }, { s = { 8 }, out = x })
+        kp.deep_copy(k, fft.fftfreq(8, { d = d }))
+        d:set(d * 2)
+        fft.fft(fft.fft(z), { out = z })
+      end
+      step() -- so that there are calls to repeat
+      return step, function() return { bytes(x), bytes(z), bytes(column), k:totable() } end
+    end
+    local step, expected = program()
+    local recorded, results = program()
+    local graph = kp.graph(recorded)
+    assert.same(expected(), results())
+    for _ = 1, 2 do step() end
+    graph:run(2)
+    assert.same(expected(), results())
+    local fixed = kp.readonly(kp.view("c128", 2))
+    support.refused(function() kp.graph(function() fft.fft(fixed, { out = fixed }) end) end, "fft_spec.lua:", "read-only")
+  end)
+
   it("gives the same bits on any number of threads #cpu", function()
     local x, threads = kp.uniform(2, 3 << 16), kp.concurrency "openmp"
     finally(function() kp.set_threads(threads) end)

@@ -12,7 +12,7 @@ end
 
 local function refused(words, action, ...)
   local succeeded, message = pcall(function(...) return (action(...)) end, ...)
-  assert(not succeeded and message:find "^[^:]*calls.lua:%d+: " and message:find(words, 1, true), message)
+  assert(not succeeded and message:find "^spec/mpi/%l+.lua:%d+: " and message:find(words, 1, true), message)
 end
 
 local function each_rank(value_of)
@@ -186,6 +186,8 @@ case("the split cuts the least area", function()
   same({ 1, 3 }, mpi.cartesian { 90, 9, ranks = { 1, 0 } }.ranks)
   same(each_rank(function(r) return r * 101 // 3 end), mpi.allgather(mpi.cartesian { 101 }.lo[1]))
 end)
+
+assert(loadfile "spec/mpi/graphs.lua")(case, refused)
 
 case("bad arguments", function()
   local v = kp.view("f64", 2)

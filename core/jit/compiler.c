@@ -5,6 +5,7 @@
 #include "core/jit/store.h"
 
 #include <ctype.h>
+#include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
 #include <stdlib.h>
@@ -99,6 +100,19 @@ static bool ask_family(job *j, const kpar_workspace *workspace) {
   return true;
 }
 
+// A library that is named by its soname, and that the host has loaded, is linked from where it lies: the linker would
+// not look among the files that a program carries with it. The path stays out of the kernel and of its key.
+static void add_library(kpar_text *list, const char *argument) {
+  void *library =
+      strncmp(argument, "-l:", 3) == 0 ? dlopen(argument + 3, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE) : NULL;
+  const struct link_map *map = NULL;
+  if (library && dlinfo(library, RTLD_DI_LINKMAP, (void *)&map) == 0 && access(map->l_name, R_OK) == 0)
+    add_arguments(list, ARGUMENTS("-Xlinker", map->l_name));
+  else
+    add_argument(list, argument);
+  if (library) dlclose(library);
+}
+
 static void add_command_line(kpar_text *list, const job *j, const char *product) {
   const kpar_build *build = j->build;
   bool clang = j->compiler->family == KPAR_FAMILY_CLANG;
@@ -110,7 +124,7 @@ static void add_command_line(kpar_text *list, const job *j, const char *product)
   add_arguments(list, build->flags);
   add_arguments(list, clang ? build->clang_flags : build->gcc_flags);
   add_arguments(list, ARGUMENTS("-o", product, "-x", build->cxx ? "c++" : "c", "-"));
-  add_arguments(list, build->libraries);
+  for (const char *const *each = build->libraries; each && *each; each++) add_library(list, *each);
   add_argument(list, NULL);
 }
 

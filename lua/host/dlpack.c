@@ -22,6 +22,68 @@ static const char *type_name(DLDataType given) {
   return NULL;
 }
 
+typedef struct kpar_export {
+  DLManagedTensor tensor; // the caller gets one of these two
+  versioned_tensor versioned;
+  kpar_view view;
+  kpar_space *device; // NULL: the host
+  kpar_host *host;
+  KPAR_LIST_LINKS(struct kpar_export);
+} kpar_export;
+
+static char *memory_of(const kpar_export *each) {
+  return each->device ? each->view.buffer->device : each->view.buffer->host;
+}
+
+// An export whose buffer, which is the runtime's own, holds all of the array.
+static const kpar_export *find_source(kpar_host *host, const kpar_view *shape, const kpar_array *array) {
+  uintptr_t begin, end;
+  kpar_view_span_from(shape, array->data, &begin, &end);
+  if (begin >= end || begin % kpar_type_size(shape->type) != 0) return NULL;
+  pthread_mutex_lock(&host->lock);
+  const kpar_export *each = host->exported;
+  for (; each; each = each->next) {
+    if (each->view.buffer->is_external || !each->device != !array->space) continue;
+    uintptr_t memory = (uintptr_t)memory_of(each);
+    if (memory <= begin && end <= memory + each->view.buffer->bytes) break;
+  }
+  pthread_mutex_unlock(&host->lock);
+  return each;
+}
+
+// Memory that comes back joins its old buffer. Wrapped, it would get a second copy on a GPU, which the buffer's own
+// knows nothing of. Leaves no result for any other memory.
+static bool rejoin(lua_State *L, kpar_host *host, void *arguments, kpar_error *error) {
+  const kpar_array *array = arguments;
+  kpar_type type;
+  kpar_view shape;
+  void *data;
+  if (!array->extent || array->rank < 1 || array->rank > KPAR_MAX_RANK || !kpar_type_parse(array->type, &type) ||
+      !kpar_view_shape(&shape, type, array->rank, array->extent, array->stride, error))
+    return true;
+  kpar_view *view = kpar_lua_push_view(L); // first, since a finaliser may let go of exports
+  const kpar_export *source = find_source(host, &shape, array);
+  if (!source) {
+    lua_pop(L, 1);
+    return true;
+  }
+  shape.buffer = source->view.buffer;
+  shape.offset = (char *)array->data - memory_of(source);
+  shape.readonly = array->readonly;
+  kpar_view_share(view, &shape);
+  return kpar_host_acquire(view, source->device, view->readonly ? 0 : KPAR_GET_WRITE, &data, error);
+}
+
+static const char *wrap_or_rejoin(lua_State *L, kpar_array *array, void (*release)(void *), void *tensor) {
+  const char *message = kpar_host_call(L, 0, 1, rejoin, array);
+  if (!message && lua_isnil(L, -1)) {
+    lua_pop(L, 1);
+    return kpar_wrap(L, array, release, tensor);
+  }
+  release(tensor);
+  return message;
+}
+
 static const char *import(lua_State *L, const DLTensor *t, bool readonly, void (*release)(void *), void *tensor) {
   static const int64_t one = 1;
   DLDeviceType kind = t->device.device_type;
@@ -35,7 +97,7 @@ static const char *import(lua_State *L, const DLTensor *t, bool readonly, void (
                       .stride = t->ndim ? t->strides : NULL,
                       .space = on_gpu ? space : NULL,
                       .readonly = readonly};
-  if (array.type && (on_host || on_gpu)) return kpar_wrap(L, &array, release, tensor);
+  if (array.type && (on_host || on_gpu)) return wrap_or_rejoin(L, &array, release, tensor);
   release(tensor);
   return array.type ? "the tensor is neither in the host's memory nor in CUDA's"
                     : "the tensor's elements must be booleans, integers of 8 to 64 bits, floats of 16 to 64, or "
@@ -65,15 +127,6 @@ const char *kpar_wrap_dlpack_versioned(lua_State *L, versioned_tensor *tensor) {
   return "the tensor's major version of DLPack must be 1";
 }
 
-typedef struct kpar_export {
-  DLManagedTensor tensor; // the caller gets one of these two
-  versioned_tensor versioned;
-  kpar_view view;
-  kpar_space *device; // NULL: the host
-  kpar_host *host;
-  KPAR_LIST_LINKS(struct kpar_export);
-} kpar_export;
-
 // With the lock held, but not while releasing: a view's memory may itself be another of these tensors.
 static void release_deleted(kpar_host *host) {
   for (kpar_export *each; (each = host->deleted);) {
@@ -99,7 +152,7 @@ static void disown(kpar_host *host) {
   pthread_mutex_lock(&host->lock);
   release_deleted(host);
   host->owned = false;
-  bool finished = !host->exported;
+  bool finished = !host->exported && !host->alone;
   pthread_mutex_unlock(&host->lock);
   if (!finished) return;
   kpar_runtime_close(host->runtime);
@@ -139,12 +192,16 @@ static bool holds(const kpar_export *each, const void *address) {
   return address == data || (begin <= (uintptr_t)address && (uintptr_t)address < end); // an empty one has no inside
 }
 
+static bool any_holds(const kpar_export *each, const void *address) {
+  while (each && !holds(each, address)) each = each->next;
+  return each != NULL;
+}
+
 bool kpar_host_exports(kpar_host *host, const void *address) {
   pthread_mutex_lock(&host->lock);
-  const kpar_export *each = host->exported;
-  while (each && !holds(each, address)) each = each->next;
+  bool found = any_holds(host->exported, address) || any_holds(host->alone, address);
   pthread_mutex_unlock(&host->lock);
-  return each != NULL;
+  return found;
 }
 
 bool kpar_host_exports_revoked(kpar_host *host, kpar_addresses range) {
@@ -167,8 +224,16 @@ static bool sync_export(const kpar_export *each, kpar_access access, kpar_error 
 bool kpar_host_sync_exports(kpar_host *host, const void *data, kpar_access access, kpar_error *error) {
   bool succeeded = true;
   pthread_mutex_lock(&host->lock);
-  for (const kpar_export *each = host->exported; each; each = each->next)
-    if ((!data || holds(each, data)) && !sync_export(each, access, error)) succeeded = false;
+  for (kpar_export *each = host->exported, *next; each; each = next) {
+    next = each->next;
+    if (data && !holds(each, data)) continue;
+    if (!sync_export(each, access, error)) {
+      succeeded = false;
+    } else if (access == KPAR_READ && !each->view.buffer->is_external && each->view.buffer->references == 1) {
+      KPAR_LIST_REMOVE(each); // or a host that keeps every result would pay for all of them at each sync
+      KPAR_LIST_ADD(host->alone, each);
+    }
+  }
   pthread_mutex_unlock(&host->lock);
   return succeeded;
 }

@@ -14,6 +14,7 @@ typedef struct kpar_host {
   pthread_mutex_t lock; // guards the rest, since deleters run on any thread
   bool owned;           // by the Lua state or, after its close, by a deleter: the one thread that may use the runtime
   struct kpar_export *exported, *deleted;
+  struct kpar_export *alone; // exported too, but no view shares their memory any more, so they need no syncing
 } kpar_host;
 
 // The work of a public function. It runs as a registered function would, and leaves its results on the stack.

@@ -138,9 +138,11 @@ end
 ---@param mine bench.Trial
 ---@param other bench.Trial
 ---@param tolerance number?
+---@return number speed_up
 local function pair(label, mine, other, tolerance)
   local t = measure.in_turn(label, rounds, { mine, other }, tolerance)
   row { label, duration(t[1]), duration(t[2]), times(t[2] / t[1]) }
+  return t[2] / t[1]
 end
 
 ---@param program string
@@ -186,6 +188,18 @@ local function read_matrix()
   os.remove(path)
 end
 
+local function against_numba()
+  if not os.execute "python3 -c 'import numba' 2>/dev/null" then return row { "python : needs Numba" } end
+  local cases = dofile(here .. "/python/trials.lua")(here .. "/python", build .. "/bench", BOUND, options.settle)
+  for _, stage in ipairs { "cold", "warm", "steady" } do
+    local product = 1
+    for _, case in ipairs(cases) do
+      product = product * pair(("Python %s, %s : Numba"):format(case.name, stage), case.ours[stage], case.numba[stage])
+    end
+    row { "geometric mean", "", "", times(product ^ (1 / #cases)) }
+  end
+end
+
 local PAIRS = {
   { "tiled_gemm", function() pair("tiled_gemm : C", kernel(ours, "tiled_gemm"), kernel(plain, "tiled_gemm")) end },
   { "cg", function()
@@ -203,6 +217,7 @@ local PAIRS = {
   { "first_result", first_result },
   { "ten_times", ten_times },
   { "mtx", read_matrix },
+  { "python", against_numba },
 }
 
 local ordinary = {}

@@ -251,6 +251,27 @@ describe("a DLPack tensor", function()
     end
   end)
 
+  it("that lies in an exported one shares that view's copy on a GPU", function()
+    local x = kp.view("f64", 3)
+    local tensor, fields = host.get_dlpack(x)
+    local tail = host.wrap_dlpack(host.tensor { data = fields.data + 16, extent = { 2 }, stride = { -1 } })
+    for _, view in ipairs { x, tail, x } do add(device, view, 1) end
+    host.sync(fields.data)
+    assert.same({ 2, 3, 3 }, numbers(fields.data, 3))
+    host.delete(tensor)
+  end)
+
+  it("that has outlived its view is synced, and can come back", function()
+    local x = kp.view("f64", 2)
+    local tensor, fields = host.get_dlpack(x)
+    add(device, x, 5)
+    x:free()
+    host.sync(fields.data)
+    assert.same({ 5, 5 }, numbers(fields.data, 2))
+    host.poke(fields.data, 0, 1)
+    assert.equal(6, sum(device, host.wrap_dlpack(tensor)))
+  end)
+
   it("follows kpar_sync and kpar_modified", function()
     local x = kp.view("f64", 2)
     local tensor, fields = host.get_dlpack(x)

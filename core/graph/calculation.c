@@ -112,7 +112,7 @@ static bool calculate_integer(const kpar_calculation *c, const void *const opera
     if (!to_integer(c->type, c->given[o], operands[o], &values[o], error)) return false;
   bool divides = c->operation == KPAR_OPERATOR_FLOOR_DIVIDE || c->operation == KPAR_OPERATOR_MODULO;
   if (divides && c->is_luas && !values[1])
-    return kpar_fail(error, "attempt to perform 'n%s0'", c->operation == KPAR_OPERATOR_MODULO ? "%%" : "//");
+    return kpar_fail(error, "attempt to perform 'n%s0'", c->operation == KPAR_OPERATOR_MODULO ? "%" : "//");
   result->u64 = operate_on_integers(c->operation, values[0], values[1]);
   if (c->type == KPAR_BOOL) result->u64 &= 1;
   return true;

@@ -163,12 +163,13 @@ static bool adopt(kpar_graph *graph, kpar_graph *inner, kpar_error *error) {
   if (!kpar_graph_check(inner, error)) return false;
   graph->depth = (int)kpar_max(graph->depth, inner->depth + 1);
   KPAR_FOR_EACH_IN(kpar_buffer *, buffer, inner->written) {
-    if (!note_write(graph, *buffer, error)) return false;
+    (*buffer)->writes++;
   }
   if (inner->last_outer == graph->id) return true;
   if (!add_pointer(&graph->inner_graphs, inner, error)) return false;
   inner->references++;
   inner->last_outer = graph->id;
+  kpar_text_add(&graph->written, inner->written.data, inner->written.length);
   kpar_text_add(&graph->external, inner->external.data, inner->external.length);
   KPAR_FOR_EACH_IN(kpar_view_watch *, watch, inner->watches) {
     if (!kpar_graph_watch(graph, watch, error)) return false;

@@ -6,6 +6,7 @@
 
 // A graph's user values: what it keeps alive (recording.h), and the last condition with its graph and its flag.
 enum { ANCHORS = 1, CONDITION, TESTS, FLAG, USER_VALUES = FLAG };
+enum { GRAPH_BYTES = 32 << 10, NODE_BYTES = 4 << 10 }; // roughly, outside Lua's heap
 
 typedef struct kpar_lua_graph {
   kpar_graph *graph;
@@ -83,11 +84,12 @@ static int create(lua_State *L) {
   kpar_lua_refuse_recording(L, "kp.graph", "make the inner graph first, and run it here");
   kpar_space *space = kpar_lua_space(L, 2);
   kpar_lua_note_upvalues(L, 1);
-  record(L, space, 1, 0);
+  int nodes = kpar_graph_nodes(record(L, space, 1, 0)).count;
   lua_getiuservalue(L, 3, ANCHORS);
   refuse_loose_ends(L, lua_gettop(L));
   kpar_lua_check_upvalues(L, 2);
   lua_settop(L, 3);
+  kpar_lua_charge(L, GRAPH_BYTES + (size_t)nodes * NODE_BYTES);
   return 1;
 }
 
@@ -211,7 +213,9 @@ static int explain(lua_State *L) {
 }
 
 static int to_string(lua_State *L) {
-  lua_pushfstring(L, "kp.graph of %d steps on %s", kpar_graph_nodes(check_graph(L)).count, check_graph(L)->space->name);
+  const kpar_graph *graph = check_graph(L);
+  int steps = kpar_graph_nodes(graph).count;
+  lua_pushfstring(L, "kp.graph of %d step%s on %s", steps, steps == 1 ? "" : "s", graph->space->name);
   return 1;
 }
 

@@ -1,12 +1,14 @@
 // Every change counts among the function's own upvalues, and the fields of the tables there. Further off, in what those
-// lead to, a library may well count or cache something, so there only a view or a cell that was replaced does.
+// lead to, a library may well count or cache something, so there only a view or a cell that was replaced does,
+// and a number that has become another float, as a time does.
 //
-// The notes are a list with three items for each function or table: it, its name, and a table of what it held.
+// The notes are a list with four items for each function or table: it, its name, a table of what it held, and whether
+// every change counts there.
 #include "lua/graph/upvalues.h"
 
 #include <string.h>
 
-enum { OWNER = 1, NAME, VALUES, ITEMS = VALUES };
+enum { OWNER = 1, NAME, VALUES, IS_NEAR, ITEMS = IS_NEAR };
 enum { FAR_VALUES = 4096 }; // that are looked at, the nearest first
 
 typedef struct {
@@ -53,6 +55,11 @@ static bool next_value(lua_State *L, int owner) {
   return false;
 }
 
+static bool counts_far_off(lua_State *L, int value) {
+  return lua_type(L, value) == LUA_TNUMBER || kpar_lua_test(L, value, KPAR_CLASS_VIEW) ||
+         kpar_lua_test(L, value, KPAR_CLASS_CELL);
+}
+
 static void note_values(lua_State *L, walk *w, lua_Integer n) {
   int top = lua_gettop(L), owner = top + 1, name = top + 2, values = top + 3, key = top + 4, value = top + 5;
   lua_rawgeti(L, w->notes, ITEMS * n + OWNER);
@@ -64,13 +71,15 @@ static void note_values(lua_State *L, walk *w, lua_Integer n) {
       push_name(L, owner, lua_tostring(L, name), key);
       add_owner(L, w, value);
     }
-    if (!is_near && !kpar_lua_test(L, value, KPAR_CLASS_VIEW) && !kpar_lua_test(L, value, KPAR_CLASS_CELL)) continue;
+    if (!is_near && !counts_far_off(L, value)) continue;
     lua_pushvalue(L, key);
     lua_pushvalue(L, value);
     lua_rawset(L, values);
   }
   lua_settop(L, values);
   lua_rawseti(L, w->notes, ITEMS * n + VALUES);
+  lua_pushboolean(L, is_near);
+  lua_rawseti(L, w->notes, ITEMS * n + IS_NEAR);
   lua_settop(L, top);
 }
 
@@ -93,10 +102,15 @@ static bool are_same(lua_State *L, int a, int b) {
   return lua_rawequal(L, a, b) || (!lua_rawequal(L, a, a) && !lua_rawequal(L, b, b)); // or both NaN
 }
 
+static bool is_float(lua_State *L, int value) { return lua_type(L, value) == LUA_TNUMBER && !lua_isinteger(L, value); }
+
 void kpar_lua_check_upvalues(lua_State *L, int notes) {
   luaL_checkstack(L, LUA_MINSTACK, NULL);
   int top = lua_gettop(L), owner = top + 1, name = top + 2, values = top + 3, key = top + 4, old = top + 5;
   for (lua_Integer at = 0; lua_rawgeti(L, notes, at + OWNER) != LUA_TNIL; at += ITEMS, lua_settop(L, top)) {
+    lua_rawgeti(L, notes, at + IS_NEAR);
+    bool is_near = lua_toboolean(L, -1);
+    lua_pop(L, 1);
     lua_rawgeti(L, notes, at + NAME);
     lua_rawgeti(L, notes, at + VALUES);
     for (lua_pushnil(L); lua_next(L, values); lua_settop(L, key)) {
@@ -105,10 +119,10 @@ void kpar_lua_check_upvalues(lua_State *L, int notes) {
         lua_rawget(L, owner);
       else
         lua_getupvalue(L, owner, (int)lua_tointeger(L, key));
-      if (!are_same(L, old, -1))
+      if (!are_same(L, old, -1) && (is_near || lua_type(L, old) != LUA_TNUMBER || is_float(L, -1)))
         kpar_lua_fail(L,
                       "the recorded function leaves '%s' changed, and no replay would change it again. Keep a number "
-                      "that changes in a cell (kp.cell), and record two steps to swap views",
+                      "that changes in a cell (kp.cell), change a view with :assign, and record two steps to swap views",
                       push_name(L, owner, lua_tostring(L, name), key));
     }
   }

@@ -61,6 +61,20 @@ describe("Ctrl-C", function()
     end)
   end
 
+  it("stops the replays of a graph on many threads, and leaves the earlier ones whole", function()
+    same({ "", 0 }, run({ "--space", "openmp", "--threads", 3 }, [[
+      local x, y, count = kp.view("f64", 1 << 16), kp.view("f64", 1 << 16), kp.cell(0)
+      local function step(to, from) kp.parallel_for(#x, { x = from, y = to }, "y(i) = x(i > 0 ? i - 1 : 0) + 1;") end
+      local graph = kp.graph(function() step(y, x) step(x, y) count:set(count + 2) end)
+      graph:run()
+      local ran, message = host.with_ctrl_c(0.03, function() graph:run(1 << 60) end)
+      assert(not ran and message:find "interrupted", message)
+      for _, element in ipairs(x:totable()) do assert(math.abs(element - count:get()) <= 2) end
+      x:fill(0)
+      graph:run(3)
+      assert(x[#x - 1] == 6)]]))
+  end)
+
   it("stops them where the REPL checks bounds", function()
     local script = support.temp_file("stop.lua", PROLOGUE:format(support.build .. "/spec_host.so") ..
       "print(host.with_ctrl_c(0.5, function() launches.every_thread(2) end)) print(launches.every_thread(1))")

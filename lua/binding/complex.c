@@ -14,7 +14,14 @@ bool kpar_lua_to_complex(lua_State *L, int index, kpar_complex *z) {
   return given || lua_type(L, index) == LUA_TNUMBER;
 }
 
+// A cell has its own way.
 static int create(lua_State *L) {
+  lua_settop(L, 2);
+  if (luaL_getmetafield(L, 1, "__complex") != LUA_TNIL || luaL_getmetafield(L, 2, "__complex") != LUA_TNIL) {
+    lua_insert(L, 1);
+    lua_call(L, 2, LUA_MULTRET);
+    if (lua_gettop(L) == 1) return 1;
+  }
   double re = kpar_lua_value(L, 1, KPAR_F64, "the real part").f64;
   double im = lua_isnoneornil(L, 2) ? 0 : kpar_lua_value(L, 2, KPAR_F64, "the imaginary part").f64;
   kpar_lua_push_complex(L, (kpar_complex){re, im});

@@ -79,13 +79,36 @@ static int look_up(lua_State *L) {
   kpar_cell_operand self = check_self(L);
   lua_pushvalue(L, 2);
   if (lua_rawget(L, lua_upvalueindex(2)) != LUA_TNIL) return 1;
-  kpar_lua_choice(L, 2, "a cell has :get() for its value, and its field", (const char *[]){"type", NULL});
-  lua_pushstring(L, kpar_type_name(type_of(self)));
+  bool has_parts = kpar_type_is_complex(type_of(self)) && kpar_lua_recording(L); // as what it stands for has
+  lua_settop(L, 2);
+  if (kpar_lua_choice(L, 2, "a cell has :get() for its value, and its field",
+                      (const char *[]){"type", has_parts ? "re" : NULL, "im", NULL}))
+    kpar_lua_record_call(L, "part", 2);
+  else
+    lua_pushstring(L, kpar_type_name(type_of(self)));
   return 1;
 }
 
 static int refuse_order(lua_State *L) {
   kpar_lua_fail(L, "Lua's < and > cannot look inside a cell: use c:get(), or c:lt(x), le, gt or ge");
+}
+
+// Gives kp.complex its result while recording, and otherwise its parts.
+static int make_complex(lua_State *L) {
+  if (kpar_lua_recording(L)) return kpar_lua_record_call(L, "complex", 2), 1;
+  for (int part = 1; part <= 2; part++) kpar_lua_read_cell(L, part);
+  return 2;
+}
+
+// Called, the function would compare two numbers.
+static int equals(lua_State *L) {
+  uint64_t graph = kpar_lua_graph_id(L);
+  bool are_numbers = true;
+  for (int o = 1; o <= 2; o++)
+    are_numbers &= is_own_result(kpar_lua_cell_operand(L, o), graph) || kpar_lua_test(L, o, KPAR_CLASS_COMPLEX);
+  if (are_numbers) kpar_lua_refuse_recording(L, "==, which cannot look inside a cell", "use a:eq(b) and kp.where");
+  lua_pushboolean(L, false);
+  return 1;
 }
 
 // What the operands of one call are, together.
@@ -202,13 +225,10 @@ bool kpar_formula_calculate(lua_State *L, lua_Integer key, int count) {
 }
 
 void kpar_formula_open_cells(lua_State *L) {
-  static const luaL_Reg metamethods[] = {{"__gc", kpar_lua_view_collect},
-                                         {"__index", look_up},
-                                         {"__tostring", to_string},
-                                         {"__lt", refuse_order},
-                                         {"__le", refuse_order},
-                                         {"__value", get},
-                                         {NULL, NULL}};
+  static const luaL_Reg metamethods[] = {
+      {"__gc", kpar_lua_view_collect}, {"__index", look_up},   {"__tostring", to_string},
+      {"__lt", refuse_order},          {"__le", refuse_order}, {"__eq", equals},
+      {"__complex", make_complex},     {"__value", get},       {NULL, NULL}};
   static const luaL_Reg methods[] = {{"get", get}, {"set", set}, {"eval", evaluate}, {"live", live}, {NULL, NULL}};
   kpar_lua_define(L, KPAR_CLASS_CELL, metamethods, methods);
   kpar_lua_define(L, KPAR_CLASS_CELL_FORMULA, metamethods + 1, methods);

@@ -69,8 +69,8 @@ end
 for _, name in ipairs { "uniform", "normal" } do
   create[name] = function(seed, shape, loose)
     if loose ~= nil then fail "the extents go in one table, as in {2, 3}" end
-    seed = types.is_cell(seed) and kp.i64(seed) or native.integer(seed, "the seed")
-    return generate("f64", shape, { seed = seed }, "random_" .. name .. "(seed, i)")
+    local checked = types.is_cell(seed) and kp.i64(seed) or native.integer(seed, "the seed")
+    return generate("f64", shape, { seed = checked }, "random_" .. name .. "(seed, i)")
   end
 end
 

@@ -1,5 +1,6 @@
--- What a graph records for the calls on views that launch nothing when they are called. As launches they can be fused.
+-- What a graph records for the calls that launch nothing when they are called. As launches they can be fused.
 local kp = require "kpar"
+local native = require "lua.formula.native"
 local types = require "lua.formula.types"
 
 local record = {}
@@ -25,5 +26,28 @@ function record.copy(to, from)
   end
   to:assign(from)
 end
+
+---@param constants kpar.View of which each replay starts from a copy
+---@param cells table<integer, kpar.Cell> by their elements' positions in memory
+---@return kpar.View
+function record.from(constants, cells)
+  local view, positions = constants:clone(), {}
+  for position in next, cells do positions[#positions + 1] = position end
+  table.sort(positions)
+  for _, position in ipairs(positions) do record.fill(native.window(view, { 1 }, { 1 }, position), cells[position]) end
+  return view
+end
+
+---@param re any
+---@param im any one of them is a cell
+---@return any # a cell
+function record.complex(re, im)
+  return kp.map("c128", { re = kp.f64(re), im = kp.f64(im or 0) }, "CMPLX(re, im)"):eval()
+end
+
+---@param z kpar.Cell
+---@param part "re"|"im"
+---@return kpar.Cell
+function record.part(z, part) return (part == "re" and kp.real or kp.imag)(z) end
 
 return record

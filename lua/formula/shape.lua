@@ -1,4 +1,5 @@
 -- Rearranges elements without computing any: sub, transpose, expand and roll.
+local kp = require "kpar"
 local native = require "lua.formula.native"
 local types = require "lua.formula.types"
 
@@ -85,6 +86,7 @@ function shape.sub(formula, ...)
 end
 
 local WRAP = { type = "i64", code = "$1 < 0 ? $1 + $2 : $1" }
+local BACK = { type = "i64", code = "$1 - $2" }
 local DIGIT = { type = "i64", code = "$1 / $2 % $3" }
 
 ---@param array kpar.View|kpar.Formula
@@ -95,14 +97,17 @@ function shape.roll(array, shift, options)
   local axis, extents = native.options(options, "axis").axis, array.shape
   axis = axis ~= nil and shape.axis(axis, #extents) or #extents == 1 and 1 or nil
   local length = axis and extents[axis] or #array
-  shift = native.integer(shift, "the shift") % math.max(length, 1)
+  local is_cell = types.is_cell(shift)
+  shift = (is_cell and kp.i64(shift) or native.integer(shift, "the shift")) % math.max(length, 1)
+  if is_cell then shift = kp.i64(shift) end -- a copy, which cannot go stale
   ---@param program kpar.formula.Program
   ---@param at kpar.formula.Index[]
   local function reindex(program, at)
     local inner = table.move(at, 1, #at, 1, {})
     local place, strides = program:position(axis and { at[axis] } or at, axis and { length } or extents)
-    place.offset = place.offset - shift
-    local wrapped = program:step(WRAP, { place, program:argument(length) })
+    if not is_cell then place.offset = place.offset - shift end
+    local moved = is_cell and program:step(BACK, { place, program:compute(shift) }) or place
+    local wrapped = program:step(WRAP, { moved, program:argument(length) })
     for d = axis or 1, axis or #extents do
       local index = axis and wrapped or
         program:step(DIGIT, { wrapped, program:argument(strides[d]), program:argument(extents[d]) })

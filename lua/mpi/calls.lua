@@ -287,7 +287,9 @@ end
 ---@param rank integer
 ---@param tag integer
 ---@return userdata transfer
-function core.receive(stage, device, rank, tag) return core.start(device and stage:to(device) or stage, rank, tag, true) end
+function core.receive(stage, device, rank, tag)
+  return core.start(device and stage:to(device) or stage, rank, tag, true)
+end
 
 function mpi.recv(view, from, tag)
   recorder.refuse("mpi.recv", "use mpi.irecv and wait")

@@ -12,9 +12,14 @@ void kpar_lua_refuse_recording(lua_State *L, const char *what, const char *advic
   kpar_lua_raise(L, &error);
 }
 
+void kpar_lua_read_cell(lua_State *L, int index) {
+  index = lua_absindex(L, index);
+  if (lua_type(L, index) == LUA_TUSERDATA && luaL_callmeta(L, index, "__value")) lua_replace(L, index);
+}
+
 // Lua written in the library has no lines, or a chunk name of its own.
 kpar_graph_node kpar_lua_graph_node(lua_State *L, lua_Debug *caller) {
-  kpar_graph_node node = {.site = {"?"}};
+  kpar_graph_node node = {.site = {.file = "?"}};
   for (int level = 1; lua_getstack(L, level, caller) && lua_getinfo(L, "Sl", caller); level++) {
     if (caller->currentline <= 0 || strncmp(caller->source, "=kp", 3) == 0) continue;
     node.site =

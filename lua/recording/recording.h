@@ -36,6 +36,13 @@ static inline uint64_t kpar_lua_graph_id(lua_State *L) {
 // An error while recording, and otherwise nothing. `what` names the call, and `advice` may be NULL.
 void kpar_lua_refuse_recording(lua_State *L, const char *what, const char *advice);
 
+// Whether the value at an index is a cell, or a formula of cells.
+static inline bool kpar_lua_is_cell(lua_State *L, int index) {
+  return kpar_lua_test(L, index, KPAR_CLASS_CELL) || kpar_lua_test(L, index, KPAR_CLASS_CELL_FORMULA);
+}
+// If it is, replaces it by its value, which is an error while recording. This may run finalisers.
+void kpar_lua_read_cell(lua_State *L, int index);
+
 // The rest need a recording.
 // A node at the script's call. Its site points into `caller`.
 kpar_graph_node kpar_lua_graph_node(lua_State *L, lua_Debug *caller);

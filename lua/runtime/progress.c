@@ -48,6 +48,7 @@ static const char *push_note(lua_State *L) {
 static int update(lua_State *L) {
   kpar_lua_refuse_recording(L, "a progress line's update", NULL);
   progress *p = kpar_lua_check(L, 1, KPAR_CLASS_PROGRESS);
+  for (int a = 2; a <= lua_gettop(L); a++) kpar_lua_read_cell(L, a);
   double done = kpar_lua_value(L, 2, KPAR_F64, "the work done").f64;
   if (!lua_isnoneornil(L, 3)) kpar_lua_string(L, 3, "the note");
   if (!p->is_live || kpar_now() < p->next) return 0;

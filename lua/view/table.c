@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
+enum { CELLS = 4 }; // on the stack while recording: a table of the cells in the lists, by their elements' positions
+
 // Where a walk through nested lists stands.
 typedef struct {
   const kpar_view *view;
@@ -45,6 +47,12 @@ static int measure(lua_State *L, int list, int64_t *extent) {
 
 static void read_element(lua_State *L, list_walk *walk, int64_t position) {
   kpar_type type = walk->view->type;
+  if (lua_type(L, -1) == LUA_TUSERDATA && kpar_lua_is_cell(L, -1) && kpar_lua_recording(L)) {
+    lua_pushvalue(L, -1);
+    lua_rawseti(L, CELLS, position);
+    return;
+  }
+  kpar_lua_read_cell(L, -1);
   bool plain = kpar_type_is_float(type)     ? lua_type(L, -1) == LUA_TNUMBER
                : kpar_type_is_complex(type) ? kpar_lua_to_complex(L, -1, &(kpar_complex){0})
                : type == KPAR_BOOL          ? lua_isboolean(L, -1)
@@ -73,6 +81,7 @@ static void read_list(lua_State *L, list_walk *walk, int d, int64_t position) {
 int kpar_lua_view_from(lua_State *L) {
   int64_t extent[KPAR_MAX_RANK];
   lua_settop(L, 3);
+  if (kpar_lua_recording(L)) lua_newtable(L);
   luaL_checkstack(L, LUA_MINSTACK + KPAR_MAX_RANK, NULL);
   kpar_type type = kpar_lua_element_type(L, 1, "the type");
   list_walk walk = {.view = kpar_lua_create_view(L, type, measure(L, 2, extent), extent, 3)};
@@ -80,8 +89,9 @@ int kpar_lua_view_from(lua_State *L) {
   read_list(L, &walk, 0, 0);
   lua_pop(L, 1);
   if (!kpar_lua_recording(L)) return 1;
-  lua_replace(L, 1); // each replay starts from a copy of these elements
-  return kpar_lua_view_clone(L);
+  lua_pushvalue(L, CELLS);
+  kpar_lua_record_call(L, "from", 2);
+  return 1;
 }
 
 static void push_list(lua_State *L, const kpar_view *view, int d, int64_t position) {

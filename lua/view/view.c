@@ -68,6 +68,8 @@ static int get(lua_State *L) {
 
 static int set(lua_State *L) {
   kpar_lua_refuse_recording(L, "writing a view's element from Lua", "fill a sub-view");
+  luaL_checkany(L, 1);
+  kpar_lua_read_cell(L, -1);
   const kpar_view *view = check_writable(L, 1);
   luaL_checkany(L, 2);
   int64_t position = check_position(L, view, lua_gettop(L) - 2);
@@ -234,7 +236,7 @@ static int fill(lua_State *L) {
   kpar_error error;
   check_writable(L, 1);
   if (kpar_lua_recording(L)) return record_instead(L, "fill");
-  if (lua_type(L, 2) == LUA_TUSERDATA && luaL_callmeta(L, 2, "__value")) lua_replace(L, 2); // a cell's
+  kpar_lua_read_cell(L, 2);
   const kpar_view *view = kpar_lua_check_view(L, 1);
   if (!kpar_view_fill(view, kpar_lua_value(L, 2, view->type, "the value"), &error)) kpar_lua_raise(L, &error);
   lua_settop(L, 1);

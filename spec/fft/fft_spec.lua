@@ -69,7 +69,8 @@ describe("kpar.fft", function()
     graph:run(2)
     assert.same(expected(), results())
     local fixed = kp.readonly(kp.view("c128", 2))
-    support.refused(function() kp.graph(function() fft.fft(fixed, { out = fixed }) end) end, "fft_spec.lua:", "read-only")
+    local function overwrite() fft.fft(fixed, { out = fixed }) end
+    support.refused(function() kp.graph(overwrite) end, "fft_spec.lua:", "read-only")
   end)
 
   it("gives the same bits on any number of threads #cpu", function()

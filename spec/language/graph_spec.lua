@@ -67,10 +67,25 @@ describe("a replay", function()
     end)
   end)
 
+  it("takes cells for the numbers in lists, complex numbers and shifts", function()
+    replays_as_called(function()
+      local x, z, c = kp.from("f64", { 1, 5, 2, 3 }), kp.view("c128", 1), kp.cell(0.5)
+      return function()
+        x:assign(x:roll(-x:argmax() - 3) + kp.from("f64", { { 1, x:sum() }, { c, c + 1 } }):reshape(4))
+        z:assign(z + kp.complex(x:sum(), c))
+        c:set(z:sum().im - z:sum().re / 64)
+      end, { x, z }
+    end)
+    local x = kp.view("i32", 1)
+    x[0] = kp.cell(3) + 1
+    assert.equal(4, x[0])
+  end)
+
   it("has results of any type, as Lua would hold them", function()
     local x, results = kp.from("f32", { 0.1, 3 }), nil
     local function reduce()
-      return kp.parallel_reduce(2, { x = x }, { reduce = { kp.sum("a", "f32"), kp.max("b", "u8"), kp.sum("c", "i64", 2) },
+      return kp.parallel_reduce(2, { x = x }, {
+        reduce = { kp.sum("a", "f32"), kp.max("b", "u8"), kp.sum("c", "i64", 2) },
         "a += x(i); b = max(b, (u8)(i + 200)); c[i] += 5;" })
     end
     kp.graph(function() results = { reduce() } end):run(2)
@@ -158,9 +173,11 @@ describe("recording", function()
       ["kp.graph"] = function() kp.graph(print) end,
       save = function() x:save "never.npy" end,
       free = function() x:free() end,
+      ["=="] = function() return x:sum() == x:sum() end,
       ["any without"] = function() return x:any() end,
     } do
-      refused(function() kp.graph(function() x:fill(1); pcall(action) end) end, "graph_spec.lua:", "cannot record " .. what)
+      refused(function() kp.graph(function() x:fill(1); pcall(action) end) end, "graph_spec.lua:",
+        "cannot record " .. what)
       assert.equal(0, x[0])
     end
     refused(function() kp.graph(function() if kp.gt(x:sum(), 0) then x:fill(1) end end) end, line(), "`if`")

@@ -53,10 +53,10 @@ static void store_results(const kpar_pass_member *member) {
 }
 
 static bool end_pass(run *r, const kpar_pass *pass) {
-  bool is_interrupted = r->replay->cpu->space.runtime->interrupted; // which may have ended the pass between two blocks
   for (int m = 0; m < pass->count; m++) {
     const kpar_pass_member *member = pass->members[m];
-    int failure = is_interrupted ? KPAR_CPU_INTERRUPTED : member->work.failure;
+    // An interruption may have ended the pass between two blocks.
+    int failure = *member->work.interrupted ? KPAR_CPU_INTERRUPTED : member->work.failure;
     if (failure) return kpar_cpu_report(member->work.plan, failure, r->error), fail(r, member->node);
     if (member->work.program->store) store_results(member);
   }
@@ -184,7 +184,7 @@ bool kpar_replay_fused(kpar_replay *replay, kpar_repetition *repetition, int64_t
   runtime->running = NULL;
   runtime->stats.launches += r.done * replay->launches;
   runtime->stats.passes += r.done * replay->traversals;
-  repetition->done += r.done;
+  repetition->done += r.done * replay->copies;
   if (r.done) replay->work = work / (double)r.done;
   return !r.has_failed;
 }

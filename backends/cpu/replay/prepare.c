@@ -2,8 +2,12 @@
 #include "backends/cpu/replay/replay.h"
 
 #include <inttypes.h>
+#include <stddef.h>
+#include <stdlib.h>
 
 enum { BLOCK_ITERATIONS = 2048, FORCED_BLOCK_ITERATIONS = 4, LINE = 64 };
+
+static const atomic_bool never;
 
 static const kpar_argument *cell_of(const kpar_launch *launch, const kpar_symbol *symbol) {
   const kpar_argument *given = symbol->kind == KPAR_SYMBOL_SCALAR ? kpar_bound(&launch->bindings, symbol->name) : NULL;
@@ -56,7 +60,7 @@ static kpar_pass_member *make_member(kpar_replay *replay, const kpar_graph_node 
   work->plan = launch.job.plan;
   work->slots = member->slots;
   work->program = (kpar_cpu_program *)launch.variant->program;
-  work->interrupted = &replay->cpu->space.runtime->interrupted;
+  work->interrupted = replay->copies > 1 ? &never : &replay->cpu->space.runtime->interrupted;
   work->partial_bytes = (size_t)kpar_round_up((int64_t)work->program->result_bytes, 8);
   member->is_small =
       kpar_cpu_is_small(work->program, &launch.job) && !kpar_cpu_forces_version(replay->cpu->space.runtime);
@@ -91,18 +95,34 @@ static void measure(kpar_replay *replay, kpar_pass *pass) {
   replay->forking_passes += !pass->is_tiny;
 }
 
-bool kpar_replay_form(kpar_replay *replay, kpar_error *error) {
+static bool form(kpar_replay *replay, kpar_error *error) {
   kpar_arena_free(&replay->arena);
-  *replay = (kpar_replay){replay->cpu, replay->segment, .work = replay->work, .has_run = replay->has_run,
-                          .trial = replay->trial};
-  kpar_replay_item *items = kpar_arena_alloc(&replay->arena, (size_t)replay->segment.count * sizeof *items);
+  memset(&replay->arena, 0, sizeof *replay - offsetof(kpar_replay, arena));
+  int count = replay->segment.count * replay->copies;
+  kpar_replay_item *items = kpar_arena_alloc(&replay->arena, (size_t)count * sizeof *items);
   if (!items) return kpar_fail_memory(error);
-  for (int n = 0; n < replay->segment.count; n++)
-    if (!make_item(replay, replay->segment.nodes[n], &items[n], error)) return false;
-  replay->passes = kpar_passes_form(items, replay->segment.count,
-                                    kpar_replay_is_forced(replay->cpu->space.runtime, "blocks"), &replay->arena);
+  for (int n = 0; n < count; n++)
+    if (!make_item(replay, replay->segment.nodes[n % replay->segment.count], &items[n], error)) return false;
+  replay->passes =
+      kpar_passes_form(items, count, kpar_replay_is_forced(replay->cpu->space.runtime, "blocks"), &replay->arena);
   for (kpar_pass *pass = replay->passes; pass; pass = pass->next) measure(replay, pass);
   return replay->passes || kpar_fail_memory(error);
+}
+
+kpar_replay *kpar_replay_create(kpar_cpu *cpu, kpar_graph_segment segment, int copies, kpar_error *error) {
+  kpar_replay *replay = malloc(sizeof *replay);
+  if (!replay) return kpar_error_set(error, "out of memory"), NULL;
+  *replay = (kpar_replay){cpu, segment, .copies = copies};
+  if (form(replay, error)) return replay;
+  kpar_replay_release(replay);
+  return NULL;
+}
+
+void kpar_replay_release(kpar_replay *replay) {
+  for (int n = 0; n < KPAR_MAX_COPIES - 1; n++)
+    if (replay->unrolled[n]) kpar_replay_release(replay->unrolled[n]);
+  kpar_arena_free(&replay->arena);
+  free(replay);
 }
 
 static bool acquire_member(kpar_replay *replay, kpar_pass_member *member, kpar_error *error) {
@@ -130,7 +150,7 @@ static bool acquire_member(kpar_replay *replay, kpar_pass_member *member, kpar_e
 }
 
 bool kpar_replay_acquire(kpar_replay *replay, kpar_error *error) {
-  if ((!replay->passes || replay->is_outdated) && !kpar_replay_form(replay, error)) return false;
+  if ((!replay->passes || replay->is_outdated) && !form(replay, error)) return false;
   for (kpar_pass *pass = replay->passes; pass; pass = pass->next) {
     const kpar_graph_node *failed = NULL;
     for (kpar_calculation_step *step = pass->before; step && !failed; step = step->next)
@@ -161,5 +181,10 @@ static void explain_pass(const kpar_pass *pass, kpar_text *text) {
 void kpar_replay_explain(const kpar_replay *replay, kpar_text *text) {
   for (const kpar_pass *pass = replay->passes; pass; pass = pass->next)
     if (pass->count) explain_pass(pass, text);
+  for (int n = KPAR_MAX_COPIES - 1; n-- > 0 && !replay->never_unrolls;)
+    if (replay->unrolled[n]) {
+      kpar_text_printf(text, "up to %d replays in a row have shared their passes\n", replay->unrolled[n]->copies);
+      break;
+    }
   if (replay->trial.prefers_unfused) kpar_text_puts(text, "these now run one by one, which has measured faster\n");
 }

@@ -4,7 +4,6 @@
 #include "backends/cpu/tuner/tuner.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 static const double BATCH_SECONDS = 1e-3;   // under one fork
 static const double WARM_SECONDS = 2e-3;    // a shorter replay is timed on its second turn, with its data in place
@@ -22,18 +21,8 @@ static const char *refuses(const kpar_space *space, const kpar_graph_node *node)
   return kpar_kept_policy(node->launch)->dynamic ? "its schedule is dynamic" : NULL;
 }
 
-static void release(kpar_replay *replay) {
-  kpar_arena_free(&replay->arena);
-  free(replay);
-}
-
 static kpar_replay *prepare(kpar_space *space, kpar_graph_segment segment, kpar_error *error) {
-  kpar_replay *replay = malloc(sizeof *replay);
-  if (!replay) return kpar_error_set(error, "out of memory"), NULL;
-  *replay = (kpar_replay){(kpar_cpu *)space, segment, .passes = NULL};
-  if (kpar_replay_form(replay, error)) return replay;
-  release(replay);
-  return NULL;
+  return kpar_replay_create((kpar_cpu *)space, segment, 1, error);
 }
 
 static bool run_unfused(kpar_replay *replay, kpar_repetition *repetition, kpar_error *error) {
@@ -72,9 +61,16 @@ static void note_time(kpar_order_trial *trial, bool was_unfused, double seconds,
   if (!is_turn && is_due(trial)) trial->turns_left = turns_in_trial(trial);
 }
 
-static int64_t batch_of(const kpar_order_trial *trial, const kpar_repetition *repetition) {
+static bool run_fused(kpar_replay *replay, kpar_repetition *repetition, kpar_error *error) {
+  const kpar_order_trial *trial = &replay->trial;
+  int64_t left = repetition->most - repetition->done;
+  kpar_replay *chosen = repetition->condition ? replay : kpar_replay_unrolled(replay, left, error);
   double fitting = trial->seconds[0] && !trial->turns_left ? BATCH_SECONDS / trial->seconds[0] : 0;
-  return kpar_min(repetition->most - repetition->done, 1 + (int64_t)fitting);
+  if (!chosen ||
+      !kpar_replay_fused(chosen, repetition, kpar_max(1, kpar_min(left, 1 + (int64_t)fitting) / chosen->copies), error))
+    return false;
+  replay->work = chosen->work / chosen->copies;
+  return true;
 }
 
 static bool run(kpar_replay *replay, kpar_repetition *repetition, kpar_error *error) {
@@ -89,13 +85,11 @@ static bool run(kpar_replay *replay, kpar_repetition *repetition, kpar_error *er
   bool is_unfused = trial->prefers_unfused != (trial->turns_left > 0);
   int64_t before = repetition->done;
   double start = kpar_now();
-  if (!(is_unfused ? run_unfused(replay, repetition, error)
-                   : kpar_replay_fused(replay, repetition, batch_of(trial, repetition), error)))
-    return false;
+  if (!(is_unfused ? run_unfused : run_fused)(replay, repetition, error)) return false;
   // The first replay compiles, and touches pages for the first time.
   if (replay->has_run) note_time(trial, is_unfused, kpar_now() - start, repetition->done - before);
   replay->has_run = true;
   return true;
 }
 
-const kpar_replayer kpar_cpu_replayer = {refuses, prepare, run, kpar_replay_explain, release};
+const kpar_replayer kpar_cpu_replayer = {refuses, prepare, run, kpar_replay_explain, kpar_replay_release};

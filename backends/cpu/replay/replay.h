@@ -13,9 +13,19 @@ typedef struct {
   int64_t unseen; // fused replays that the tuner has not been told of
 } kpar_order_trial;
 
+enum { KPAR_MAX_COPIES = 8 };
+
 struct kpar_replay {
   kpar_cpu *cpu;
   kpar_graph_segment segment;
+  int copies; // of the segment, in a row
+  // These outlast the passes.
+  kpar_replay *unrolled[KPAR_MAX_COPIES - 1]; // with 2 copies and more, each made when it is first needed
+  bool never_unrolls;                         // since that saves no pass
+  bool has_run;
+  double work; // seconds of a replay on one thread, or 0 until measured
+  kpar_order_trial trial;
+
   kpar_arena arena;  // has the rest
   kpar_pass *passes; // NULL if they must be formed anew
   bool is_outdated;  // they should be
@@ -23,16 +33,17 @@ struct kpar_replay {
   int forking_passes;
   size_t result_bytes, thread_bytes; // that a pass needs, and that each thread does
   int threads;                       // for which the seams were found
-  double work;                       // seconds of a replay on one thread, or 0 until measured
-  bool has_run;
-  kpar_order_trial trial;
 };
 
 // prepare.c
-bool kpar_replay_form(kpar_replay *replay, kpar_error *error);
+kpar_replay *kpar_replay_create(kpar_cpu *cpu, kpar_graph_segment segment, int copies, kpar_error *error);
+void kpar_replay_release(kpar_replay *replay);
 // Brings the data to the host, and gives each member its addresses and its version.
 bool kpar_replay_acquire(kpar_replay *replay, kpar_error *error);
 void kpar_replay_explain(const kpar_replay *replay, kpar_text *text);
 
-// fused.c. Runs at least one replay, and at most `most`.
+// unroll.c. Gives what should run the first of `count` replays: this one, or one of several copies. NULL on failure.
+kpar_replay *kpar_replay_unrolled(kpar_replay *replay, int64_t count, kpar_error *error);
+
+// fused.c. Runs all its copies at least once, and at most `most` times.
 bool kpar_replay_fused(kpar_replay *replay, kpar_repetition *repetition, int64_t most, kpar_error *error);

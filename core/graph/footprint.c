@@ -1,5 +1,7 @@
 #include "core/graph/footprint.h"
 
+#include "core/graph/piece.h"
+
 #include <stdlib.h>
 
 static const int64_t MAX_REACH = INT64_C(1) << 52; // in bytes, so that sums of a few cannot overflow
@@ -20,20 +22,13 @@ static bool multiply(int64_t *product, int64_t factor, int64_t limit) {
   return !__builtin_mul_overflow(*product, factor, product) && *product >= -limit && *product <= limit;
 }
 
-// A cell's value is not known until the launch runs.
 static bool multiply_by_scalar(int64_t *product, const kpar_launch *launch, const kpar_symbol *symbol, int64_t limit) {
-  const kpar_argument *given = symbol->kind == KPAR_SYMBOL_SCALAR ? kpar_bound(&launch->bindings, symbol->name) : NULL;
-  return given && !given->cell && multiply(product, kpar_element_integer(given->type, &given->value), limit);
-}
-
-static int launch_index(const kpar_plan *plan, const kpar_symbol *symbol) {
-  for (int d = 0; plan->policy != KPAR_POLICY_GRID && d < plan->root.rank; d++)
-    if (plan->root.index[d] == symbol) return d;
-  return -1;
+  int64_t value;
+  return kpar_scalar_value(launch, symbol, &value) && multiply(product, value, limit);
 }
 
 static bool add_term(subscript *s, const kpar_launch *launch, struct kpar_term term, int64_t limit) {
-  int d = launch_index(launch->job.plan, term.symbol);
+  int d = kpar_launch_index(launch->job.plan, term.symbol);
   if (!multiply(&term.factor, 1, limit) || (term.scale && !multiply_by_scalar(&term.factor, launch, term.scale, limit)))
     return false;
   if (d < 0 && !multiply_by_scalar(&term.factor, launch, term.symbol, limit)) return false;
@@ -53,14 +48,51 @@ static bool resolve(subscript *s, const kpar_launch *launch, const kpar_affine *
   return is_known;
 }
 
+// The pieces of a view's outermost subscript, along one of the launch's indices.
+typedef struct {
+  int dimension, index, count;
+  kpar_piece pieces[KPAR_MAX_PIECES];
+} cutting;
+
+static cutting cut(const kpar_launch *launch, const kpar_view *view, const kpar_access_record *access) {
+  const kpar_plan *plan = launch->job.plan;
+  cutting c = {0};
+  if (!access->indices || access->symbol->is_flat || !view->rank || plan->policy == KPAR_POLICY_GRID) return c;
+  const kpar_c_node *outermost = kpar_c_arguments(access->node), *each = outermost;
+  for (int d = 0; d < view->rank; d++, each = each->next)
+    if (llabs(view->stride[d]) > llabs(view->stride[c.dimension])) c.dimension = d, outermost = each;
+  const kpar_affine *form = &access->indices[c.dimension];
+  int64_t stride = llabs(view->stride[c.dimension]) * (int64_t)kpar_type_size(view->type);
+  if (form->is_known || !form->depends || !stride) return c;
+  c.index = plan->column_major ? 31 - __builtin_clz(form->depends) : __builtin_ctz(form->depends);
+  c.count = kpar_subscript_pieces(launch, outermost, c.index, c.pieces);
+  for (const kpar_piece *p = c.pieces; p < c.pieces + c.count; p++)
+    if (llabs(p->slope) * (llabs(p->first) + llabs(p->end)) + llabs(p->lo) + llabs(p->hi) > MAX_REACH / stride)
+      c.count = 0;
+  return c;
+}
+
+static void take_piece(subscript *s, kpar_footprint *print, int index, const kpar_piece *piece, int64_t stride) {
+  int64_t first = piece->slope * piece->first, last = piece->slope * (piece->end - 1);
+  *s = (subscript){piece->lo, .least = kpar_min(first, last) + piece->lo, .most = kpar_max(first, last) + piece->hi};
+  s->factor[index] = piece->slope;
+  *(stride < 0 ? &print->lo : &print->hi) += (piece->hi - piece->lo) * stride;
+  print->cut = index;
+  print->first = piece->first;
+  print->end = piece->end;
+}
+
 // A subscript that leaves its extent is taken at its word, since it may be under a condition, or reach a parent view.
-static kpar_footprint narrow(const kpar_launch *launch, const kpar_view *view, const kpar_affine *indices) {
+static kpar_footprint narrow(const kpar_launch *launch, const kpar_view *view, const kpar_affine *indices,
+                             const cutting *c, int piece) {
   int64_t size = (int64_t)kpar_type_size(view->type), first = (int64_t)(uintptr_t)view->buffer->host + view->offset;
   kpar_footprint print = {*view, .when = KPAR_TOUCHED_DURING, .lo = first, .hi = first + size};
   for (int d = 0; d < view->rank; d++) {
     int64_t stride = view->stride[d] * size, reach = (view->extent[d] - 1) * stride;
     subscript s;
-    if (indices && stride && resolve(&s, launch, &indices[d], MAX_REACH / llabs(stride))) {
+    bool is_cut = c->count && d == c->dimension;
+    if (is_cut) take_piece(&s, &print, c->index, &c->pieces[piece], stride);
+    if (is_cut || (indices && stride && resolve(&s, launch, &indices[d], MAX_REACH / llabs(stride)))) {
       print.view.offset += s.least * stride;
       print.view.extent[d] = s.most - s.least + 1;
       print.lo += s.constant * stride;
@@ -75,6 +107,7 @@ static kpar_footprint narrow(const kpar_launch *launch, const kpar_view *view, c
 
 static bool are_same(const kpar_footprint *a, const kpar_footprint *b) {
   return a->name == b->name && a->view.offset == b->view.offset && a->lo == b->lo && a->hi == b->hi &&
+         a->cut == b->cut && a->first == b->first && a->end == b->end &&
          memcmp(a->step, b->step, sizeof a->step) == 0 &&
          memcmp(a->view.extent, b->view.extent, (size_t)a->view.rank * sizeof *a->view.extent) == 0;
 }
@@ -88,12 +121,15 @@ static void add_accesses(kpar_text *footprints, const kpar_launch *launch, const
   for (const kpar_code *code = launch->job.plan->codes; code; code = code->next)
     for (const kpar_access_record *access = code->accesses; access && count <= MAX_ACCESSES; access = access->next) {
       if (access->symbol != symbol) continue;
-      found[count] = narrow(launch, view, symbol->is_flat ? NULL : access->indices);
-      found[count].name = symbol->name->text;
-      int same = 0;
-      while (!are_same(&found[same], &found[count])) same++;
-      found[same].writes |= access->writes;
-      count += same == count;
+      const cutting c = cut(launch, view, access);
+      for (int piece = 0; piece < kpar_max(c.count, 1) && count <= MAX_ACCESSES; piece++) {
+        found[count] = narrow(launch, view, symbol->is_flat ? NULL : access->indices, &c, piece);
+        found[count].name = symbol->name->text;
+        int same = 0;
+        while (!are_same(&found[same], &found[count])) same++;
+        found[same].writes |= access->writes;
+        count += same == count;
+      }
     }
   if (count == 0 || count > MAX_ACCESSES) {
     found[0] = kpar_footprint_of(view, symbol->is_written, KPAR_TOUCHED_DURING);

@@ -18,6 +18,9 @@ typedef struct {
   // The iteration with the indices i touches no address outside [lo, hi) + the sum of step[d] * i[d]. The steps are 0
   // where nothing better is known.
   int64_t lo, hi, step[KPAR_MAX_INDICES];
+  // One piece of a wrap or a clamp is touched only where first <= i[cut] < end. Otherwise the two are equal.
+  int cut;
+  int64_t first, end;
 } kpar_footprint;
 
 // All of a view.

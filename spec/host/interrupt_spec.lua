@@ -73,6 +73,16 @@ describe("kpar_interrupt", function()
     end
   end)
 
+  it("leaves no more than one replay unfinished, though several share a pass", function()
+    assert.equal("true\n", host("thread", [[
+      local x = kp.view("f64", 1 << 19)
+      local graph = kp.graph(function() kp.parallel_for(#x, { x = x }, "x(i) += 1;") end)
+      graph:run(9)
+      soon()
+      assert(not pcall(graph.run, graph, 1e15))
+      return tostring(x:max() - x:min() <= 1)]], { KPAR_SPACE = "openmp", KPAR_TEST_REPLAY = "blocks" }))
+  end)
+
   it("ends a replay inside an iteration", function()
     local code = ENDLESS:gsub("pcall%(count, 1000%)", "pcall(graph.run, graph)")
       :gsub("soon%(%)", "local graph = kp.graph(function() count(1000) count(1000) end) soon()")

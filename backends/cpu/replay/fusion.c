@@ -17,15 +17,17 @@ typedef struct {
   int delayed_count;
 } former;
 
-// The addresses that the iterations with the outermost index 0 touch, and how far they move with that index.
+// The addresses that iterations with the outermost index 0 would touch, how far they move with that index, and the
+// part of its range in which they are touched.
 typedef struct {
-  int64_t lo, hi, step, extent;
+  int64_t lo, hi, step, first, end;
 } slab;
 
 static slab slab_of(const kpar_pass_member *member, const kpar_footprint *print) {
   const kpar_box *whole = &member->work.tiling.whole;
   int outer = kpar_member_dimension(member);
-  slab s = {print->lo, print->hi, print->step[outer], whole->hi[outer] - whole->lo[outer]};
+  slab s = {print->lo, print->hi, print->step[outer], whole->lo[outer], whole->hi[outer]};
+  if (print->cut == outer && print->first < print->end) s.first = print->first, s.end = print->end;
   for (int d = 0; d < member->work.tiling.rank; d++) {
     if (d == outer) continue;
     s.lo += kpar_min(print->step[d] * whole->lo[d], print->step[d] * (whole->hi[d] - 1));
@@ -34,15 +36,39 @@ static slab slab_of(const kpar_pass_member *member, const kpar_footprint *print)
   return s;
 }
 
-static slab mirrored(slab s) { return (slab){-s.hi, -s.lo, -s.step, s.extent}; }
+static slab mirrored(slab s) { return (slab){-s.hi, -s.lo, -s.step, s.first, s.end}; }
 
 // As a column is, in a pass along the rows.
-static bool is_wide(slab s) {
-  int64_t steps = (s.hi - s.lo) / s.step;
-  return steps > MAX_REACH_IN_STEPS && steps > s.extent / 8;
+static bool is_wide(const kpar_link *link, const kpar_pass_member *later) {
+  int outer = kpar_member_dimension(later);
+  int64_t steps = (link->behind - link->ahead) / kpar_max(link->earlier_step, link->later_step);
+  return steps > MAX_REACH_IN_STEPS &&
+         steps > (later->work.tiling.whole.hi[outer] - later->work.tiling.whole.lo[outer]) / 8;
 }
 
-static void add_link(former *f, kpar_pass_member *later, kpar_link link) {
+// Whether all the iterations that may touch what `a` ever does are at an edge of the range, which then has them.
+static bool add_to_edge(const former *f, int earlier, slab a, kpar_pass_member *later, slab b) {
+  if (b.step < 0) a = mirrored(a), b = mirrored(b);
+  if (b.step) {
+    int64_t from = a.step * a.first, to = a.step * (a.end - 1);
+    b.first = kpar_max(b.first, kpar_divide_down(a.lo + kpar_min(from, to) - b.hi, b.step) + 1);
+    b.end = kpar_min(b.end, -kpar_divide_down(b.lo - a.hi - kpar_max(from, to), b.step));
+  }
+  if (b.first >= b.end) return true;
+  int outer = kpar_member_dimension(later);
+  int64_t lo = later->work.tiling.whole.lo[outer], hi = later->work.tiling.whole.hi[outer];
+  int64_t margin = (hi - lo) / (f->fuses_all ? 3 : 8);
+  if (b.end > lo + margin && b.first < hi - margin) return false;
+  if (b.end <= lo + margin)
+    later->low_edge = kpar_max(later->low_edge, b.end);
+  else
+    later->high_edge = kpar_min(later->high_edge, b.first);
+  later->edges_need |= 1U << earlier;
+  return true;
+}
+
+// Returns the link that now covers it, or NULL.
+static const kpar_link *add_link(former *f, kpar_pass_member *later, kpar_link link) {
   kpar_link *own = later->links;
   while (own &&
          (own->earlier != link.earlier || own->earlier_step != link.earlier_step || own->later_step != link.later_step))
@@ -50,14 +76,14 @@ static void add_link(former *f, kpar_pass_member *later, kpar_link link) {
   if (own) {
     own->ahead = kpar_min(own->ahead, link.ahead);
     own->behind = kpar_max(own->behind, link.behind);
-    return;
+    return own;
   }
   own = kpar_arena_alloc(f->arena, sizeof *own);
   f->has_failed |= !own;
-  if (!own) return;
+  if (!own) return NULL;
   *own = link;
   own->next = later->links;
-  later->links = own;
+  return later->links = own;
 }
 
 // Returns why the two accesses cannot be in one pass, or NULL.
@@ -67,11 +93,14 @@ static const char *link_accesses(former *f, int earlier, const kpar_footprint *f
   if (first->when == KPAR_TOUCHED_AFTER) return "needs the result of a reduction";
   if (first->when == KPAR_TOUCHED_BEFORE || second->when == KPAR_TOUCHED_BEFORE) return "shares a cell's memory";
   slab a = slab_of(f->pass->members[earlier], first), b = slab_of(later, second);
+  if (add_to_edge(f, earlier, a, later, b)) return NULL;
   if (a.step < 0 && b.step < 0) a = mirrored(a), b = mirrored(b);
-  if (a.step <= 0 || b.step <= 0 || (!f->fuses_all && (is_wide(a) || is_wide(b))))
-    return "shares elements with an earlier launch at no bounded distance";
-  add_link(f, later, (kpar_link){NULL, earlier, a.step, b.step, a.lo - b.hi, a.hi - b.lo});
-  return NULL;
+  const kpar_link *link = a.step > 0 && b.step > 0
+                              ? add_link(f, later, (kpar_link){NULL, earlier, a.step, b.step, a.lo - b.hi, a.hi - b.lo})
+                              : NULL;
+  return link && (f->fuses_all || !is_wide(link, later))
+             ? NULL
+             : "shares elements with an earlier launch at no bounded distance";
 }
 
 static const char *link_members(former *f, int earlier, kpar_pass_member *later, const char **argument) {
@@ -121,10 +150,18 @@ static bool have_one_range(const kpar_pass_member *a, const kpar_pass_member *b)
          !memcmp(first->hi, second->hi, bytes);
 }
 
+static void unlink_member(kpar_pass_member *member) {
+  member->links = NULL;
+  member->edges_need = 0;
+  member->low_edge = INT64_MIN;
+  member->high_edge = INT64_MAX;
+}
+
 static void add_member(former *f, kpar_pass_member *member) {
+  unlink_member(member);
   const char *argument = NULL, *cause = try_to_join(f, member, &argument);
   if (cause) {
-    member->links = NULL;
+    unlink_member(member);
     open_pass(f, cause, argument);
   }
   if (f->has_failed) return;

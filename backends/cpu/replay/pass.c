@@ -20,7 +20,7 @@ static layers layers_of(const kpar_pass_member *member) {
 }
 
 // Most of these divide by 1.
-static int64_t divide_down(int64_t a, int64_t b) { return b == 1 ? a : a / b - (a % b < 0); }
+static int64_t divide_down(int64_t a, int64_t b) { return b == 1 ? a : kpar_divide_down(a, b); }
 static int64_t divide_up(int64_t a, int64_t b) { return b == 1 ? a : kpar_divide_up(a, b); }
 
 // The index from which all iterations are in this block or later ones; and that below which all are in earlier ones.
@@ -79,6 +79,8 @@ static void find_share(share *s, const kpar_pass *pass, int thread, int threads)
   for (int m = 0; m < pass->count; m++) {
     kpar_block_range inner = s->own[m] = (kpar_block_range){share_start(pass, s->all, m, thread, threads),
                                                             share_start(pass, s->all, m, thread + 1, threads)};
+    inner.first = kpar_max(inner.first, block_from(&s->all[m], pass->members[m]->low_edge));
+    inner.end = kpar_min(inner.end, block_below(&s->all[m], pass->members[m]->high_edge));
     for (const kpar_link *link = pass->members[m]->links; link; link = link->next)
       inner = within(inner, link, s->all, m, s->inner[link->earlier]);
     s->inner[m] = inner.first < inner.end ? inner : (kpar_block_range){s->own[m].first, s->own[m].first};
@@ -96,6 +98,7 @@ void kpar_pass_find_seams(kpar_pass *pass, int threads) {
     for (int m = 0; m < pass->count; m++) {
       if (are_equal(s.own[m], s.inner[m])) continue;
       pass->members[m]->has_seams = true;
+      crossed[m] |= pass->members[m]->edges_need;
       for (const kpar_link *link = pass->members[m]->links; link; link = link->next)
         crossed[m] |= (uint32_t)!are_equal(s.own[m], within(s.own[m], link, s.all, m, s.own[link->earlier]))
                       << link->earlier;
@@ -140,15 +143,16 @@ static void run_inner_blocks(const kpar_pass *pass, const share *s, int thread, 
 }
 
 void kpar_pass_run(const kpar_pass *pass, kpar_team *team, int thread, int threads) {
-  if (threads == 1 && pass->iterations <= (int64_t)pass->count * ROUND_ITERATIONS && !pass->is_forced) {
+  bool is_short = pass->iterations <= (int64_t)pass->count * ROUND_ITERATIONS && !pass->is_forced;
+  if (!pass->count || (threads == 1 && is_short)) {
     for (int m = 0; m < pass->count; m++) run_blocks(pass->members[m], 0, pass->members[m]->work.tiling.blocks, 0);
     return;
   }
   share s;
   find_share(&s, pass, thread, threads);
   run_inner_blocks(pass, &s, thread, threads);
-  for (int m = 0; threads > 1 && m < pass->count; m++) {
-    if (pass->members[m]->waits) {
+  for (int m = 0; m < pass->count; m++) {
+    if (threads > 1 && pass->members[m]->waits) {
       kpar_team_gather(team, thread, threads);
       kpar_team_release(team, thread, threads);
     }

@@ -2,7 +2,8 @@
 //
 // Each launch of a pass advances along its outermost index, as far as the earlier launches allow. A thread first runs
 // the blocks that need nothing of another thread's. What is left near the ends of its share, the seams, follows a
-// barrier. A reduction keeps its blocks, and they are joined in order, so the bits are those of the launches alone.
+// barrier, as do the edges of the range where a wrap or a boundary's launch ties them to distant iterations. A
+// reduction keeps its blocks, and they are joined in order, so the bits are those of the launches alone.
 #pragma once
 
 #include "backends/cpu/blocks.h"
@@ -38,6 +39,9 @@ typedef struct {
   const kpar_cpu_version *guarded; // whose code the work has
   size_t result_offset;            // among the pass's partial results
   kpar_link *links;
+  // Beyond its links, its iterations below `low_edge`, and from `high_edge` on, need all of these earlier members.
+  uint32_t edges_need;
+  int64_t low_edge, high_edge;
   bool has_seams, waits; // for this many threads: `waits` if a barrier comes before its seams
 } kpar_pass_member;
 

@@ -15,11 +15,8 @@ static int count_passes(const kpar_replay *replay) {
 
 static int64_t bytes_of(const kpar_graph_node *node) {
   int64_t bytes = 0;
-  for (int f = 0; f < node->footprint_count; f++) {
-    uintptr_t begin, end;
-    kpar_view_span(&node->footprints[f].view, &begin, &end);
-    bytes += (int64_t)(end - begin);
-  }
+  for (const kpar_footprint *print = node->footprints; print < node->footprints + node->footprint_count; print++)
+    bytes += kpar_view_count(&print->view) * (int64_t)kpar_type_size(print->view.type);
   return bytes;
 }
 

@@ -6,6 +6,14 @@ target_include_directories(kpar INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR
 target_link_libraries(kpar PRIVATE $<BUILD_INTERFACE:kpar_objects>)
 add_library(kpar_for_modules INTERFACE)
 
+# Each Fortran compiler has its own format of compiled modules, so the target that links this compiles the source.
+add_library(kpar_fortran INTERFACE)
+add_library(kparlua::fortran ALIAS kpar_fortran)
+set_target_properties(kpar_fortran PROPERTIES EXPORT_NAME fortran)
+target_sources(kpar_fortran INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/lua/fortran/kpar.f90>
+                                      $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/kpar.f90>)
+target_link_libraries(kpar_fortran INTERFACE kpar)
+
 if(BUILD_SHARED_LIBS)
   set_target_properties(kpar PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
   target_link_options(kpar PRIVATE LINKER:-z,nodelete,--gc-sections,--sort-section=alignment)

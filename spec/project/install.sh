@@ -64,6 +64,12 @@ check_man_page() {
 
 check_cmake_package() { build_example found -DCMAKE_PREFIX_PATH="$work/moved"; }
 
+check_fortran() {
+  cmake -S moved/share/kparlua/scripts/fortran -B plate -DCMAKE_PREFIX_PATH="$work/moved"
+  cmake --build plate
+  plate/plate moved/share/kparlua/scripts/fortran/relax.lua | grep '^step 4'
+}
+
 check_pkg_config_from_cxx() {
   local flags
   PKG_CONFIG_PATH=$(echo "$work"/moved/lib*/pkgconfig) && export PKG_CONFIG_PATH
@@ -143,7 +149,7 @@ check_static_package() {
 # Each has a subshell of its own, outside any condition, where `set -e` would be ignored.
 set +e
 failures=0
-for name in deb tarball moved_tree man_page cmake_package pkg_config_from_cxx luarocks git_url static_package; do
+for name in deb tarball moved_tree man_page cmake_package fortran pkg_config_from_cxx luarocks git_url static_package; do
   (
     set -ex
     "check_$name"

@@ -58,6 +58,12 @@ describe("the cap on views", function()
     assert.is_userdata(keeper)
   end)
 
+  it("counts a sort's spare keys, and names the script's line", function()
+    local keys = kp.uniform(1, 5000)
+    cap "64k"
+    refused(function() kp.sort(keys) end, "limit_spec.lua:", CAP)
+  end)
+
   it("counts cells, and what a graph has made until the graph is dropped, however often it is replayed", function()
     cap "16"
     local cells = { kp.cell(1), kp.cell(2) }

@@ -134,11 +134,15 @@ static kpar_c_entity *declare(kpar_c_parser *p, const kpar_c_specifiers *specifi
   kpar_c_entity_kind kind = specifiers->is_typedef                     ? KPAR_C_ENTITY_TYPE
                             : declarator.type->kind == KPAR_C_FUNCTION ? KPAR_C_ENTITY_FUNCTION
                                                                        : KPAR_C_ENTITY_VARIABLE;
+  bool is_external = (specifiers->is_extern || (kind == KPAR_C_ENTITY_FUNCTION && !specifiers->is_static)) &&
+                     p->at->mark != '=' && p->at->mark != '{';
   kpar_c_entity *earlier = declarator.name->name->entity;
   if (!earlier || earlier->kind != kind || !earlier->is_global || kind == KPAR_C_ENTITY_TYPE ||
       (p->blocks > 0 && kind == KPAR_C_ENTITY_VARIABLE))
     return kpar_c_declare(p, declarator.name,
-                          (kpar_c_entity){kind, declarator.type, .is_static = specifiers->is_static || p->blocks == 0});
+                          (kpar_c_entity){kind, declarator.type, .is_static = specifiers->is_static || p->blocks == 0,
+                                          .is_external = is_external});
+  earlier->is_external &= is_external;
   earlier->is_uncertain |= declarator.name->is_conditional;
   if (!declarator.type->is_incomplete) earlier->type = declarator.type;
   declarator.name->entity = earlier;

@@ -60,7 +60,7 @@ void kpar_c_note_value(kpar_c_node *node); // its value is used, so an array dec
 // specifier.c
 typedef struct {
   const kpar_c_type *type;
-  bool is_typedef, is_static, is_inferred;
+  bool is_typedef, is_static, is_extern, is_inferred;
 } kpar_c_specifiers;
 bool kpar_c_starts_type(kpar_c_parser *p, kpar_c_token *token);
 kpar_c_specifiers kpar_c_parse_specifiers(kpar_c_parser *p);

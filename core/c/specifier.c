@@ -253,6 +253,7 @@ kpar_c_specifiers kpar_c_parse_specifiers(kpar_c_parser *p) {
       is_complex |= kpar_c_token_is(p->at, "_Complex");
       found.is_typedef |= keyword == KPAR_C_KEY_TYPEDEF;
       found.is_static |= keyword == KPAR_C_KEY_STATIC || keyword == KPAR_C_KEY_EXTERN;
+      found.is_extern |= keyword == KPAR_C_KEY_EXTERN;
       found.is_inferred |= keyword == KPAR_C_KEY_AUTO_TYPE;
       p->at++;
     } else if (parse_type_by_name(p, &found,

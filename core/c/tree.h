@@ -39,7 +39,8 @@ struct kpar_c_entity {
   int id, rank; // `id` counts the unit's entities, from 1
   bool is_hosts;
   bool is_global;
-  bool is_static; // it outlives a call: declared at file scope, or as static or extern
+  bool is_static;   // it outlives a call: declared at file scope, or as static or extern
+  bool is_external; // so far there is only a prototype or an extern declaration, which leaves it to the linker
   bool is_parameter;
   bool is_assigned;  // in whole or in part, other than by its initialiser
   bool is_addressed; // by & or, if it holds an array, by letting that decay

@@ -76,6 +76,14 @@ static void note_own_name(kpar_planner *planner, const kpar_c_token *token) {
   kpar_name_for(planner, token->name->text)->is_local_anywhere |= !planner->at_file_scope;
 }
 
+static void check_not_hosts(kpar_planner *planner, const kpar_c_token *token) {
+  if (!token->entity->is_global || token->entity->is_external) return;
+  const kpar_name *name = kpar_name_find(planner->plan, token->name->text);
+  if (name && name->is_declared_hosts)
+    kpar_c_refuse(&planner->unit, token, "'%s' is used as the host's before the header defines it; declare it static",
+                  name->text);
+}
+
 // In opaque C a name after another may be one that is being declared, so there the compiler is the judge.
 static void check_not_table(kpar_planner *planner, const kpar_c_token *token, bool is_opaque) {
   if (!token->name || !token->entity || token->entity->kind != KPAR_C_ENTITY_TABLE) return;
@@ -90,7 +98,10 @@ void kpar_parse_source(kpar_planner *planner, kpar_source *source, kpar_c_gramma
   const kpar_c_tokens *tokens = &source->parsed.tokens;
   for (kpar_c_token *token = tokens->items; token < tokens->items + tokens->count; token++) {
     check_not_table(planner, token, source->parsed.is_opaque);
-    if (token->is_own && token->entity) note_own_name(planner, token);
+    if (token->is_own && token->entity) {
+      note_own_name(planner, token);
+      check_not_hosts(planner, token);
+    }
     if (grammar == KPAR_C_ONE_EXPRESSION) check_no_side_effect(planner, token);
   }
   kpar_respell(planner, &source->parsed);

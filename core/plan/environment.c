@@ -136,9 +136,18 @@ static bool names_table(kpar_planner *planner, kpar_name *name, const kpar_c_tok
   return given && given->kind == KPAR_ARGUMENT_TABLE && !kpar_name_is_reserved(name->text);
 }
 
+// A host's own header may well declare what the host has defined.
+static bool declares_hosts(kpar_planner *planner, const kpar_c_entity *global) {
+  if (!global || !global->is_external) return false;
+  kpar_name *name = kpar_name_for(planner, global->name->text);
+  kpar_look_up_definition(planner, name);
+  return name->is_declared_hosts = name->hosts_number || name->hosts_type;
+}
+
 // The header's own names come first in the header, and after the script's in a string.
 static kpar_c_entity *resolve(kpar_c_unit *unit, const kpar_c_token *token, kpar_c_entity *global) {
   kpar_planner *planner = planner_of(unit);
+  if (declares_hosts(planner, global)) global = NULL;
   if (global && planner->in_header) return global;
   kpar_name *name = kpar_name_for(planner, token->name->text);
   if (names_table(planner, name, token, global != NULL)) return table_entity(planner, name);

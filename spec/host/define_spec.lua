@@ -63,6 +63,20 @@ describe("a host's function", function()
       kp.let("scale", 5000), "acc += scale;" })
   end)
 
+  it("is what a header means by a prototype, as a constant is by an extern declaration", function()
+    define("const double gamma", pack("d", 1.5)) -- the C library has a function of this name
+    local declared = "double scale(double), unused(void); extern const double gamma;\n"
+    assert.equal(3 + 6, value { header = declared .. "f64 helper(void) { return scale(2 * gamma); }",
+      "acc += scale(gamma) + helper();" })
+    assert.equal(1.5, value({ header = declared, "acc += gamma;" }, {}, "cudasim"))
+    local own = "double scale(double v) { return -v; } const double gamma = 7;\n"
+    assert.equal(-7, value { header = declared .. own .. declared, "acc += scale(gamma);" })
+    local early = declared .. "f64 helper(void) { return scale(2); }" .. own
+    refused(function() value { header = early, "acc += helper();" } end, "define_spec.lua:",
+      "'scale' is used as the host's before the header defines it")
+    assert.equal(-2, value { header = "static " .. early, "acc += helper();" })
+  end)
+
   it("is replaced or removed at once, and a new address needs no compiler", function()
     local kernel = kp.kernel "acc += scale(10);"
     assert.equal(20, value(kernel))

@@ -2,7 +2,8 @@
 #include "backends/cuda/launch.h"
 #include "backends/gpu/emit.h"
 
-enum { RAGGED_LANES = 8, SYSTEM_SHARED_BYTES = 1024, WARP_BITS = 5, SHEET_BITS = 8, PILE_BITS = 4 };
+enum { RAGGED_LANES = 8, SYSTEM_SHARED_BYTES = 1024 };
+enum { WARP_BITS = 5, SHEET_BITS = 8, PILE_BITS = 4, CROSSED_BITS = 3 };
 
 static int bits_for(int64_t count) { return count > 1 ? 64 - __builtin_clzll((uint64_t)count - 1) : 0; }
 
@@ -112,6 +113,17 @@ static void cut_up(tile *t, int piled[]) {
   }
 }
 
+// Where some view runs along a slower dimension, as in a transpose, a warp takes a patch of that and the fastest.
+static void cross(const kpar_plan *plan, tile *t) {
+  unsigned crossing = plan->crossed_by[kpar_plan_dimension(plan, t->rank - 1)];
+  for (int n = 1; n < t->rank && !t->total; n++) {
+    if (!(crossing >> kpar_plan_dimension(plan, t->rank - 1 - n) & 1) || t->extent[n] == 1) continue;
+    t->bits[0] = (int)kpar_min(bits_for(t->extent[0]), CROSSED_BITS);
+    t->bits[n] = (int)kpar_min(bits_for(t->extent[n]), SHEET_BITS - t->bits[0]);
+    t->total = t->bits[0] + t->bits[n];
+  }
+}
+
 int64_t kpar_gpu_choose_tiles(const kpar_device *device, const kpar_gpu_layout *layout, kpar_job *job) {
   if (job->count == 0) return 0;
   tile t = {.rank = job->plan->rank};
@@ -123,6 +135,7 @@ int64_t kpar_gpu_choose_tiles(const kpar_device *device, const kpar_gpu_layout *
         (int)kpar_min(bits_for(kpar_min(slots[KPAR_SLOT_TILE].i64, t.extent[n])), SHEET_BITS + PILE_BITS - t.total);
     t.total += t.bits[n];
   }
+  cross(job->plan, &t);
   for (int n; t.total < SHEET_BITS && (n = dimension_to_grow(&t)) >= 0; t.total++) t.bits[n]++;
   // Piles leave two waves of tiles or more; and eight, if a cell may take long.
   int64_t waves = job->count / ((int64_t)device->multiprocessors * device->resident_threads);

@@ -183,13 +183,12 @@ local function launch_strips(program, axis, run, is_single, write)
     { index = "job", header = header, Program.declare(values) .. write(each_line, steps) })
 end
 
+-- Gives each line along the axis, or each run of one, to a thread's lanes. `write` gets the steps.
 ---@param program kpar.formula.Program
 ---@param axis kpar.formula.Variable
----@param run kpar.formula.Variable
----@param fold kpar.formula.Fold
----@param update string
----@param save string
-local function launch_rows(program, axis, run, fold, update, save)
+---@param run? kpar.formula.Variable
+---@param write fun(steps: string): table
+local function launch_rows(program, axis, run, write)
   local outer = loops_besides(program, axis)
   outer[#outer + 1] = run
   local values, count = program:unravel("job", outer)
@@ -202,12 +201,7 @@ local function launch_rows(program, axis, run, fold, update, save)
     { header = header,
       kp.team_thread_range("row", "team_size") {
         kp.let("job", "league_rank * team_size + row"),
-        kp.when "job < jobs" {
-          lets,
-          kp.thread_vector_range(axis.text, "run * span", "min(run * span + span, length)") {
-            reduce = fold.reducer, steps .. update },
-          save,
-        },
+        kp.when "job < jobs" { lets, write(steps) },
       },
     })
 end
@@ -245,7 +239,10 @@ local function reduce_runs(round, fold, array, places, axis)
   program:arrange(along)
   local save = format("%s = total;", total.text) .. (at and format(" %s = at;", at.text) or "")
   if by_rows then
-    launch_rows(program, along, run.variable, fold, join(fold, value, place), save)
+    launch_rows(program, along, run.variable, function(steps)
+      return { kp.thread_vector_range(along.text, "run * span", "min(run * span + span, length)") {
+        reduce = fold.reducer, steps .. join(fold, value, place) }, save }
+    end)
     return totals, found
   end
   launch_strips(program, along, run.variable, native.on_gpu(), function(each_line, steps)
@@ -381,14 +378,21 @@ local function accumulate(round, fold, result, array, axis)
   local program <close> = Program.new(shape, axis, round)
   local along = program.at[axis].variable --[[@as kpar.formula.Variable]]
   local value, element = program:compute(array), program:element(result, program.at)
-  local is_single = is_along_rows(program, along) or native.on_gpu()
+  local by_rows = is_along_rows(program, along)
+  local is_single = by_rows or native.on_gpu()
   program:arrange(along)
+  local scan = format("%s\nif (final) %s = total;", join(fold, value), element.text)
   if #program.loops == 1 then
-    local policy, args, body = program:launch(format("%s\nif (final) %s = total;", join(fold, value), element.text))
+    local policy, args, body = program:launch(scan)
     body.scan = fold.reducer
     return rehearsal.launch(round, kp.parallel_scan, policy, args, body, { into = kp.view(fold.type, 1) })
   end
   program.args.length = shape[axis]
+  if by_rows and native.on_gpu() then
+    return launch_rows(program, along, nil, function(steps)
+      return kp.thread_vector_range(along.text, "length") { scan = fold.reducer, steps .. scan }
+    end)
+  end
   launch_strips(program, along, nil, is_single, function(each_line, steps)
     local each = gsub("for (i64 $ = 0, before = -1; $ < length; $++, before++)", "%$", along.text)
     local update = format("%s%s\n%s = total;", steps, join(fold, value), element.text)

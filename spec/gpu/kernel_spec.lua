@@ -1,5 +1,5 @@
--- The GPU's kernels for ranges, scans, boxes and histograms, at the sizes and alignments where their paths part. Each is
--- compared with `serial`. These run on cudasim unless KPAR_SPACE names a real GPU.
+-- The GPU's kernels for ranges, scans, boxes and histograms, at the sizes and alignments where their paths part. Each
+-- is compared with `serial`. These run on cudasim unless KPAR_SPACE names a real GPU.
 local kp = require "kpar"
 local support = require "spec.support"
 
@@ -32,7 +32,8 @@ local function shifted(type, other, hi, dx, dy)
 end
 
 -- lo, hi, and the shifts of x and y
-local cuts = { { 0, 8192, 0, 0 }, { 3, 8500, 0, 0 }, { 0, 8200, 1, 0 }, { 1, 8300, 3, 3 }, { 1, 3, 0, 2 }, { 2, 2, 0, 0 } }
+local cuts = { { 0, 8192, 0, 0 }, { 3, 8500, 0, 0 }, { 0, 8200, 1, 0 }, { 1, 8300, 3, 3 }, { 1, 3, 0, 2 },
+  { 2, 2, 0, 0 } }
 
 local function each_cut(launch, type, other, body)
   for _, cut in ipairs(cuts) do
@@ -46,7 +47,8 @@ describe("on a GPU", function()
   it("a flat loop takes any alignment and tail", function()
     each_cut(kp.parallel_for, "f32", "f32", "y(i) += 2 * x(i);")
     each_cut(kp.parallel_for, "u8", "f16", "y(i) = x(i) + i % 3;")
-    agree(kp.parallel_for, kp.range { -2, 8300 }, shifted("i32", "i32", 8305, 1, 0), "y(i + 2) += x(i + 5) * x(5 + i) + i;")
+    agree(kp.parallel_for, kp.range { -2, 8300 }, shifted("i32", "i32", 8305, 1, 0),
+      "y(i + 2) += x(i + 5) * x(5 + i) + i;")
     each_cut(kp.parallel_reduce, "i16", "f64", "y(i) = x(i); acc += y(i) * i;")
   end)
 
@@ -74,7 +76,8 @@ describe("on a GPU", function()
     local function results(shift)
       local args = shifted("u8", "f32", n, shift, shift)()
       args.x:assign(numbers("u8", n, 251))
-      return { kp.parallel_scan(n, args, sum), args.y:totable(), kp.parallel_reduce(n, args, "acc += y(i) / (x(i) + 3);") }
+      return { kp.parallel_scan(n, args, sum), args.y:totable(),
+        kp.parallel_reduce(n, args, "acc += y(i) / (x(i) + 3);") }
     end
     local aligned = results(0)
     for _, shift in ipairs { 1, 2, 3, 7 } do assert.same(aligned, results(shift)) end
@@ -91,10 +94,21 @@ describe("on a GPU", function()
 
   it("a box visits each cell once, whatever its tiles", function()
     local body = kp.kernel { "x(i, j, k) += 1 + i + 3 * j + 7 * k;" }
-    for _, case in ipairs { { 5, 70, 130 }, { 4700, 3, 3 }, { 1, 2, 21000 }, { 2, 9, 62 }, { 9, 20, 70, tile = { 4, 16, 64 } },
-      { 20, 20, 20, tile = { 16, 16, 16 } }, { 3, 3, 2000, tile = { 1, 1, 1024 } }, { 2, 1, 3 } } do
+    for _, case in ipairs { { 5, 70, 130 }, { 4700, 3, 3 }, { 1, 2, 21000 }, { 2, 9, 62 },
+      { 9, 20, 70, tile = { 4, 16, 64 } }, { 20, 20, 20, tile = { 16, 16, 16 } },
+      { 3, 3, 2000, tile = { 1, 1, 1024 } }, { 2, 1, 3 } } do
       agree(kp.parallel_for, kp.mdrange { case[1], case[2], { 1, case[3] + 1 }, tile = case.tile },
         function() return { x = kp.view("i32", { case[1], case[2], case[3] + 2 }) } end, body)
+    end
+  end)
+
+  it("a box that transposes does too", function()
+    local body = kp.kernel { "y(i, j, k) += x(k, j, i) + 1;" }
+    for _, box in ipairs { { 70, 3, 45 }, { 3, 2, 500 }, { 600, 2, 3 }, { 1, 9, 40 }, { 150, 1, 150 } } do
+      agree(kp.parallel_for, kp.mdrange { box[1], box[2], { 1, box[3] } }, function()
+        local x = numbers("i32", box[1] * box[2] * box[3], 1009):reshape { box[3], box[2], box[1] }
+        return { x = x, y = kp.view("i32", box) }
+      end, body)
     end
   end)
 
@@ -119,8 +133,8 @@ describe("on a GPU", function()
   it("atomic additions reach a view of any size, beside what it held", function()
     local body = kp.kernel { "atomic_add(&h(i * i % extent(h, 0)), i - 50); atomic_add(&g(i % 3), 1);" }
     for _, size in ipairs { 1, 2048, 2049 } do
-      agree(kp.parallel_for, kp.range { 5000 }, function() return { h = numbers("i64", size), g = numbers("u32", 3) } end,
-        body)
+      agree(kp.parallel_for, kp.range { 5000 },
+        function() return { h = numbers("i64", size), g = numbers("u32", 3) } end, body)
     end
   end)
 end)
@@ -141,7 +155,8 @@ describe("on cudasim", function()
     ]]
     local outputs = {}
     for seed = 1, 3 do
-      local output, status = support.kparlua({ "-e", script }, { env = { KPAR_SPACE = "cudasim", KPAR_SIM_SEED = seed } })
+      local output, status = support.kparlua({ "-e", script },
+        { env = { KPAR_SPACE = "cudasim", KPAR_SIM_SEED = seed } })
       assert.equal(0, status, output)
       outputs[seed] = output
     end

@@ -33,8 +33,8 @@ describe("on cudasim", function()
   end)
 
   it("a reduction uses what it fetches, and does not load what it has just stored", function()
-    uses(row_of(kp.parallel_reduce, kp.range { n }, { x = x, y = y }, { name = "sum", "y(i) = 2 * x(i); acc += y(i);" }),
-      8 * n, 0.9)
+    uses(row_of(kp.parallel_reduce, kp.range { n }, { x = x, y = y },
+      { name = "sum", "y(i) = 2 * x(i); acc += y(i);" }), 8 * n, 0.9)
     uses(row_of(kp.parallel_reduce, kp.range { n - 1 }, { x = x:sub { 1, n }, y = y },
       { name = "askew", "y(i) = 2 * x(i); acc += y(i);" }), 8 * (n - 1), 0.85)
   end)
@@ -51,6 +51,30 @@ describe("on cudasim", function()
     uses(row_of(kp.parallel_for, kp.mdrange { { 1, 129 }, { 1, 385 } }, args,
       { name = "stencil", "v(i, j) = u(i, j) + u(i - 1, j) + u(i + 1, j) + u(i, j - 1) + u(i, j + 1);" }),
       48 * 128 * 384, 0.8)
+  end)
+
+  it("a box that transposes uses what it fetches, without scratch", function()
+    local args = { u = kp.view("f64", { 40, 3, 72 }), v = kp.view("f64", { 72, 3, 40 }) }
+    uses(row_of(kp.parallel_for, kp.mdrange { 72, 3, 40 }, args, { name = "transpose", "v(i, j, k) = u(k, j, i);" }),
+      16 * #args.u, 0.99)
+  end)
+
+  it("running sums along rows use what they fetch", function()
+    local before, rows = kp.space(), kp.arange(11 * 200):astype "i64":eval():reshape { 11, 200 }
+    local expected = rows:cumsum { axis = 1 }:totable()
+    kp.set_space "cudasim"
+    finally(function() kp.set_space(before) end)
+    local function totals()
+      local used, fetched = 0, 0
+      for _, row in ipairs(kp.profile()) do
+        used, fetched = used + (row.bytes_used or 0), fetched + (row.bytes_fetched or 0)
+      end
+      return used, fetched
+    end
+    local used, fetched = totals()
+    assert.same(expected, rows:cumsum { axis = 1 }:totable())
+    local more_used, more_fetched = totals()
+    assert.is_true(more_used > used and more_used - used >= 0.99 * (more_fetched - fetched))
   end)
 
   it("histograms stay in shared memory", function()

@@ -8,6 +8,7 @@ import weakref
 import kparlua
 import numpy as np
 import pytest
+import scipy.sparse
 
 ECHO = "return ..."
 ALIAS = "return (...):transpose():transpose()"
@@ -106,7 +107,8 @@ def test_read_only(lua):
 
 def test_odd_shapes(lua):
     assert lua.run(ALIAS, np.zeros((0, 3))).shape == (0, 3)
-    assert lua.run("return (...):totable()", np.array(2.5)) == [2.5]
+    assert lua.run("return (...):sum()", np.zeros(0, bool)) == 0
+    assert [lua.run("return (...):totable()", np.array(each)) for each in (2.5, True)] == [[2.5], [True]]
     records = np.zeros(3, dtype=[("a", "f8"), ("b", "f8")])
     lua.run(ADD, records["b"])
     assert records.tolist() == [(0, 1)] * 3
@@ -119,6 +121,9 @@ def test_odd_shapes(lua):
         (np.array(["a"]), TypeError, "<U1"),
         (np.zeros(2, dtype=[("a", "f8"), ("b", "i4")])["a"], TypeError, "strides"),
         (np.ma.masked_equal([1, 2], 1), TypeError, "mask"),
+        (np.array([0, 255], "u1").view(bool), TypeError, "other than 0 and 1"),
+        (scipy.sparse.eye_array(2), TypeError, "indptr"),
+        (type("Series", (), {"__array__": None})(), TypeError, "asarray"),
         (np.zeros((1,) * 9), kparlua.Error, "rank"),
         (np.zeros(17, "u1")[1:].view("f8"), kparlua.Error, "aligned"),
     ],

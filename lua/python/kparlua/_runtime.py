@@ -23,6 +23,12 @@ def _write(name: str, text: str | bytes) -> None:
         stream.flush()
 
 
+def _setting(value: object) -> str:
+    if isinstance(value, os.PathLike):
+        return os.fsdecode(value)
+    return str(int(value) if isinstance(value, bool) else value)
+
+
 class Runtime:
     """A Lua state in which `kp` is defined. Any thread may use it; their calls take turns.
 
@@ -35,7 +41,7 @@ class Runtime:
         self._state = State()
         for name, value in settings.items():
             if value is not None:
-                self._state.set(name, str(int(value)) if isinstance(value, int) else os.fspath(value))
+                self._state.set(name, _setting(value))
         self._run_stripped: Function = self._state.get_load()(_RUN_STRIPPED, "=kparlua")
         modules = os.path.join(_FOLDER, "lib")
         self._lua: dict[str, Function] = self._run_own("runtime.lua", modules, Notice(_write), Notice(sys.exit))

@@ -38,6 +38,9 @@ def _capsule(producer: Any) -> object:
     masked = sys.modules.get("numpy.ma")  # it is slow to import
     if masked and isinstance(producer, masked.MaskedArray):
         raise TypeError("a masked array would lose its mask: pass its filled() or its data")
+    # NumPy takes any byte but 0 for true, and Pillow's masks have 255. C's bool does not.
+    if isinstance(producer, np.ndarray) and producer.dtype == bool and producer.view(np.uint8).max(initial=0) > 1:
+        raise TypeError("an array of bool holds bytes other than 0 and 1: pass its view('u1') != 0")
     try:
         try:
             return producer.__dlpack__(max_version=(1, 0), copy=False)
@@ -45,6 +48,14 @@ def _capsule(producer: Any) -> object:
             return producer.__dlpack__()
     except BufferError as error:
         raise TypeError(f"cannot share an array of {getattr(producer, 'dtype', 'this kind')}: {error}") from None
+
+
+def _advice(value: object) -> str:
+    if hasattr(value, "tocsr"):
+        return ": pass a dict of its arrays, such as the indptr, indices and data of its tocsr()"
+    if hasattr(value, "__array__") and not isinstance(value, np.generic):
+        return ": pass numpy.asarray of it"
+    return ""
 
 
 def simplify(value: object) -> object:
@@ -72,4 +83,4 @@ def simplify(value: object) -> object:
         return _capsule(np.asarray(value))
     if isinstance(value, range):
         return list(value)
-    raise TypeError(f"Lua has no value for an object of type {type(value).__name__}")
+    raise TypeError(f"Lua has no value for an object of type {type(value).__name__}{_advice(value)}")

@@ -4,7 +4,7 @@ import kparlua
 
 heat, black_scholes, mandelbrot, gravity, spmv = kparlua.Runtime().run("""
 local function heat(u, v)
-  return kp.parallel_reduce(kp.md_range { { 1, 1 }, { u:extent(0) - 1, u:extent(1) - 1 } }, { u = u, v = v }, [[
+  return kp.parallel_reduce(kp.mdrange { { 1, u:extent(0) - 1 }, { 1, u:extent(1) - 1 } }, { u = u, v = v }, [[
     f64 mean = 0.25 * (u(i - 1, j) + u(i + 1, j) + u(i, j - 1) + u(i, j + 1)), change = mean - u(i, j);
     v(i, j) = mean;
     acc += change * change;
@@ -20,7 +20,7 @@ local function black_scholes(spot, strike, years, call)
 end
 
 local function mandelbrot(counts, limit)
-  kp.parallel_for(kp.md_range { { 0, 0 }, counts.shape }, { counts = counts, limit = limit }, [[
+  kp.parallel_for(kp.mdrange { counts:extent(0), counts:extent(1) }, { counts = counts, limit = limit }, [[
     f64 a = -2 + 2.5 * j / extent(counts, 1), b = -1.25 + 2.5 * i / extent(counts, 0), x = 0, y = 0;
     i32 n = 0;
     for (; n < limit && x * x + y * y <= 4; n++) {

@@ -1,4 +1,4 @@
--- Conjugate gradients on a sparse matrix, whose product with a vector is a team, thread and vector nest.
+-- Conjugate gradients as the textbook has them, in a graph. The sparse product is a team, thread and vector nest.
 local kp = require "kpar"
 
 -- Launchers of MPI jobs set one of these. Without one, the script needs no MPI.
@@ -14,7 +14,8 @@ share the rows.
   --size N        points along a side of the cube (64)
   --iterations N  gives up after so many (10 for each row, and at least 1000)]]
 
-local TOLERANCE, ROWS = 1e-8, 64 -- ROWS is a team's share of the matrix
+-- ROWS is a team's share of the matrix, and the progress line is updated after every BATCH entries.
+local TOLERANCE, ROWS, BATCH = 1e-8, 64, 1 << 27
 
 ---@param format string
 ---@param ... any
@@ -93,7 +94,7 @@ local function poisson(m)
   return A
 end
 
--- A rank keeps a window of p and x: its own rows, widened to the columns that they touch. Returns the window's bounds,
+-- A rank keeps a window of p: its own rows, widened to the columns that they touch. Returns the window's bounds,
 -- and a function that fetches its other rows from their owners.
 ---@param A table
 ---@return integer
@@ -122,98 +123,86 @@ local function plan_window(A)
   end
 end
 
--- A reduction over all ranks' rows, with one or two sums.
----@param ... any
----@return number
----@return number
-local function total(...)
-  local a, b = kp.parallel_reduce(...)
-  return mpi.allreduce(a), b and mpi.allreduce(b)
-end
-
--- Sums `term` over the entries k of each row, and then runs `finish`, which finds the sum in s.
+-- A kernel that sets y(row) to the sum of `term` over the row's entries k.
+---@param name string
 ---@param term string
----@param finish string
----@return kpar.Statement
-local function each_row(term, finish)
-  return kp.team_thread_range("t", "min(ROWS, extent(x, 0) - league_rank * ROWS)") {
+---@return kpar.Kernel
+local function sum_rows(name, term)
+  return kp.kernel { name = name, kp.team_thread_range("t", "min(ROWS, extent(y, 0) - league_rank * ROWS)") {
     kp.let("row", "league_rank * ROWS + t"),
     kp.thread_vector_range("k", "A.ptr(row)", "A.ptr(row + 1)") { reduce = kp.sum "s", "s += " .. term .. ";" },
-    finish,
-  }
+    "y(row) = s;",
+  } }
 end
-
--- The preconditioned residual z is d r, with d the inverse of the diagonal. It is cheaper to form than to store.
-local norms = { kp.sum "rr", kp.sum "rz" }
-local invert_diagonal = kp.kernel { name = "diagonal", reduce = kp.min("first_zero", "i64"),
-  each_row("A.col(k) == lo + row ? A.val(k) : 0",
-    "d(row) = 1 / s; if (s == 0) first_zero = min(first_zero, lo + row);"),
-}
-local sum_rows = kp.kernel { name = "right side", each_row("A.val(k)", "b(row) = s; acc += s * s;") }
-local start = kp.kernel { name = "residual", reduce = norms,
-  each_row("A.val(k) * x_window(A.col(k) - first)",
-    "f64 e = b(row) - s; r(row) = e; p(row) = d(row) * e; rr += e * e; rz += e * p(row);"),
-}
-local multiply = kp.kernel { name = "spmv",
-  each_row("A.val(k) * p_window(A.col(k) - first)", "q(row) = s; acc += p(row) * s;"),
-}
-local descend = kp.kernel { name = "descend", reduce = norms,
-  "r(i) -= alpha * q(i); rr += r(i) * r(i); rz += r(i) * d(i) * r(i);",
-}
-local turn = kp.kernel { name = "turn", "x(i) += alpha * p(i); p(i) = d(i) * r(i) + beta * p(i);" }
+local diagonal = sum_rows("diagonal", "A.col(k) == lo + row ? A.val(k) : 0")
+local product = sum_rows("spmv", "A.val(k) * window(A.col(k) - first)")
 
 ---@param A table
----@param max_iterations integer
+---@param most integer iterations
 ---@return kpar.View x this rank's rows
-local function solve(A, max_iterations)
+local function solve(A, most)
   local lo, hi = share(A.rows, mpi.rank)
   local first, last, fetch = plan_window(A)
-  local n, teams = hi - lo, kp.team { (hi - lo + ROWS - 1) // ROWS }
-  ---@type table<string, any>
-  local args = { A = A, ROWS = kp.const(ROWS), alpha = 0.0, beta = 0.0,
-    lo = lo, first = first, p_window = kp.view("f64", last - first), x_window = kp.view("f64", last - first) }
-  args.p, args.x = args.p_window:sub { lo - first, hi - first }, args.x_window:sub { lo - first, hi - first }
-  for name in ("b d q r"):gmatch "%l" do args[name] = kp.view("f64", n) end
+  local window, teams, total = kp.view("f64", last - first), kp.team { (hi - lo + ROWS - 1) // ROWS }, mpi.allreduce
+  local function vector() return kp.view("f64", hi - lo) end
+  local p, x, b, d, q, r = window:sub { lo - first, hi - first }, vector(), vector(), vector(), vector(), vector()
+  local function apply(kernel, y) -- to p
+    fetch(window)
+    kp.parallel_for(teams, { A = A, y = y, window = window, lo = lo, first = first, ROWS = kp.const(ROWS) }, kernel)
+  end
 
-  local zero = mpi.allreduce(kp.parallel_reduce(teams, args, invert_diagonal), "min")
+  apply(diagonal, d)
+  local zero = total(hi > lo and kp.where(d:eq(0), kp.arange(lo, hi), A.rows):min() or A.rows, "min")
   if zero < A.rows then fail("the diagonal is zero in row %d, so Jacobi's preconditioner does not exist", zero + 1) end
-  local bb = total(teams, args, sum_rows)
+  d:assign(1 / d)
+  p:fill(1)
+  apply(product, b)
+  local bb = total((b * b):sum())
   if bb == 0 then fail "every row sums to zero, so the matrix is singular" end
   if bb ~= bb or bb == math.huge then fail "the matrix has entries that are not finite, or too large to square" end
 
-  -- An empty launch compiles a kernel, which keeps that time out of the rate below.
-  kp.parallel_reduce(teams:with { 0 }, args, multiply)
-  kp.parallel_reduce(0, args, descend)
-  kp.parallel_for(0, args, turn)
-
-  local rr, rz = total(teams, args, start)
-  local goal, done, began, progress = TOLERANCE ^ 2 * bb, 0, kp.time(), kp.progress "iteration"
-  while rr > goal and done < max_iterations do
-    fetch(args.p_window)
-    args.alpha = rz / total(teams, args, multiply)
-    if not (args.alpha > 0 and args.alpha < math.huge) then
-      progress:close()
-      fail("broke down in iteration %d: the matrix is not symmetric positive definite", done + 1)
-    end
-    local previous = rz
-    rr, rz = total(n, args, descend)
-    args.beta, done = rz / previous, done + 1
-    kp.parallel_for(n, args, turn)
-    if mpi.rank == 0 then progress:update(done, "residual %.1e", math.sqrt(rr / bb)) end
-    -- Rounding lets r drift from b - A x. So stop on the true residual, and start again from that if it is too large.
-    if rr <= goal or done == max_iterations then
-      fetch(args.x_window)
-      rr, rz = total(teams, args, start)
-    end
+  local z, alpha, rr, rz = (d * r):live(), kp.cell(1), kp.cell(0), kp.cell(0) -- z is cheaper to form than to store
+  local function start()
+    p:assign(x)
+    apply(product, q)
+    r:assign(b - q)
+    p:assign(z)
+    rr:set(total((r * r):sum()))
+    rz:set(total((r * z):sum()))
   end
-  local seconds = kp.time() - began
+  local iteration = kp.graph(function()
+    apply(product, q)
+    alpha:set(rz / total((p * q):sum()))
+    r:assign(r - alpha * q)
+    local my_rr, my_rz = (r * r):sum(), (r * z):sum()
+    local new_rr, new_rz = total(my_rr), total(my_rz)
+    x:assign(x + alpha * p)
+    p:assign(z + new_rz / rz * p)
+    rr:set(new_rr)
+    rz:set(new_rz)
+  end)
+
+  start()
+  local goal, done, began, progress = TOLERANCE ^ 2 * bb, 0, kp.time(), kp.progress "iteration"
+  local is_sound = (alpha:gt(0) & alpha:lt(math.huge)):live()
+  while rr:get() > goal and done < most do
+    done = done + iteration:repeat_while(rr:gt(goal) & is_sound, math.min(most - done, 1 + BATCH // A.entries))
+    if not is_sound:get() then
+      progress:close()
+      fail("broke down in iteration %d: the matrix is not symmetric positive definite", done)
+    end
+    if mpi.rank == 0 then progress:update(done, "residual %.1e", math.sqrt(rr:get() / bb)) end
+    -- Rounding lets r drift from b - A x. So stop on the true residual, and start again from that if it is too large.
+    if rr:get() <= goal or done == most then start() end
+  end
+  local seconds, residual = kp.time() - began, math.sqrt(rr:get() / bb)
   progress:close()
 
   local bytes = 12 * A.entries + 8 * A.rows * (3 + 4 + 6) -- the entries, and the vectors that three passes move
-  print_line("%d iterations, true residual %.2e, %.3g s, %.3g GB/s", done, math.sqrt(rr / bb), seconds,
+  print_line("%d iterations, true residual %.2e, %.3g s, %.3g GB/s", done, residual, seconds,
     done * bytes / seconds / 1e9)
-  if rr > goal or rr ~= rr then fail("did not converge in %d iterations", done) end
-  return args.x
+  if rr:get() > goal or residual ~= residual then fail("did not converge in %d iterations", done) end
+  return x
 end
 
 local options = read_options(table.move(arg, 1, #arg, 1, {}))

@@ -4,7 +4,7 @@
 ---
 --- `require "kpar.fft"` gives the module, called `fft` here: NumPy's transforms, of views or formulas, on the current
 --- space. `f32`, `c64` and the 16-bit floats give single precision, and all other types double. No transform changes
---- its input, unless that is also `out`.
+--- its input, unless that is also `out`. A graph records them.
 
 ---The module.
 ---@class kpar.Fft
@@ -74,13 +74,13 @@ function fft.irfftn(x, options) end
 
 ---The frequency of each term of `fft`, in cycles for a unit of length.
 ---@param n integer
----@param options? {d:number} the samples' spacing, by default 1
+---@param options? {d:number|kpar.Cell} the samples' spacing, by default 1
 ---@return kpar.View
 function fft.fftfreq(n, options) end
 
 ---The frequency of each term of `rfft`, in cycles for a unit of length.
 ---@param n integer
----@param options? {d:number} the samples' spacing, by default 1
+---@param options? {d:number|kpar.Cell} the samples' spacing, by default 1
 ---@return kpar.View
 function fft.rfftfreq(n, options) end
 

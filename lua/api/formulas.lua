@@ -162,7 +162,7 @@ function array:transpose(axes) end
 function array:expand(axis) end
 
 ---The elements moved towards the end, and round to the start.
----@param shift integer
+---@param shift integer|kpar.Cell
 ---@param options? {axis:integer} without it, in row-major order
 ---@return kpar.Formula
 function array:roll(shift, options) end
@@ -186,20 +186,20 @@ function kp.nonzero(elements) end
 function kp.arange(lo, hi, step) end
 
 ---A new `f64` view of evenly spaced numbers, with both ends.
----@param lo number
----@param hi number
+---@param lo number|kpar.Cell
+---@param hi number|kpar.Cell
 ---@param count integer
 ---@return kpar.View
 function kp.linspace(lo, hi, count) end
 
 ---A new `f64` view whose element k, in row-major order, is `random_uniform(seed, k)`.
----@param seed integer
+---@param seed integer|kpar.Cell
 ---@param shape integer|integer[]
 ---@return kpar.View
 function kp.uniform(seed, shape) end
 
 ---The same with `random_normal`.
----@param seed integer
+---@param seed integer|kpar.Cell
 ---@param shape integer|integer[]
 ---@return kpar.View
 function kp.normal(seed, shape) end

@@ -4,7 +4,10 @@
 ---
 --- `require "kpar.mpi"` gives the module, called `mpi` here, and starts MPI unless the host has. Views may have any
 --- layout and be on any space; their elements travel in row-major order. A *collective* call must be made by all ranks
---- in the same order, and is an error on all of them if they disagree about it.
+--- in the same order, and is an error on all of them if they disagree about it. A cell may stand for a number.
+---
+--- A graph records `mpi.allreduce`, `domain:exchange`, and `mpi.isend` and `mpi.irecv` with their `wait`, and refuses
+--- the other calls that communicate. In a replay, what does not need a message runs before the wait for it.
 
 ---The module.
 ---@class kpar.Mpi
@@ -23,11 +26,10 @@ function mpi.barrier() end
 function mpi.broadcast(value, root) end
 
 ---Collective: joins a number over the ranks, or a view element by element and in place. Numbers give an integer if all
----are integers. A NaN wins `min` and `max`.
----@generic T: number|kpar.View
----@param value T
+---are integers. A NaN wins `min` and `max`. A cell is left unchanged, and gives a number.
+---@param value number|kpar.Complex|kpar.Cell|kpar.View
 ---@param join? "sum"|"prod"|"min"|"max" by default `"sum"`
----@return T
+---@return any # the number or the view
 function mpi.allreduce(value, join) end
 
 ---Collective: collects numbers into a list, or views into a new one, end to end along dimension 0, in the order of the
@@ -74,7 +76,7 @@ function mpi.irecv(view, from, tag) end
 ---@class kpar.Request
 local request = {}
 
----Waits for the message, and ends the request.
+---Waits for the message, and ends the request. A graph must record it together with the request's start.
 ---@return integer? # the sender of what was received
 function request:wait() end
 

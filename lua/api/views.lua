@@ -25,8 +25,8 @@ local kp = {}
 ---@field im number
 
 ---Makes a complex number. As an argument it has the type `c128`.
----@param re number
----@param im? number by default 0
+---@param re number|kpar.Cell
+---@param im? number|kpar.Cell by default 0
 ---@return kpar.Complex
 function kp.complex(re, im) end
 
@@ -54,7 +54,7 @@ function kp.view(type, shape, options) end
 ---@field layout? "right"|"left" which index is contiguous; by default `right`, which is row-major
 ---@field label? string its name when printed
 
----Makes a view from ordinary Lua lists, nested once for each dimension.
+---Makes a view from ordinary Lua lists, nested once for each dimension. An item may be a cell.
 ---@param type kpar.Type
 ---@param elements table
 ---@param options? kpar.ViewOptions
@@ -75,7 +75,7 @@ function view:get(...) end
 function view:set(...) end
 
 ---Sets every element.
----@param value number|boolean|kpar.Complex
+---@param value number|boolean|kpar.Complex|kpar.Cell
 ---@return kpar.View # the same view
 function view:fill(value) end
 

@@ -188,6 +188,17 @@ local function read_matrix()
   os.remove(path)
 end
 
+local function graphs()
+  local product, count = 1, 0
+  local lines = measure.output(BOUND .. kparlua .. " " .. command(here .. "/graphs.lua"))
+  for name, size, replayed, called in lines:gmatch "(%S+) (%d+) (%S+) (%S+)\n" do
+    row { ("%s %s, replayed : called"):format(name, size), duration(tonumber(replayed)), duration(tonumber(called)),
+      times(called / replayed) }
+    product, count = product * called / replayed, count + 1
+  end
+  row { "geometric mean", "", "", times(product ^ (1 / count)) }
+end
+
 local function against_numba()
   if not os.execute "python3 -c 'import numba' 2>/dev/null" then return row { "python : needs Numba" } end
   local cases = dofile(here .. "/python/trials.lua")(here .. "/python", build .. "/bench", BOUND, options.settle)
@@ -217,6 +228,7 @@ local PAIRS = {
   { "first_result", first_result },
   { "ten_times", ten_times },
   { "mtx", read_matrix },
+  { "graphs", graphs },
   { "python", against_numba },
 }
 

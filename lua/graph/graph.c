@@ -193,6 +193,8 @@ static int repeat_while(lua_State *L) {
   if ((!test.cell && !test.formula) || (test.cell ? test.cell->memory.view.type : test.formula->type) != KPAR_BOOL)
     kpar_lua_fail(L, "the condition must be a cell or a formula of cells with the type bool, such as c:gt(0), not %s",
                   test.cell || test.formula ? "a number's" : kpar_lua_describe(L, 2));
+  if (test.cell && test.cell->is_result && test.cell->memory.graph == kpar_lua_graph_id(L))
+    kpar_lua_fail(L, "this condition stands for a boolean that no replay changes: compare a cell that the graph sets");
   int64_t most = kpar_lua_integer_in(L, 3, "the most replays", 0, INT64_MAX);
   kpar_repetition repetition = push_condition(L, graph, 2);
   repetition.most = most;

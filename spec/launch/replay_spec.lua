@@ -62,6 +62,12 @@ describe("a graph", function()
     assert.is_true(count < 15, count)
   end)
 
+  it("refuses to repeat on a condition that is computed once", function()
+    local x = kp.view("f64", 1)
+    local inner = kp.graph(function() x:fill(1) end)
+    support.refused(function() kp.graph(function() inner:repeat_while(kp.lt(x:sum(), 1), 9) end) end, "no replay changes")
+  end)
+
   it("notices a float that a helper of its function changes, though not a count", function()
     local time, calls, settings = 0, 0, { clock = { now = 0.5 } }
     local function advance() time = time + 0.25 end

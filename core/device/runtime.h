@@ -51,6 +51,7 @@ struct kpar_runtime {
   bool is_locked; // scripts may change none of those three, nor use another space
   kpar_quota quota;
   const struct kpar_nest *volatile running; // for the handler of a crash to name; NULL between launches
+  volatile bool is_running_fused;           // with other launches, any of which may be the one that crashes
   kpar_stats stats;
   uint64_t graphs; // that have been made
   char *settings[KPAR_SETTING_COUNT];

@@ -14,6 +14,10 @@ void kpar_graph_node_describe(const kpar_graph_node *node, kpar_text *text) {
   kpar_text_printf(text, " at %s:%d", node->site.file, node->site.line);
 }
 
+void kpar_graph_node_name_argument(const kpar_graph_node *node, const char *argument, kpar_text *text) {
+  if (argument && !node->is_generated) kpar_text_printf(text, " ('%s')", argument);
+}
+
 void kpar_graph_node_blame(const kpar_graph_node *node, kpar_error *error) {
   kpar_text text = {0};
   bool is_located = error->located;
@@ -30,6 +34,21 @@ bool kpar_graph_acquire_cells(const kpar_graph_node *node, void *addresses[3], k
       return false;
   }
   return kpar_view_acquire(&node->target, NULL, KPAR_WRITE, &addresses[2], error);
+}
+
+// A cell is tried with 0, as a divisor, and is otherwise safe if its type is.
+bool kpar_graph_calculation_may_fail(const kpar_graph_node *node) {
+  const kpar_calculation *c = &node->calculation;
+  if (kpar_operator_tests(c->operation) || !kpar_type_is_integer(c->type)) return false;
+  kpar_scalar zero = {0}, result;
+  const void *operands[2];
+  for (int o = 0; o < 2; o++) {
+    bool fits = c->given[o] == c->type || (kpar_type_size(c->type) == 8 && kpar_type_is_integer(c->given[o]));
+    if (node->cells[o].buffer && !fits) return true;
+    operands[o] = node->cells[o].buffer ? &zero : &node->constants[o];
+  }
+  kpar_error ignored;
+  return !kpar_calculate(c, operands, &result, &ignored);
 }
 
 static bool calculate(const kpar_graph_node *node, kpar_error *error) {

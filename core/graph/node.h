@@ -41,6 +41,7 @@ struct kpar_graph_node {
   // Why it keeps its place among all the other nodes, whatever the footprints say; or NULL.
   const char *barrier;
   bool is_counted;     // in the statistics, as a launch: the same call would be one
+  bool is_generated;   // a launch of the library's, whose arguments' names mean nothing to the script
   kpar_step_role role; // of a host step
   int footprint_count;
   const kpar_footprint *footprints;
@@ -73,6 +74,10 @@ const kpar_footprint *kpar_graph_conflict(const kpar_graph_node *earlier, const 
 bool kpar_graph_node_run(const kpar_graph_node *node, kpar_graph_host *host, kpar_error *error);
 // Gives a calculation's operands and then its target, on the host.
 bool kpar_graph_acquire_cells(const kpar_graph_node *node, void *addresses[3], kpar_error *error);
+// Whether some values of its cells would make a calculation fail.
+bool kpar_graph_calculation_may_fail(const kpar_graph_node *node);
 void kpar_graph_node_blame(const kpar_graph_node *node, kpar_error *error);
 // As in "the launch 'axpy' at cg.lua:12".
 void kpar_graph_node_describe(const kpar_graph_node *node, kpar_text *text);
+// Adds " ('x')", if there is an argument and the script has named it.
+void kpar_graph_node_name_argument(const kpar_graph_node *node, const char *argument, kpar_text *text);

@@ -18,10 +18,15 @@ void kpar_lua_read_cell(lua_State *L, int index) {
 }
 
 // Lua written in the library has no lines, or a chunk name of its own.
+static bool is_script(const lua_Debug *frame) {
+  return frame->currentline > 0 && strcmp(frame->source, "=kp.sort") != 0;
+}
+
 kpar_graph_node kpar_lua_graph_node(lua_State *L, lua_Debug *caller) {
   kpar_graph_node node = {.site = {.file = "?"}};
   for (int level = 1; lua_getstack(L, level, caller) && lua_getinfo(L, "Sl", caller); level++) {
-    if (caller->currentline <= 0 || strncmp(caller->source, "=kp", 3) == 0) continue;
+    node.is_generated |= !is_script(caller) && *caller->what != 'C';
+    if (!is_script(caller)) continue;
     node.site =
         (kpar_site){.file = *caller->source == '@' ? caller->source + 1 : caller->short_src, caller->currentline};
     break;

@@ -40,7 +40,8 @@ static void explain(const kpar_nest *nest, const char *cause, const char *advice
   print_number(nest->root.site.line);
   print_text(nest->name ? ": the kernel '" : ": this kernel");
   print_text(nest->name ? nest->name : "");
-  print_text(nest->name ? "' crashed: " : " crashed: ");
+  print_text(nest->name ? "'" : "");
+  print_text(watched->is_running_fused ? ", or a later one that a graph has fused with it, crashed: " : " crashed: ");
   print_text(cause);
   print_text("\n");
   print_text(advice);

@@ -62,6 +62,40 @@ describe("a graph", function()
     assert.is_true(count < 15, count)
   end)
 
+  it("whose arithmetic fails leaves the earlier replays whole, even where replays would share passes", function()
+    local output = support.kparlua({ "-e", [[
+      local x, left = kp.view("f64", 100), kp.cell(3, "u8")
+      local count = kp.cell(3, "i64")
+      local graph = kp.graph(function()
+        kp.parallel_for(#x, { x = x }, { name = "rise", "x(i) += 1;" })
+        left:set(count:set(count - 1))
+      end)
+      print(pcall(function() graph:run(8) kp.fence() end))
+      print(x[0] >= 3, x[0] <= 4)]] }, { env = { KPAR_TEST_REPLAY = "blocks" } })
+    support.contains(output, "does not fit u8", "true\ttrue")
+  end)
+
+  it("is explained with the script's names for arguments, and none of a formula's", function()
+    local x, y = kp.view("f64", 5000), kp.view("f64", 5000)
+    local text = kp.graph(function()
+      y:assign(x + x:sum())
+      kp.parallel_for(kp.range { #x }, { x = x, total = y:sum() }, "x(i) = total;")
+    end):explain()
+    local names = {}
+    for name in text:gmatch "%('(%w+)'%)" do names[#names + 1] = name end
+    same({ "total" }, names, text)
+  end)
+
+  it("that crashes says that the kernel may be any of a pass", function()
+    local output = support.kparlua({ "--space", "serial", "-e", [[
+      local x = kp.view("f64", 100)
+      kp.graph(function()
+        kp.parallel_for(#x, { x = x }, { name = "rise", "x(i) += 1;" })
+        kp.parallel_for(#x, { x = x, far = 1 << 44 }, "x(i + far) = 0;")
+      end):run()]] }, { cwd = support.temp_dir() })
+    support.contains(output, "the kernel 'rise', or a later one that a graph has fused with it, crashed")
+  end)
+
   it("refuses to repeat on a condition that is computed once", function()
     local x = kp.view("f64", 1)
     local inner = kp.graph(function() x:fill(1) end)

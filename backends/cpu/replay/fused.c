@@ -39,7 +39,9 @@ static bool begin_pass(run *r, const kpar_pass *pass) {
     for (const struct kpar_cell_slot *each = pass->members[m]->cells, *end = each + pass->members[m]->cell_count;
          each < end; each++)
       memcpy(each->slot, each->cell, each->bytes);
-  if (pass->count) r->replay->cpu->space.runtime->running = pass->members[0]->work.plan->nest;
+  kpar_runtime *runtime = r->replay->cpu->space.runtime;
+  if (pass->count) runtime->running = pass->members[0]->work.plan->nest;
+  runtime->is_running_fused = pass->count > 1;
   return true;
 }
 
@@ -182,6 +184,7 @@ bool kpar_replay_fused(kpar_replay *replay, kpar_repetition *repetition, int64_t
   double work = threads > 1 ? run_forked(&r, threads) : run_alone(&r);
   kpar_cpu_trim(replay->cpu);
   runtime->running = NULL;
+  runtime->is_running_fused = false;
   runtime->stats.launches += r.done * replay->launches;
   runtime->stats.passes += r.done * replay->traversals;
   repetition->done += r.done * replay->copies;

@@ -1,7 +1,7 @@
 // Lets replays that follow each other share passes, as if the script had recorded several steps in one graph.
 //
 // An interruption waits for the end of such a group, so that it leaves no more than one replay unfinished. A group must
-// therefore be short.
+// therefore be short, and nothing in it may fail.
 #include "backends/cpu/replay/replay.h"
 
 static const double MAX_GROUP_SECONDS = 0.5;
@@ -18,6 +18,13 @@ static int64_t bytes_of(const kpar_graph_node *node) {
   for (const kpar_footprint *print = node->footprints; print < node->footprints + node->footprint_count; print++)
     bytes += kpar_view_count(&print->view) * (int64_t)kpar_type_size(print->view.type);
   return bytes;
+}
+
+static bool may_fail(kpar_graph_segment segment) {
+  for (int n = 0; n < segment.count; n++)
+    if (segment.nodes[n]->kind == KPAR_GRAPH_CALCULATION && kpar_graph_calculation_may_fail(segment.nodes[n]))
+      return true;
+  return false;
 }
 
 // Each launch of a skewed pass keeps about one layer of its views in cache.
@@ -42,7 +49,7 @@ static int most_copies(const kpar_replay *replay) {
 kpar_replay *kpar_replay_unrolled(kpar_replay *replay, int64_t count, kpar_error *error) {
   if (count < 2 || replay->never_unrolls || !replay->passes) return replay;
   int most = most_copies(replay);
-  if (most < 2) return replay;
+  if (most < 2 || (replay->never_unrolls = may_fail(replay->segment))) return replay;
   int copies = (int)kpar_divide_up(count, kpar_divide_up(count, most));
   kpar_replay **unrolled = &replay->unrolled[copies - 2];
   if (!*unrolled && !(*unrolled = kpar_replay_create(replay->cpu, replay->segment, copies, error))) return NULL;

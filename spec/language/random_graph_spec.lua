@@ -18,13 +18,22 @@ describe("a random program gives the same bits replayed as called", function()
     { "in the order that the replayer chooses", {}, "4, 12, 24" },
     { "one launch at a time", { KPAR_TEST_REPLAY = "plain" }, "4" },
   }
-  if not is_cpu then
+  if is_cpu then
+    table.insert(cases, { "fused wherever it may be, in tiny blocks", { KPAR_TEST_REPLAY = "blocks" }, "3, 6, 12" })
+    table.insert(cases, { "fused and unfused by turns", { KPAR_TEST_REPLAY = "blocks turns" }, "3, 6" })
+  else
     table.insert(cases, { "when the simulator takes another order", { KPAR_SIM_SEED = 1 } })
   end
   for _, case in ipairs(cases) do
     it(case[1], function()
       local output, status = check_programs(case[2], case[3])
       assert.equal(0, status, output)
+    end)
+  end
+
+  if is_cpu then
+    it("but not once the graph has lost the dependencies of its reads", function()
+      support.contains((check_programs({ KPAR_TEST_REPLAY = "blocks mutant" }, "3, 6, 12")), "differ")
     end)
   end
 end)

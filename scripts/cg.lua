@@ -123,7 +123,8 @@ local function plan_window(A)
   end
 end
 
--- A kernel that sets y(row) to the sum of `term` over the row's entries k.
+-- A kernel that sets y(row) to the sum of `term` over the row's entries k. It gives p·y too, since a graph cannot fuse
+-- a dot product with teams.
 ---@param name string
 ---@param term string
 ---@return kpar.Kernel
@@ -131,7 +132,7 @@ local function sum_rows(name, term)
   return kp.kernel { name = name, kp.team_thread_range("t", "min(ROWS, extent(y, 0) - league_rank * ROWS)") {
     kp.let("row", "league_rank * ROWS + t"),
     kp.thread_vector_range("k", "A.ptr(row)", "A.ptr(row + 1)") { reduce = kp.sum "s", "s += " .. term .. ";" },
-    "y(row) = s;",
+    "y(row) = s; acc += p(row) * s;",
   } }
 end
 local diagonal = sum_rows("diagonal", "A.col(k) == lo + row ? A.val(k) : 0")
@@ -148,7 +149,8 @@ local function solve(A, most)
   local p, x, b, d, q, r = window:sub { lo - first, hi - first }, vector(), vector(), vector(), vector(), vector()
   local function apply(kernel, y) -- to p
     fetch(window)
-    kp.parallel_for(teams, { A = A, y = y, window = window, lo = lo, first = first, ROWS = kp.const(ROWS) }, kernel)
+    local args = { A = A, y = y, p = p, window = window, lo = lo, first = first, ROWS = kp.const(ROWS) }
+    return kp.parallel_reduce(teams, args, kernel)
   end
 
   apply(diagonal, d)
@@ -171,8 +173,8 @@ local function solve(A, most)
     rz:set(total((r * z):sum()))
   end
   local iteration = kp.graph(function()
-    apply(product, q)
-    alpha:set(rz / total((p * q):sum()))
+    local pq = total(apply(product, q))
+    alpha:set(rz / pq)
     r:assign(r - alpha * q)
     local my_rr, my_rz = (r * r):sum(), (r * z):sum()
     local new_rr, new_rz = total(my_rr), total(my_rz)

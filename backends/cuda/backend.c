@@ -11,6 +11,12 @@ void kpar_cuda_unload(kpar_space *space, kpar_program *compiled) {
   free(program);
 }
 
+kpar_rounding kpar_cuda_rounding(const kpar_plan *plan) {
+  return plan->numerics.fast_math ? KPAR_ROUNDING_FAST
+         : plan->numerics.fuses   ? KPAR_ROUNDING_FUSED
+                                  : KPAR_ROUNDING_AS_WRITTEN;
+}
+
 kpar_program *kpar_cuda_compile(kpar_space *space, const kpar_plan *plan, const char *source, kpar_text *log,
                                 kpar_error *error) {
   kpar_device *device = (kpar_device *)space;
@@ -21,10 +27,7 @@ kpar_program *kpar_cuda_compile(kpar_space *space, const kpar_plan *plan, const 
   }
   program->plan = plan;
   program->layout = kpar_gpu_layout_of(plan);
-  kpar_rounding rounding = plan->numerics.fast_math ? KPAR_ROUNDING_FAST
-                           : plan->numerics.fuses   ? KPAR_ROUNDING_FUSED
-                                                    : KPAR_ROUNDING_AS_WRITTEN;
-  program->module = kpar_device_compile(device, source, rounding, log, error);
+  program->module = kpar_device_compile(device, source, kpar_cuda_rounding(plan), log, error);
   if (program->module && !space->missing[0])
     program->main = kpar_device_function(device, program->module, "kp_main", error);
   if (program->module && (space->missing[0] || program->main)) return (kpar_program *)program;

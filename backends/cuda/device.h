@@ -66,6 +66,9 @@ typedef struct {
 // Returns without waiting. A launch that does not fit is an error with the threads, registers and bytes involved.
 bool kpar_device_launch(kpar_device *device, kpar_gpu_function *function, const kpar_gpu_launch *launch,
                         kpar_error *error);
+// Readies a function for such a launch in a graph, or refuses it likewise.
+bool kpar_device_admit(kpar_device *device, kpar_gpu_function *function, const kpar_gpu_launch *launch,
+                       kpar_error *error);
 bool kpar_device_synchronize(kpar_device *device, kpar_error *error);
 
 // Zeroed, pinned host memory that kernels may use through `*on_device`; their writes show after a synchronisation.

@@ -13,6 +13,30 @@ typedef struct CUmod_st *kpar_cu_module;
 typedef struct CUfunc_st *kpar_cu_function;
 typedef struct CUstream_st *kpar_cu_stream;
 typedef struct CUevent_st *kpar_cu_event;
+typedef struct CUgraph_st *kpar_cu_graph;
+typedef struct CUgraphNode_st *kpar_cu_node;
+typedef struct CUgraphExec_st *kpar_cu_executable;
+typedef unsigned long kpar_cu_condition;
+
+// The first two have the layouts below.
+struct CUDA_KERNEL_NODE_PARAMS_v2_st;
+struct CUgraphNodeParams_st;
+struct CUgraphEdgeData_st;
+
+typedef struct {
+  kpar_cu_function function;
+  unsigned blocks[3], threads[3], shared_bytes;
+  void **parameters, **extra, *unused[2];
+} kpar_cu_kernel_node;
+
+typedef struct {
+  unsigned type, unused[3];
+  kpar_cu_condition condition;
+  unsigned kind, body_count;
+  kpar_cu_graph *bodies; // the driver's answer
+  kpar_cu_context context;
+  long long zeros[26];
+} kpar_cu_conditional_node;
 
 #define KPAR_DRIVER_CONSTANTS(X)                                                                                       \
   X(CUDA_SUCCESS, 0)                                                                                                   \
@@ -83,6 +107,28 @@ typedef struct CUevent_st *kpar_cu_event;
     kpar_cu_stream, void **, void **)                                                                                  \
   X(synchronize, cuStreamSynchronize, kpar_cu_stream)
 
+#define KPAR_GRAPH_FUNCTIONS(X)                                                                                        \
+  X(graph_create, cuGraphCreate, kpar_cu_graph *, unsigned)                                                            \
+  X(graph_destroy, cuGraphDestroy, kpar_cu_graph)                                                                      \
+  X(graph_add_kernel, cuGraphAddKernelNode_v2, kpar_cu_node *, kpar_cu_graph, const kpar_cu_node *, size_t,            \
+    const struct CUDA_KERNEL_NODE_PARAMS_v2_st *)                                                                      \
+  X(graph_instantiate, cuGraphInstantiateWithFlags, kpar_cu_executable *, kpar_cu_graph, unsigned long long)           \
+  X(graph_launch, cuGraphLaunch, kpar_cu_executable, kpar_cu_stream)                                                   \
+  X(executable_destroy, cuGraphExecDestroy, kpar_cu_executable)
+
+// Conditional nodes. `graph_add_node` is NULL before CUDA 12.4.
+#define KPAR_CONDITIONAL_CONSTANTS(X)                                                                                  \
+  X(CU_GRAPH_NODE_TYPE_CONDITIONAL, 13)                                                                                \
+  X(CU_GRAPH_COND_TYPE_WHILE, 1)                                                                                       \
+  X(CU_GRAPH_COND_ASSIGN_DEFAULT, 1)
+#define KPAR_CONDITIONAL_FUNCTIONS(X)                                                                                  \
+  X(condition_create, cuGraphConditionalHandleCreate, kpar_cu_condition *, kpar_cu_graph, kpar_cu_context, unsigned,   \
+    unsigned)                                                                                                          \
+  X(graph_add_node, cuGraphAddNode_v2, kpar_cu_node *, kpar_cu_graph, const kpar_cu_node *,                            \
+    const struct CUgraphEdgeData_st *, size_t, struct CUgraphNodeParams_st *)
+
+#define KPAR_ALL_FUNCTIONS(X) KPAR_DRIVER_FUNCTIONS(X) KPAR_GRAPH_FUNCTIONS(X) KPAR_CONDITIONAL_FUNCTIONS(X)
+
 #define KPAR_CU_CONSTANT(name, value) KPAR_##name = (value),
 #define KPAR_CU_FIELD(field, symbol, ...) kpar_cu_result (*field)(__VA_ARGS__); // NOLINT(bugprone-macro-parentheses)
 #define KPAR_CU_SYMBOL(field, symbol, ...) #symbol,
@@ -95,11 +141,11 @@ typedef struct CUevent_st *kpar_cu_event;
                      sizeof #symbol == sizeof KPAR_CU_SPELLING(symbol),                                                \
                  #symbol " has another prototype or name");
 
-enum { KPAR_DRIVER_CONSTANTS(KPAR_CU_CONSTANT) };
+enum { KPAR_DRIVER_CONSTANTS(KPAR_CU_CONSTANT) KPAR_CONDITIONAL_CONSTANTS(KPAR_CU_CONSTANT) };
 enum { KPAR_CU_STREAM_PER_THREAD = 2 }; // a pointer in cuda.h, which cannot be compared at compile time
 
 typedef struct {
-  KPAR_DRIVER_FUNCTIONS(KPAR_CU_FIELD)
+  KPAR_ALL_FUNCTIONS(KPAR_CU_FIELD)
 } kpar_driver;
 
 // Opens and starts the installed driver, which then stays loaded, or says why there is no GPU to use.

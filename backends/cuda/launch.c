@@ -129,10 +129,7 @@ static bool find_memory(kpar_device *device, workspace *room, kpar_gpu_grid *g, 
 static void fill_slots(launcher *state, const workspace *room, const kpar_gpu_program *program, kpar_job *job,
                        const kpar_gpu_grid *g) {
   kpar_value *slots = job->slots + job->plan->slot_count;
-  slots[KPAR_GPU_SLOT_PARTS].pointer = g->result_bytes ? room->plain.memory + g->blocks * g->scratch_bytes : NULL;
-  slots[KPAR_GPU_SLOT_SIGNALS].pointer = room->signals.memory;
-  slots[KPAR_GPU_SLOT_SCRATCH].pointer = room->plain.memory;
-  slots[KPAR_GPU_SLOT_SCRATCH_BYTES].i64 = g->scratch_bytes;
+  kpar_gpu_place_workspace(slots, g, room->plain.memory, room->signals.memory);
   slots[KPAR_GPU_SLOT_RECORD].pointer = state->record;
   slots[KPAR_GPU_SLOT_KERNEL].pointer = (void *)program;
   slots[KPAR_GPU_SLOT_LAUNCH].u64 = ++state->launches;

@@ -27,6 +27,14 @@ typedef struct {
   int64_t shared_bytes, result_bytes, scratch_bytes; // for each block; the last two are in the workspace
 } kpar_gpu_grid;
 
+// Fills those of the slots after the plan's that tell where a launch's workspace and signals are.
+static inline void kpar_gpu_place_workspace(kpar_value *slots, const kpar_gpu_grid *g, char *workspace, void *signals) {
+  slots[KPAR_GPU_SLOT_PARTS].pointer = g->result_bytes ? workspace + g->blocks * g->scratch_bytes : NULL;
+  slots[KPAR_GPU_SLOT_SIGNALS].pointer = signals;
+  slots[KPAR_GPU_SLOT_SCRATCH].pointer = workspace;
+  slots[KPAR_GPU_SLOT_SCRATCH_BYTES].i64 = g->scratch_bytes;
+}
+
 // grid.c. It also fills the job's slots that count the work and give its tiles.
 kpar_gpu_grid kpar_gpu_choose_grid(const kpar_device *device, const kpar_gpu_program *program, kpar_job *job);
 

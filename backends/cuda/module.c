@@ -140,15 +140,28 @@ static bool fits(const kpar_device *device, const kpar_gpu_function *function, c
   return true;
 }
 
+static kpar_cu_result opt_in(const kpar_driver *driver, kpar_gpu_function *function, int shared_bytes) {
+  if (shared_bytes <= function->shared_bytes) return KPAR_CUDA_SUCCESS;
+  kpar_cu_result result =
+      driver->function_set(function->handle, KPAR_CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shared_bytes);
+  if (!result) function->shared_bytes = shared_bytes;
+  return result;
+}
+
+bool kpar_device_admit(kpar_device *device, kpar_gpu_function *function, const kpar_gpu_launch *launch,
+                       kpar_error *error) {
+  kpar_gpu *gpu = kpar_gpu_of(device);
+  if (!fits(device, function, launch, error) || !kpar_context_enter(gpu, error)) return false;
+  bool admitted = kpar_context_check(gpu, opt_in(&gpu->driver, function, (int)launch->shared_bytes),
+                                     "give a kernel its shared memory", error);
+  kpar_context_leave(gpu);
+  return admitted;
+}
+
 static kpar_cu_result start(const kpar_gpu *gpu, kpar_gpu_function *function, const kpar_gpu_launch *launch) {
   const kpar_driver *driver = &gpu->driver;
-  int shared_bytes = (int)launch->shared_bytes;
-  if (shared_bytes > function->shared_bytes) {
-    kpar_cu_result result =
-        driver->function_set(function->handle, KPAR_CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shared_bytes);
-    if (result) return result;
-    function->shared_bytes = shared_bytes;
-  }
+  kpar_cu_result result = opt_in(driver, function, (int)launch->shared_bytes);
+  if (result) return result;
   void *parameters[] = {(void *)launch->slots};
   return driver->launch(function->handle, launch->blocks[0], launch->blocks[1], launch->blocks[2], launch->threads, 1,
                         1, launch->shared_bytes, gpu->device.space.stream, parameters, NULL);

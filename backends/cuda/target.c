@@ -8,7 +8,7 @@ static const char *const preludes[] = {
     kpar_prelude_cuda,        kpar_prelude_cuda_team, kpar_prelude_cuda_scratch, kpar_prelude_cuda_grid,
     kpar_prelude_cuda_stream, kpar_prelude_cuda_bins, kpar_prelude_cuda_dialect, NULL};
 
-static const kpar_gpu_target cuda = {
+const kpar_gpu_target kpar_cuda_target = {
     .preludes = preludes,
     .kernel = "extern \"C\" __global__ void",
     .launch_bounds = "__launch_bounds__",
@@ -18,4 +18,4 @@ static const kpar_gpu_target cuda = {
     .warp = KPAR_CUDA_WARP,
 };
 
-void kpar_cuda_emit(const kpar_plan *plan, kpar_text *source) { kpar_gpu_emit(&cuda, plan, source); }
+void kpar_cuda_emit(const kpar_plan *plan, kpar_text *source) { kpar_gpu_emit(&kpar_cuda_target, plan, source); }

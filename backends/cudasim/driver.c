@@ -1,6 +1,6 @@
 // The driver's functions, simulated: an H100's limits, and work that waits in a queue for as long as it may.
 #include "backends/cudasim/cudasim.h"
-#include "backends/cudasim/stream.h"
+#include "backends/cudasim/graph.h"
 #include "core/jit/compiler.h"
 
 #include <errno.h>
@@ -286,30 +286,38 @@ static kpar_cu_result function_set(kpar_cu_function function, unsigned attribute
   return valid_if(valid);
 }
 
-static kpar_cu_result enqueue(kpar_cu_context context, kpar_cu_stream stream, const kpar_sim_launch *shape,
-                              const void *parameters) {
-  if (!context->stream.machine)
-    context->stream.machine = kpar_sim_machine_open(&context->heap, &context->runtime->interrupted, context->seed);
-  size_t bytes = (size_t)shape->kernel->parameter_bytes;
-  kpar_sim_launch *launch = context->stream.machine ? malloc(sizeof *launch + bytes) : NULL;
-  if (!launch) return KPAR_CUDA_ERROR_OUT_OF_MEMORY;
-  *launch = *shape;
-  memcpy(launch->parameters, parameters, bytes);
-  return submit(stream, (kpar_sim_work){KPAR_SIM_LAUNCH, .launch = launch});
-}
-
 static bool between(unsigned min, unsigned value, int max) { return min <= value && value <= (unsigned)max; }
+
+kpar_cu_result kpar_sim_launch_create(kpar_sim_launch **launch, const kpar_cu_kernel_node *wanted) {
+  kpar_cu_function function = wanted->function;
+  const unsigned *blocks = wanted->blocks, *threads = wanted->threads;
+  if (!between(1, blocks[0], INT32_MAX) || !between(1, blocks[1], UINT16_MAX) || !between(1, blocks[2], UINT16_MAX) ||
+      !between(1, threads[0], max_threads(function)) || !between(0, wanted->shared_bytes, function->shared_bytes) ||
+      threads[1] != 1 || threads[2] != 1 || wanted->extra)
+    return KPAR_CUDA_ERROR_INVALID_VALUE;
+  if (!current->stream.machine)
+    current->stream.machine = kpar_sim_machine_open(&current->heap, &current->runtime->interrupted, current->seed);
+  size_t bytes = (size_t)function->kernel->parameter_bytes;
+  *launch = current->stream.machine ? malloc(sizeof **launch + bytes) : NULL;
+  if (!*launch) return KPAR_CUDA_ERROR_OUT_OF_MEMORY;
+  **launch = (kpar_sim_launch){function->kernel, {blocks[0], blocks[1], blocks[2]}, threads[0], wanted->shared_bytes,
+                               function->code,   .nest = current->runtime->running};
+  memcpy((*launch)->parameters, wanted->parameters[0], bytes);
+  return KPAR_CUDA_SUCCESS;
+}
 
 static kpar_cu_result launch(kpar_cu_function function, unsigned x, unsigned y, unsigned z, unsigned threads,
                              unsigned height, unsigned depth, unsigned shared_bytes, kpar_cu_stream stream,
                              void **parameters, void **extra) {
-  if (!between(1, x, INT32_MAX) || !between(1, y, UINT16_MAX) || !between(1, z, UINT16_MAX) ||
-      !between(1, threads, max_threads(function)) || !between(0, shared_bytes, function->shared_bytes) || height != 1 ||
-      depth != 1 || extra)
-    return KPAR_CUDA_ERROR_INVALID_VALUE;
-  const kpar_sim_launch shape = {function->kernel, {x, y, z},      threads,
-                                 shared_bytes,     function->code, current->runtime->running};
-  return enqueue(current, stream, &shape, parameters[0]);
+  const kpar_cu_kernel_node wanted = {function,     {x, y, z},  {threads, height, depth},
+                                      shared_bytes, parameters, .extra = extra};
+  kpar_sim_work work = {.kind = KPAR_SIM_LAUNCH};
+  kpar_cu_result result = kpar_sim_launch_create(&work.launch, &wanted);
+  return result ? result : submit(stream, work);
+}
+
+kpar_cu_result kpar_sim_graph_launch(kpar_cu_executable executable, kpar_cu_stream stream) {
+  return submit(stream, (kpar_sim_work){KPAR_SIM_GRAPH, .graph = kpar_sim_graph_retain(executable)});
 }
 
 // Streams and events. A wait runs no more than it must, and only a stream's reports a failure.
@@ -354,4 +362,6 @@ static kpar_cu_result event_destroy(kpar_cu_event event) {
 }
 
 #define ENTRY(field, ...) field,
-const kpar_driver kpar_sim_driver = {KPAR_DRIVER_FUNCTIONS(ENTRY)};
+#define GRAPH_ENTRY(field, ...) kpar_sim_##field,
+const kpar_driver kpar_sim_driver = {KPAR_DRIVER_FUNCTIONS(ENTRY) KPAR_GRAPH_FUNCTIONS(GRAPH_ENTRY)
+                                         KPAR_CONDITIONAL_FUNCTIONS(GRAPH_ENTRY)};

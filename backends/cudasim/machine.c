@@ -11,7 +11,7 @@
 #include <string.h>
 
 // SplitMix64.
-static uint64_t draw(kpar_sim_machine *machine) {
+uint64_t kpar_sim_draw(kpar_sim_machine *machine) {
   uint64_t bits = machine->random += 0x9e3779b97f4a7c15U;
   bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9U;
   bits = (bits ^ bits >> 27) * 0x94d049bb133111ebU;
@@ -48,7 +48,7 @@ static kpar_sim_thread *pick(kpar_sim_machine *machine) {
     return thread >= 0 ? kpar_sim_running(machine) : NULL;
   }
   if (!machine->ready_count) return NULL;
-  unsigned *chosen = &machine->ready[(draw(machine) >> 32) * machine->ready_count >> 32];
+  unsigned *chosen = &machine->ready[(kpar_sim_draw(machine) >> 32) * machine->ready_count >> 32];
   machine->block.thread.x = *chosen;
   *chosen = machine->ready[--machine->ready_count];
   return kpar_sim_running(machine);
@@ -138,17 +138,22 @@ static bool coprime(uint64_t a, uint64_t b) {
   return a == 1;
 }
 
-static bool run_grid(kpar_sim_machine *machine, const kpar_sim_launch *launch, kpar_error *error) {
+static bool run_grid(kpar_sim_machine *machine, kpar_sim_launch *launch, kpar_error *error) {
   const kp_sim_index grid = launch->grid;
   machine->launch = launch;
   machine->error = error;
   machine->block.grid = grid;
   machine->block.size = (kp_sim_index){launch->threads, 1, 1};
   // A step with no factor in common with the count visits every block once.
-  uint64_t count = (uint64_t)grid.x * grid.y * grid.z, at = draw(machine) % count, step = draw(machine) % count;
-  if (machine->is_counting) at = 0, step = 1;
-  while (!coprime(step, count)) step++;
-  for (uint64_t b = 0; b < count; b++, at = (at + step) % count) {
+  uint64_t count = (uint64_t)grid.x * grid.y * grid.z;
+  if (!launch->done) {
+    launch->at = kpar_sim_draw(machine) % count, launch->step = kpar_sim_draw(machine) % count;
+    if (machine->is_counting) launch->at = 0, launch->step = 1;
+    while (!coprime(launch->step, count)) launch->step++;
+  }
+  for (; launch->done < (launch->pause ? launch->pause : count); launch->done++) {
+    uint64_t at = launch->at;
+    launch->at = (at + launch->step) % count;
     machine->block.index = (kp_sim_index){at % grid.x, at / grid.x % grid.y, at / grid.x / grid.y};
     if (run_block(machine)) continue;
     recover(machine);
@@ -162,7 +167,7 @@ static void leave(kpar_guard *guard) {
   kpar_sim_interrupt(kpar_fiber_owner());
 }
 
-bool kpar_sim_machine_run(kpar_sim_machine *machine, const kpar_sim_launch *launch, kpar_error *error) {
+bool kpar_sim_machine_run(kpar_sim_machine *machine, kpar_sim_launch *launch, kpar_error *error) {
   kpar_guard guard = {.interrupted = machine->interrupted, .code = launch->code, .leave = leave};
   kpar_traps traps; // the call that queued the launch has returned, and given the host its own back
   kpar_traps_mask(&traps);
@@ -176,7 +181,8 @@ bool kpar_sim_machine_run(kpar_sim_machine *machine, const kpar_sim_launch *laun
   kpar_traps_restore(&traps);
   // The failure is reported where the script next waits, which may be many launches later.
   if (!ran && launch->nest && !*machine->interrupted)
-    kpar_error_set(error, "in the kernel at %s:%d: %s", launch->nest->root.site.file, launch->nest->root.site.line,
+    kpar_error_set(error, "in the kernel at %s:%d%s: %s", launch->nest->root.site.file, launch->nest->root.site.line,
+                   strcmp(launch->kernel->name, "kp_fused") == 0 ? ", or one that a graph has fused with it" : "",
                    error->message);
   return ran;
 }

@@ -18,6 +18,8 @@ typedef struct kpar_sim_launch {
   unsigned threads, shared_bytes;
   kpar_text_segment code;
   const struct kpar_nest *nest; // or NULL. It outlives the launch, as unloading a program waits
+  // A run ends early once `pause` blocks are done, unless that is 0, and the next goes on from there.
+  uint64_t pause, done, at, step;
   uint64_t parameters[];
 } kpar_sim_launch;
 
@@ -87,7 +89,8 @@ static inline bool kpar_sim_in_shared(const kpar_sim_machine *machine, const voi
 // machine.c
 kpar_sim_machine *kpar_sim_machine_open(kpar_sim_heap *heap, const atomic_bool *interrupted, uint64_t seed);
 void kpar_sim_machine_close(kpar_sim_machine *machine);
-bool kpar_sim_machine_run(kpar_sim_machine *machine, const kpar_sim_launch *launch, kpar_error *error);
+bool kpar_sim_machine_run(kpar_sim_machine *machine, kpar_sim_launch *launch, kpar_error *error);
+uint64_t kpar_sim_draw(kpar_sim_machine *machine);
 // Lets other threads run until this one is made ready.
 void kpar_sim_yield(kpar_sim_machine *machine);
 // These end the launch, and do not return to the thread. The message follows the thread's name.

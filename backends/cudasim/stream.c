@@ -1,5 +1,7 @@
 #include "backends/cudasim/stream.h"
 
+#include "backends/cudasim/graph.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -36,6 +38,10 @@ static void run(kpar_sim_stream *stream, const kpar_sim_work *work) {
   case KPAR_SIM_LAUNCH:
     if (!stream->failed) stream->failed = !kpar_sim_machine_run(stream->machine, work->launch, &stream->failure);
     free(work->launch);
+    break;
+  case KPAR_SIM_GRAPH:
+    kpar_sim_graph_run(stream, work->graph);
+    kpar_sim_graph_destroy(work->graph);
     break;
   case KPAR_SIM_COPY: copy(stream, work); break;
   case KPAR_SIM_FILL: fill(stream, work); break;

@@ -4,7 +4,7 @@
 #include "backends/cuda/driver.h"
 #include "backends/cudasim/machine.h"
 
-typedef enum { KPAR_SIM_LAUNCH, KPAR_SIM_COPY, KPAR_SIM_FILL, KPAR_SIM_RESIZE } kpar_sim_work_kind;
+typedef enum { KPAR_SIM_LAUNCH, KPAR_SIM_COPY, KPAR_SIM_FILL, KPAR_SIM_RESIZE, KPAR_SIM_GRAPH } kpar_sim_work_kind;
 
 typedef struct kpar_sim_work {
   kpar_sim_work_kind kind;
@@ -14,6 +14,7 @@ typedef struct kpar_sim_work {
   size_t bytes;
   bool to_host, from_host;
   uint32_t value, value_bytes; // of a fill
+  kpar_cu_graph graph;         // with a reference
   struct kpar_sim_work *next;
 } kpar_sim_work;
 

@@ -26,12 +26,36 @@ static const char *least_blocks(const kpar_plan *plan) {
   return is_light ? ", 3" : ", 1";
 }
 
-static const kpar_open_name *open_kernel(kpar_emitter *out) {
+void kpar_gpu_emit_guard(kpar_gpu_emitter *gpu) {
+  if (gpu->recorded->is_guarded)
+    kpar_emit_line(&gpu->out, "if (((const u64 *)%s)[3]) return;",
+                   kpar_gpu_slot(&gpu->out, KPAR_GPU_SLOT_RECORD, "pointer"));
+}
+
+// Replaces each cell's address by its value.
+static void read_cells(kpar_emitter *out, kpar_kept_launch *kept) {
+  kpar_launch launch;
+  kpar_launch_recall(&launch, kept);
+  for (const kpar_symbol *symbol = out->plan->arguments; symbol; symbol = symbol->next) {
+    const kpar_view *cell =
+        symbol->kind == KPAR_SYMBOL_SCALAR ? kpar_bound(&launch.bindings, symbol->name)->cell : NULL;
+    for (int word = cell ? kpar_type_slots(cell->type) : 0; word-- > 0;)
+      kpar_emit_line(out, "KP_SLOT(%d).kp_u64 = ((const u%d *)KP_SLOT(%d).kp_pointer)[%d];", symbol->slot + word,
+                     8 * (int)kpar_min(8, (int64_t)kpar_type_size(cell->type)), symbol->slot, word);
+  }
+}
+
+static const kpar_open_name *open_kernel(kpar_gpu_emitter *gpu) {
+  kpar_emitter *out = &gpu->out;
   int threads = kpar_gpu_threads(out->plan);
-  const kpar_gpu_target *target = kpar_gpu_target_of(out);
-  const kpar_open_name *scope =
-      kpar_scope_open(out, kpar_format(out, "\n%s %s(%d%s) kp_main(const kp_params kp_in)", target->kernel,
-                                       target->launch_bounds, threads, least_blocks(out->plan)));
+  const kpar_open_name *scope = kpar_scope_open(
+      out,
+      kpar_gpu_is_fused(gpu)
+          ? "\ntemplate <class kp_loops> KP_INLINE void kp_member(kp_params kp_in, kp_loops kp_next)"
+          : kpar_format(out, "\n%s %s(%d%s) kp_main(%skp_params kp_in)", gpu->target->kernel,
+                        gpu->target->launch_bounds, threads, least_blocks(out->plan), gpu->launch ? "" : "const "));
+  if (gpu->launch && !kpar_gpu_is_fused(gpu)) kpar_gpu_emit_guard(gpu);
+  if (gpu->launch) read_cells(out, gpu->launch);
   kpar_emit_line(
       out,
       "const int kp_thread = kp_thread_index<%d>(), kp_rank = kp_thread / KP_LANES, kp_lane = kp_thread %% KP_LANES;",
@@ -55,8 +79,10 @@ static void declare_memory(kpar_gpu_emitter *gpu) {
                    kpar_gpu_slot(out, KPAR_GPU_SLOT_SCRATCH_BYTES, "i64"));
   for (const kpar_symbol *view = plan->arguments; view; view = view->next) {
     if (view->kind != KPAR_SYMBOL_VIEW) continue;
-    // To a work item, what its team writes is an alias: restrict would let a load cross a barrier.
-    bool is_alone = !view->overlaps && (!view->is_written || plan->policy < KPAR_POLICY_TEAM);
+    // To a work item, what its team writes is an alias: restrict would let a load cross a barrier. So is what a
+    // fused launch writes.
+    bool is_alone =
+        !view->overlaps && (!view->is_written || plan->policy < KPAR_POLICY_TEAM) && !kpar_gpu_is_fused(gpu);
     kpar_emit_line(out, "%s%skp_data_%s = %s;", kpar_pointer_type(out, view), is_alone ? "restrict " : "", view->tag,
                    kpar_address(out, view));
   }
@@ -108,12 +134,11 @@ static void emit_loop(kpar_gpu_emitter *gpu) {
   kpar_gpu_close_results(gpu, unbinned);
 }
 
-static void emit_kernel(kpar_gpu_emitter *gpu) {
+void kpar_gpu_emit_kernel(kpar_gpu_emitter *gpu) {
   kpar_emitter *out = &gpu->out;
   const kpar_plan *plan = out->plan;
-  kpar_emit_line(out, "\nstruct kp_params {\nkp_slot kp_slots[%d];\n};",
-                 plan->slot_count + KPAR_GPU_SLOT_RESULTS + plan->result_count);
-  const kpar_open_name *scope = open_kernel(out);
+  kpar_emit_line(out, "\nstruct kp_params {\nkp_slot kp_slots[%d];\n};", kpar_gpu_slot_count(plan));
+  const kpar_open_name *scope = open_kernel(gpu);
   declare_memory(gpu);
   (plan->kind == KPAR_LAUNCH_SCAN ? kpar_gpu_emit_scan : emit_loop)(gpu);
   kpar_scope_close(out, scope);
@@ -127,23 +152,59 @@ kpar_gpu_layout kpar_gpu_layout_of(const kpar_plan *plan) {
   return layout;
 }
 
-void kpar_gpu_emit(const kpar_gpu_target *target, const kpar_plan *plan, kpar_text *source) {
-  const kpar_dialect dialect = {.preludes = target->preludes,
-                                .is_gpu = true,
-                                .step = kpar_gpu_emit_step,
-                                .evaluator = kpar_gpu_evaluator,
-                                .print_node = kpar_gpu_print_node,
-                                .print_token = kpar_gpu_print_token};
-  kpar_gpu_emitter gpu = {
-      .out = {.dialect = &dialect, .plan = plan, .text = source}, .target = target, .layout = kpar_gpu_layout_of(plan)};
-  kpar_emitter *out = &gpu.out;
-  kpar_emit_line(out, "#define KP_THREADS %d\n#define KP_LANES %d\n#define KP_EXCHANGE_BYTES %d",
-                 kpar_gpu_threads(plan), plan->kind == KPAR_LAUNCH_SCAN ? target->warp : plan->shape.vector_length,
+static kpar_dialect dialect_of(const kpar_gpu_target *target) {
+  return (kpar_dialect){.preludes = target->preludes,
+                        .is_gpu = true,
+                        .step = kpar_gpu_emit_step,
+                        .evaluator = kpar_gpu_evaluator,
+                        .print_node = kpar_gpu_print_node,
+                        .print_token = kpar_gpu_print_token};
+}
+
+static void define_block(kpar_emitter *out, int threads, int lanes) {
+  kpar_emit_line(out, "#define KP_THREADS %d\n#define KP_LANES %d\n#define KP_EXCHANGE_BYTES %d", threads, lanes,
                  KPAR_GPU_EXCHANGE_BYTES);
-  if (plan->policy == KPAR_POLICY_RANGE)
-    kpar_emit_line(out, "#define KP_ROUNDS %d\n#define KP_RUN %d", gpu.layout.rounds, gpu.layout.run);
-  kpar_emit_preamble(out);
-  emit_kernel(&gpu);
-  kpar_text_puts(source, "} // namespace kp_user\n");
+}
+
+static void end_file(kpar_emitter *out) {
+  kpar_text_puts(out->text, "} // namespace kp_user\n");
   kpar_emit_end(out);
+}
+
+static void emit_file(const kpar_gpu_target *target, const kpar_plan *plan, const kpar_gpu_recorded *recorded,
+                      kpar_text *source) {
+  const kpar_dialect dialect = dialect_of(target);
+  kpar_gpu_emitter gpu = {.out = {.dialect = &dialect, .plan = plan, .text = source},
+                          .target = target,
+                          .layout = kpar_gpu_layout_of(plan),
+                          .recorded = recorded};
+  kpar_emitter *out = &gpu.out;
+  define_block(out, kpar_gpu_threads(plan), plan->kind == KPAR_LAUNCH_SCAN ? target->warp : plan->shape.vector_length);
+  if (kpar_gpu_is_fused(&gpu)) {
+    kpar_emit_head(out);
+    kpar_gpu_emit_fused(&gpu);
+  } else {
+    gpu.launch = recorded ? recorded->launches[0] : NULL;
+    if (plan->policy == KPAR_POLICY_RANGE) kpar_gpu_define_tiles(&gpu);
+    kpar_emit_preamble(out);
+    kpar_gpu_emit_kernel(&gpu);
+  }
+  end_file(out);
+}
+
+void kpar_gpu_emit(const kpar_gpu_target *target, const kpar_plan *plan, kpar_text *source) {
+  emit_file(target, plan, NULL, source);
+}
+
+void kpar_gpu_emit_recorded(const kpar_gpu_target *target, const kpar_gpu_recorded *recorded, kpar_text *source) {
+  emit_file(target, kpar_kept_variant(recorded->launches[recorded->leader])->plan, recorded, source);
+}
+
+void kpar_gpu_emit_text(const kpar_gpu_target *target, const char *kernel, kpar_text *source) {
+  const kpar_dialect dialect = dialect_of(target);
+  kpar_emitter out = {.dialect = &dialect, .text = source};
+  define_block(&out, 1, 1);
+  kpar_emit_head(&out);
+  kpar_text_puts(source, kernel);
+  end_file(&out);
 }

@@ -3,6 +3,7 @@
 
 #include "backends/gpu/target.h"
 #include "backends/gpu/text.h"
+#include "core/launch/kept.h"
 
 enum {
   KPAR_GPU_BLOCK = 256,         // work items, where no team decides it
@@ -65,6 +66,15 @@ typedef struct {
   const kpar_symbol *targets[KPAR_GPU_MAX_BINS];
 } kpar_gpu_layout;
 
+enum { KPAR_GPU_MAX_FUSED = 8 };
+
+// A graph's kernel. It takes the slots of each of its launches in turn, and a cell's slot holds its address.
+typedef struct {
+  kpar_kept_launch *launches[KPAR_GPU_MAX_FUSED];
+  int count, leader; // the launches have one range or box, which is divided as the leader's alone would be
+  bool is_guarded;   // it does nothing once the fourth word of the failure record is set
+} kpar_gpu_recorded;
+
 typedef struct {
   kpar_emitter out;
   const kpar_gpu_target *target;
@@ -73,15 +83,30 @@ typedef struct {
   kpar_gpu_layout layout;
   const kpar_scatters *scatters;
   const struct kpar_gpu_term *terms, *counts; // the updates of bins of reals, and of integers
+  const kpar_gpu_recorded *recorded;          // or NULL
+  kpar_kept_launch *launch;                   // the one of those that is being written; NULL for a fused kernel's loops
+  int tiles_in_fused;                         // of that launch's own; 0 if the fused kernel has none
 } kpar_gpu_emitter;
 
 // emit.c
 void kpar_gpu_emit(const kpar_gpu_target *target, const kpar_plan *plan, kpar_text *source);
+void kpar_gpu_emit_recorded(const kpar_gpu_target *target, const kpar_gpu_recorded *recorded, kpar_text *source);
+// A kernel that is written by hand, with what it needs of the preludes.
+void kpar_gpu_emit_text(const kpar_gpu_target *target, const char *kernel, kpar_text *source);
 
 kpar_gpu_layout kpar_gpu_layout_of(const kpar_plan *plan);
+void kpar_gpu_emit_kernel(kpar_gpu_emitter *gpu); // or its part of a fused one
+void kpar_gpu_emit_guard(kpar_gpu_emitter *gpu);
 void kpar_gpu_open_block_loop(kpar_emitter *out); // over kp_block
 
+// fused.c
+// Writes all of kp_fused but the head of the file. `gpu` is the leader's emitter.
+void kpar_gpu_emit_fused(kpar_gpu_emitter *gpu);
+// Has each launch do its part of the loops: `call` is kp_tile or kp_one.
+void kpar_gpu_call_members(kpar_gpu_emitter *gpu, const char *call, const char *argument, const char *between);
+
 // flat.c
+void kpar_gpu_define_tiles(kpar_gpu_emitter *gpu); // KP_ROUNDS and KP_RUN
 void kpar_gpu_emit_flat(kpar_gpu_emitter *gpu);
 void kpar_gpu_emit_box(kpar_gpu_emitter *gpu);
 
@@ -92,6 +117,7 @@ void kpar_gpu_find_streams(const kpar_plan *plan, kpar_gpu_layout *layout);
 const char *kpar_gpu_are_aligned(kpar_gpu_emitter *gpu, const char *index); // a condition
 // Whether results might change with the order of iterations, which addresses must then not decide.
 bool kpar_gpu_fixes_order(const kpar_plan *plan);
+const kpar_gpu_stream *kpar_gpu_narrowest_stream(const kpar_gpu_layout *layout); // whose shift decides the phase
 // Declares kp_phase, under 32: how far kp_lo is past an index at which a warp's accesses had best start.
 void kpar_gpu_declare_phase(kpar_gpu_emitter *gpu);
 // Declares and loads the streams, or stores them. `narrow` is the last arguments of kp_load_narrow.
@@ -145,6 +171,15 @@ static inline const kpar_gpu_target *kpar_gpu_target_of(const kpar_emitter *out)
 
 static inline void kpar_gpu_emit_unroll(kpar_emitter *out, int factor) {
   kpar_emit_line(out, "%s %d", kpar_gpu_target_of(out)->unroll, factor);
+}
+
+static inline bool kpar_gpu_is_fused(const kpar_gpu_emitter *gpu) { return gpu->recorded && gpu->recorded->count > 1; }
+
+// The indices that a work item has in a tile of a range.
+static inline int kpar_gpu_items(const kpar_gpu_layout *layout) { return layout->rounds * layout->run; }
+
+static inline int kpar_gpu_slot_count(const kpar_plan *plan) {
+  return plan->slot_count + KPAR_GPU_SLOT_RESULTS + plan->result_count;
 }
 
 static inline int kpar_gpu_threads(const kpar_plan *plan) {

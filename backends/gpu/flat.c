@@ -15,47 +15,93 @@ static void emit_cell(kpar_gpu_emitter *gpu, const char *condition, const char *
   kpar_gpu_add_terms(gpu);
 }
 
-// Whole tiles, after a short head. Where a stream is not aligned there, neighbouring work items take neighbouring
-// indices, unless the order is fixed.
-static void emit_tiles(kpar_gpu_emitter *gpu) {
+void kpar_gpu_define_tiles(kpar_gpu_emitter *gpu) {
+  kpar_emit_line(&gpu->out, "%s#define KP_ROUNDS %d\n#define KP_RUN %d",
+                 kpar_gpu_is_fused(gpu) ? "#undef KP_ROUNDS\n#undef KP_RUN\n" : "", gpu->layout.rounds,
+                 gpu->layout.run);
+}
+
+// Where a stream is not aligned at the start of a tile, neighbouring work items take neighbouring indices, unless the
+// order is fixed.
+static void declare_width(kpar_gpu_emitter *gpu, const char *start) {
   kpar_emitter *out = &gpu->out;
-  kpar_emit_line(out, "#define KP_ROUND (KP_THREADS * KP_RUN)");
-  kpar_gpu_declare_phase(gpu);
-  kpar_emit_line(out, "const i64 kp_head = kp_min(-kp_phase & 31, kp_indices);");
-  kpar_emit_line(out, "const i64 kp_tiled = (kp_indices - kp_head) & -(KP_ROUNDS * KP_ROUND);");
-  kpar_emit_line(out, "const bool kp_is_wide = %s;", kpar_gpu_are_aligned(gpu, "kp_lo + kp_head"));
+  kpar_emit_line(out, "const bool kp_is_wide = %s;", kpar_gpu_are_aligned(gpu, start));
   kpar_emit_line(out, "const bool kp_has_runs = %s;", kpar_gpu_fixes_order(out->plan) ? "true" : "kp_is_wide");
-  kpar_gpu_emit_unroll(out, 1);
-  kpar_emit_line(out, "for (i64 kp_k = kp_block_index() * KP_ROUNDS * KP_ROUND; kp_k < kp_tiled; "
-                      "kp_k += kp_block_count() * KP_ROUNDS * KP_ROUND) {");
-  kpar_emit_line(out, "const i64 kp_first = kp_lo + kp_head + kp_k + kp_thread * (kp_has_runs ? KP_RUN : 1);");
+}
+
+static void emit_tile(kpar_gpu_emitter *gpu, const char *start) {
+  kpar_emit_line(&gpu->out, "const i64 kp_first = %s + kp_thread * (kp_has_runs ? KP_RUN : 1);", start);
   const char *narrow = "KP_THREADS, 0, KP_ROUND";
   kpar_gpu_move_streams(gpu, false, narrow);
   const kpar_open_name *scope = kpar_gpu_open_runs(gpu);
   emit_cell(gpu, NULL, "const i64 kp_i0_0 = kp_first + kp_u * KP_ROUND + kp_v * (kp_has_runs ? 1 : KP_THREADS);");
   kpar_gpu_close_runs(gpu, scope, true);
   kpar_gpu_move_streams(gpu, true, narrow);
+}
+
+// Whole tiles, after a short head. Fused launches may share out a tile differently, so barriers part them.
+static void emit_tiles(kpar_gpu_emitter *gpu) {
+  kpar_emitter *out = &gpu->out;
+  const char *start = "kp_lo + kp_head + kp_k";
+  if (!kpar_gpu_is_fused(gpu)) kpar_gpu_declare_phase(gpu);
+  kpar_emit_line(out, "const i64 kp_head = kp_min(-kp_phase & 31, kp_indices);");
+  kpar_emit_line(out, "const i64 kp_tiled = (kp_indices - kp_head) & -(KP_ROUNDS * KP_ROUND);");
+  if (!kpar_gpu_is_fused(gpu)) declare_width(gpu, "kp_lo + kp_head");
+  kpar_gpu_emit_unroll(out, 1);
+  kpar_emit_line(out, "for (i64 kp_k = kp_block_index() * KP_ROUNDS * KP_ROUND; kp_k < kp_tiled; "
+                      "kp_k += kp_block_count() * KP_ROUNDS * KP_ROUND) {");
+  if (kpar_gpu_is_fused(gpu))
+    kpar_gpu_call_members(gpu, "kp_tile", start, gpu->target->block_barrier);
+  else
+    emit_tile(gpu, start);
   kpar_emit_line(out, "}");
+}
+
+// A fused launch gives the kernel's loops a function for a tile, one for a single index, and its phase.
+static void offer_range(kpar_gpu_emitter *gpu) {
+  kpar_emitter *out = &gpu->out;
+  kpar_gpu_declare_phase(gpu);
+  kpar_emit_line(out, "const auto kp_tile = [&](i64 kp_start) {");
+  if (gpu->tiles_in_fused) {
+    declare_width(gpu, "kp_start");
+    kpar_gpu_emit_unroll(out, 1);
+    kpar_emit_line(out, "for (int kp_k = 0; kp_k < %d * KP_ROUNDS * KP_ROUND; kp_k += KP_ROUNDS * KP_ROUND) {",
+                   gpu->tiles_in_fused);
+    emit_tile(gpu, "kp_start + kp_k");
+    kpar_emit_line(out, "}");
+  }
+  kpar_emit_line(out, "};\nconst auto kp_one = [&](i64 kp_at) {");
+  emit_cell(gpu, NULL, "const i64 kp_i0_0 = kp_at;");
+  kpar_emit_line(out, "};\nkp_next(kp_tile, kp_one, kp_phase);");
 }
 
 // What the tiles leave is spread over the grid, so that a short range takes one load's time. The head comes last, which
 // keeps the rest aligned.
 void kpar_gpu_emit_flat(kpar_gpu_emitter *gpu) {
   kpar_emitter *out = &gpu->out;
-  bool has_tiles = gpu->layout.rounds * gpu->layout.run > 1;
+  bool has_tiles = kpar_gpu_items(&gpu->layout) > 1;
   const char *rest = has_tiles ? "kp_indices - kp_tiled" : "kp_indices";
-  kpar_emit_line(out, "const i64 kp_lo = %s, kp_indices = %s;", dimension_slot(out, 0, KPAR_SLOT_LO),
-                 kpar_gpu_slot(out, KPAR_GPU_SLOT_COUNT, "i64"));
+  const char *index = has_tiles ? "const i64 kp_at = kp_head + kp_tiled + kp_k;\n"
+                                  "const i64 kp_i0_0 = kp_lo + (kp_at < kp_indices ? kp_at : kp_at - kp_indices);"
+                                : "const i64 kp_i0_0 = kp_lo + kp_k;";
+  kpar_emit_line(out, "#define KP_ROUND (KP_THREADS * KP_RUN)\nconst i64 kp_lo = %s, kp_indices = %s;",
+                 dimension_slot(out, 0, KPAR_SLOT_LO), kpar_gpu_slot(out, KPAR_GPU_SLOT_COUNT, "i64"));
+  if (kpar_gpu_is_fused(gpu) && gpu->launch) {
+    offer_range(gpu);
+    return;
+  }
   if (has_tiles) emit_tiles(gpu);
   kpar_gpu_emit_unroll(out, 1);
   kpar_emit_line(out,
                  "for (i64 kp_k = kp_block_index() * KP_THREADS + kp_thread; kp_k%s < %s; "
                  "kp_k += kp_block_count() * KP_THREADS) {",
                  gpu->terms ? " - kp_thread" : "", rest);
-  emit_cell(gpu, gpu->terms ? kpar_format(out, "kp_k < %s", rest) : NULL,
-            has_tiles ? "const i64 kp_at = kp_head + kp_tiled + kp_k;\n"
-                        "const i64 kp_i0_0 = kp_lo + (kp_at < kp_indices ? kp_at : kp_at - kp_indices);"
-                      : "const i64 kp_i0_0 = kp_lo + kp_k;");
+  if (kpar_gpu_is_fused(gpu)) {
+    kpar_emit_line(out, "%s", index);
+    kpar_gpu_call_members(gpu, "kp_one", "kp_i0_0", NULL);
+  } else {
+    emit_cell(gpu, gpu->terms ? kpar_format(out, "kp_k < %s", rest) : NULL, index);
+  }
   kpar_emit_line(out, "}");
 }
 
@@ -139,7 +185,10 @@ void kpar_gpu_emit_box(kpar_gpu_emitter *gpu) {
   const kpar_plan *plan = out->plan;
   const char *indices = "", *steps = "";
   place_in_sheet(out);
-  kpar_gpu_open_block_loop(out);
+  if (kpar_gpu_is_fused(gpu))
+    kpar_emit_line(out, "const auto kp_tile = [&](i64 kp_block) {");
+  else
+    kpar_gpu_open_block_loop(out);
   const kpar_open_name *scope = out->names;
   enter_tile(out);
   for (const kpar_symbol *view = plan->arguments; view; view = view->next)
@@ -153,4 +202,5 @@ void kpar_gpu_emit_box(kpar_gpu_emitter *gpu) {
   emit_cell(gpu, gpu->terms ? "kp_k < kp_cells" : NULL, indices);
   kpar_emit_line(out, "}");
   kpar_scope_close(out, scope);
+  if (kpar_gpu_is_fused(gpu)) kpar_emit_line(out, ";\nkp_next(kp_tile, 0, 0);");
 }

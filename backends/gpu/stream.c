@@ -149,12 +149,17 @@ bool kpar_gpu_fixes_order(const kpar_plan *plan) {
   return false;
 }
 
+const kpar_gpu_stream *kpar_gpu_narrowest_stream(const kpar_gpu_layout *layout) {
+  const kpar_gpu_stream *narrowest = layout->streams;
+  for (const kpar_gpu_stream *stream = narrowest; stream < layout->streams + layout->stream_count; stream++)
+    if (kpar_type_size(stream->view->type) < kpar_type_size(narrowest->view->type)) narrowest = stream;
+  return narrowest;
+}
+
 // The start of a sector, if all the streams are aligned there. Otherwise the views are taken to start at one.
 void kpar_gpu_declare_phase(kpar_gpu_emitter *gpu) {
   kpar_emitter *out = &gpu->out;
-  const kpar_gpu_stream *narrowest = gpu->layout.streams;
-  FOR_EACH_STREAM(stream, gpu)
-  if (kpar_type_size(stream->view->type) < kpar_type_size(narrowest->view->type)) narrowest = stream;
+  const kpar_gpu_stream *narrowest = kpar_gpu_narrowest_stream(&gpu->layout);
   const char *phase = kpar_format(out, "((u64)kp_lo + %d) %% 32", (int)(narrowest->shift & 31));
   if (gpu->layout.run > 1 && !kpar_gpu_fixes_order(out->plan)) {
     kpar_emit_line(out, "const int kp_past = kp_place_in_sector(%s);", address_of(out, narrowest, "kp_lo"));

@@ -90,6 +90,9 @@ const char *kpar_after_prelude(const char *source);
 
 // All that comes before the kernel: the prelude, constants, types, built-ins, the header and the reducers.
 void kpar_emit_preamble(kpar_emitter *out);
+// Its two halves, for a file with several plans or none: up to the prelude, and what belongs to the plan.
+void kpar_emit_head(kpar_emitter *out);
+void kpar_emit_declarations(kpar_emitter *out);
 // Defines or undefines the macros for constants and built-ins, which would upset a system's header.
 void kpar_emit_macros(kpar_emitter *out, bool defined);
 const char *kpar_macro_line(kpar_emitter *out, const kpar_name *name); // of one of those, or NULL

@@ -77,16 +77,15 @@ static void list_types(kpar_text *text) {
   kpar_text_puts(text, "\n");
 }
 
-void kpar_emit_preamble(kpar_emitter *out) {
-  const kpar_plan *plan = out->plan;
-  if (plan->has_opaque) kpar_emit_line(out, "// Some of this kernel's C is opaque, so it runs as it is written.");
-  if (plan->numerics.fuses) kpar_emit_line(out, "#define KP_FMA");
-  if (plan->numerics.fast_math) kpar_emit_line(out, "#define KP_FAST_MATH");
-  if (plan->header_count) kpar_emit_line(out, "#define KP_HAS_HEADER");
+void kpar_emit_head(kpar_emitter *out) {
   list_types(out->text);
   kpar_emit_prelude(out);
   if (out->dialect->is_gpu) kpar_emit_line(out, "namespace kp_user {");
   out->indent = 0;
+}
+
+void kpar_emit_declarations(kpar_emitter *out) {
+  const kpar_plan *plan = out->plan;
   define_view_types(out);
   kpar_emit_number_names(out);
   kpar_emit_definitions(out);
@@ -96,4 +95,14 @@ void kpar_emit_preamble(kpar_emitter *out) {
   kpar_emit_macros(out, true);
   for (int h = 0; h < plan->header_count; h++) kpar_emit_source(out, "", plan->header[h], "");
   kpar_emit_reduction_definitions(out);
+}
+
+void kpar_emit_preamble(kpar_emitter *out) {
+  const kpar_plan *plan = out->plan;
+  if (plan->has_opaque) kpar_emit_line(out, "// Some of this kernel's C is opaque, so it runs as it is written.");
+  if (plan->numerics.fuses) kpar_emit_line(out, "#define KP_FMA");
+  if (plan->numerics.fast_math) kpar_emit_line(out, "#define KP_FAST_MATH");
+  if (plan->header_count) kpar_emit_line(out, "#define KP_HAS_HEADER");
+  kpar_emit_head(out);
+  kpar_emit_declarations(out);
 }

@@ -125,7 +125,8 @@ static bool aim_at_view(kpar_job *job, int result, const kpar_view *view, int64_
   return true;
 }
 
-static bool aim_into(const kpar_launch *launch, kpar_job *job, kpar_error *error) {
+bool kpar_launch_aim_into(kpar_launch *launch, kpar_error *error) {
+  kpar_job *job = &launch->job;
   for (int r = 0; r < job->plan->result_count; r++) {
     const kpar_view *view = into_view(launch, r);
     int64_t position = shares_one_view(launch) ? r * (view->rank == 1 ? view->stride[0] : 1) : 0;
@@ -160,7 +161,7 @@ bool kpar_launch_acquire(kpar_launch *launch, kpar_error *error) {
   job->into = 0;
   launch->result_count = 0;
   return acquire_arguments(job, launch->variant->worker, error) &&
-         (launch->is_into ? aim_into(launch, job, error) : aim_at_results(launch, job, error));
+         (launch->is_into ? kpar_launch_aim_into(launch, error) : aim_at_results(launch, job, error));
 }
 
 bool kpar_launch_submit(kpar_launch *launch, kpar_error *error) {

@@ -34,6 +34,8 @@ bool kpar_launch_prepare(kpar_launch *launch, kpar_error *error);
 // Reads the cells, brings the views to the space, and gives the job their addresses there, which hold until one of them
 // moves again.
 bool kpar_launch_acquire(kpar_launch *launch, kpar_error *error);
+// The part of that which concerns the `into` views.
+bool kpar_launch_aim_into(kpar_launch *launch, kpar_error *error);
 // Hands the job to the back end, which uses it up.
 bool kpar_launch_submit(kpar_launch *launch, kpar_error *error);
 // Acquires and submits a prepared launch, as one span of the profile.

@@ -257,6 +257,10 @@ inline void __threadfence() {}
 // Every block that has started has finished, so a thread that waits for another block would wait for ever.
 KP_SIM_UNCHECKED inline void __nanosleep(unsigned) { KP_SIM_CALL(fail, "waits for a block that has not started"); }
 
+KP_SIM_UNCHECKED inline void cudaGraphSetConditional(unsigned long long handle, unsigned value) {
+  *(unsigned *)handle = value;
+}
+
 // Mathematics: as with NVRTC, each function takes doubles or floats, and an integer or a mixture is ambiguous.
 
 #define KP_SIM_MATH(name, result, parameters)                                                                          \

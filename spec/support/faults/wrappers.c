@@ -108,7 +108,8 @@ static bool is_among(const char *list, const char *field) { return strstr(list, 
 
 #define PASS_ON(field, symbol, ...)                                                                                    \
   __attribute__((no_sanitize("undefined"))) static kpar_cu_result field##_or_fail(WORDS) {                             \
-    bool releases = is_among(" memory_free host_free module_unload event_destroy ", " " #field " ");                   \
+    bool releases = is_among(" memory_free host_free module_unload event_destroy graph_destroy executable_destroy ",   \
+                             " " #field " ");                                                                          \
     bool may_fail = !releases && !is_among(" error_string context_pop context_release ", " " #field " ");              \
     bool fails = may_fail && fault_strikes(FAULT_DRIVER, #symbol);                                                     \
     faults.lost_context |= fails && is_among(" context_push ", " " #field " ");                                        \
@@ -116,11 +117,13 @@ static bool is_among(const char *list, const char *field) { return strstr(list, 
     any_call *real = (any_call *)(void (*)(void))__real_kpar_sim_driver.field;                                         \
     kpar_cu_result result = real(a, b, c, d, e, f, g, h, i, j, k);                                                     \
     if (!result)                                                                                                       \
-      faults.held += is_among(" memory_alloc host_alloc module_load event_create ", " " #field " ") - releases;        \
+      faults.held += is_among(" memory_alloc host_alloc module_load event_create graph_create graph_instantiate ",     \
+                              " " #field " ") -                                                                        \
+                     releases;                                                                                         \
     return result;                                                                                                     \
   }
-KPAR_DRIVER_FUNCTIONS(PASS_ON)
+KPAR_ALL_FUNCTIONS(PASS_ON)
 
 #define INSTALL(field, ...) .field = (__typeof__(__real_kpar_sim_driver.field))(void (*)(void))field##_or_fail,
-void fault_wrap_driver(void) { __wrap_kpar_sim_driver = (kpar_driver){KPAR_DRIVER_FUNCTIONS(INSTALL)}; }
+void fault_wrap_driver(void) { __wrap_kpar_sim_driver = (kpar_driver){KPAR_ALL_FUNCTIONS(INSTALL)}; }
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses)

@@ -56,6 +56,11 @@ SAME_AS(copy_or_fill, cuMemsetD32Async)
 SAME_AS(in_context, cuEventSynchronize)
 SAME_AS(in_context, cuEventDestroy_v2)
 SAME_AS(in_context, cuModuleUnload)
+SAME_AS(hand_out, cuGraphCreate)
+SAME_AS(hand_out, cuGraphAddKernelNode_v2)
+SAME_AS(hand_out, cuGraphInstantiateWithFlags)
+SAME_AS(in_context, cuGraphDestroy)
+SAME_AS(in_context, cuGraphExecDestroy)
 SAME_AS(succeed, cuGetErrorString)
 
 // The host has a context of its own current.
@@ -178,4 +183,9 @@ int cuLaunchKernel(void *function, int x, int y, int z, int threads, int height,
   int result = function && shared <= shared_bytes ? in_stream(stream) : INVALID_VALUE;
   if (!result) fault = setting("MOCK_FAULT", 0);
   return result;
+}
+
+int cuGraphLaunch(void *graph, long stream) {
+  puts("launched a graph");
+  return graph ? in_stream(stream) : INVALID_VALUE;
 }

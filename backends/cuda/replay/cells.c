@@ -1,0 +1,50 @@
+// Calculations, as steps for the kernel of cuda_cells.h.
+#include "backends/cuda/replay/replay.h"
+
+enum { CODES, TARGET, NODE, OPERANDS };
+
+const char *kpar_gpu_refuses_calculation(const kpar_graph_node *node) {
+  const kpar_calculation *c = &node->calculation;
+  if (kpar_type_is_half(c->type) || kpar_type_is_half(c->given[0]) || kpar_type_is_half(c->given[1]))
+    return "the host calculates with floats of 16 bits";
+  bool squares = kpar_type_is_float(c->type) && !node->cells[1].buffer &&
+                 kpar_element_float(c->given[1], &node->constants[1]) == 2;
+  return c->operation == KPAR_OPERATOR_POWER && !squares ? "a GPU rounds a power differently from the host" : NULL;
+}
+
+static bool holds_all_of(kpar_type type, kpar_type given) {
+  if (!kpar_type_is_integer(given)) return given == KPAR_BOOL;
+  return type == given || type == KPAR_BOOL || kpar_type_size(type) == 8 ||
+         (kpar_type_size(type) > kpar_type_size(given) && kpar_type_is_signed(type) >= kpar_type_is_signed(given));
+}
+
+// The constants are tried beside cells that hold 1.
+bool kpar_gpu_calculation_may_fail(const kpar_graph_node *node) {
+  kpar_calculation c = node->calculation;
+  if (kpar_operator_tests(c.operation) || kpar_type_is_float(c.type) || kpar_type_is_complex(c.type)) return false;
+  kpar_scalar one = {.i64 = 1}, result;
+  const void *operands[2];
+  for (int o = 0; o < 2; o++) {
+    if (node->cells[o].buffer && !holds_all_of(c.type, c.given[o])) return true;
+    operands[o] = node->cells[o].buffer ? &one : &node->constants[o];
+  }
+  kpar_error ignored;
+  bool divides = c.operation == KPAR_OPERATOR_FLOOR_DIVIDE || c.operation == KPAR_OPERATOR_MODULO;
+  return (divides && c.is_luas && node->cells[1].buffer) || !kpar_calculate(&c, operands, &result, &ignored);
+}
+
+void kpar_gpu_write_step(const kpar_graph_node *node, kpar_value *slots) {
+  static const char operations[] = "_~+-*/q%p&|^<>lLgGeEnfas=";
+  _Static_assert(sizeof operations == KPAR_OPERATORS + 1, "each operator has a letter");
+  const kpar_calculation *c = &node->calculation;
+  const kpar_type types[] = {c->type, c->given[0], c->given[1]};
+  char *codes = (char *)&slots[CODES];
+  codes[0] = operations[c->operation];
+  codes[1] = (char)(!!node->cells[0].buffer | !!node->cells[1].buffer << 1 | c->is_luas << 2);
+  for (int t = 0; t < 3; t++)
+    codes[2 + 2 * t] = *kpar_type_name(types[t]), codes[3 + 2 * t] = (char)kpar_type_size(types[t]);
+  slots[NODE].pointer = (void *)node;
+  memcpy(slots + OPERANDS, node->constants, sizeof node->constants);
+}
+
+int kpar_gpu_slot_of_cell(int operand) { return operand == 2 ? TARGET : OPERANDS + 2 * operand; }

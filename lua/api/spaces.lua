@@ -11,6 +11,7 @@
 ---
 --- A launch takes the first of these that is given: its policy's `space`, `kp.set_space`, `--space`, `KPAR_SPACE`. With
 --- none it takes `cuda` if a GPU works, and `openmp` if not. Asking for a missing space is an error that says why.
+--- A host may [lock](embedding.md#holding-scripts-in) the space, the threads and the checks; a change is then an error.
 
 ---@class kpar
 local kp = {}

@@ -1,5 +1,5 @@
--- The counts of NVIDIA's guides: "Coalesced Access to Global Memory" and "Shared Memory and Memory Banks" in the CUDA C++
--- Best Practices Guide.
+-- The counts of NVIDIA's guides: "Coalesced Access to Global Memory" and "Shared Memory and Memory Banks" in the CUDA
+-- C++ Best Practices Guide.
 local support = require "spec.support"
 local kp = require "kpar"
 

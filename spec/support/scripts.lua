@@ -42,7 +42,7 @@ function scripts.watch(path, how, env)
   for word in how[1]:gmatch "%S+" do words[#words + 1] = word end
   env = env or {}
   env.KPAR_SPACE = env.KPAR_SPACE or how.space or "openmp"
-  return support.run(words, { cwd = support.temp_dir(), env = mpi.env(env) })
+  return support.run(words, { cwd = support.temp_dir(), env = mpi.env(env), timeout = 600 })
 end
 
 -- The paths of those that launch kernels.

@@ -65,7 +65,8 @@ static int64_t divide(const kpar_device *device, const kpar_gpu_layout *layout, 
 static int64_t max_blocks(const kpar_device *device, const kpar_gpu_program *program, const kpar_job *job,
                           const kpar_gpu_grid *g, int64_t bin_bytes) {
   const kpar_plan *plan = job->plan;
-  int64_t max = kpar_gpu_resident_blocks(device, g->threads, program->main->registers, job->scratch[0] + bin_bytes);
+  int64_t max =
+      kpar_gpu_resident_blocks(device, g->threads, program->main->registers, kpar_max(job->scratch[0], bin_bytes));
   if (g->scratch_bytes)
     max = kpar_min(max, (int64_t)(device->memory_bytes / 8) / g->scratch_bytes);
   else if (!g->result_bytes && !bin_bytes)
@@ -86,7 +87,7 @@ kpar_gpu_grid kpar_gpu_choose_grid(const kpar_device *device, const kpar_gpu_pro
   kpar_gpu_grid g = {.threads = kpar_gpu_threads(plan), .scratch_bytes = kpar_round_up(job->scratch[1], ALIGNMENT)};
   g.result_bytes = result_bytes_of(program, g.threads);
   if (plan->policy >= KPAR_POLICY_TEAM || g.result_bytes || bin_bytes)
-    g.shared_bytes = KPAR_GPU_EXCHANGE_BYTES + job->scratch[0] + bin_bytes;
+    g.shared_bytes = KPAR_GPU_EXCHANGE_BYTES + kpar_max(job->scratch[0], bin_bytes); // a kernel uses only one
   g.blocks = kpar_max(1, kpar_min(work, max_blocks(device, program, job, &g, bin_bytes)));
   if (g.result_bytes)
     g.signal_bytes = signal_words_of(plan, &g, job->slots[KPAR_SLOT_TILE].i64) * (int64_t)sizeof(uint64_t);

@@ -72,7 +72,8 @@ static bool can_have_bins(const kpar_plan *plan, const kpar_reduction *reduction
     return false;
   for (const kpar_code *code = plan->codes; code; code = code->next)
     count_uses(&found, code->source->parsed.root, false);
-  bool repeats = plan->root.has_loops || plan->root.effects.traits & KPAR_TRAIT_LOOPS;
+  bool repeats =
+      plan->policy >= KPAR_POLICY_TEAM || plan->root.has_loops || plan->root.effects.traits & KPAR_TRAIT_LOOPS;
   return found.mentions == found.updates && (!is_real(reduction) || (!repeats && found.updates <= MAX_TERMS));
 }
 
@@ -94,13 +95,20 @@ static bool may_be_scatter(const kpar_plan *plan, const kpar_symbol *view) {
   return true;
 }
 
+static bool uses_shared_memory(const kpar_plan *plan) {
+  for (const kpar_symbol *array = plan->storage; array; array = array->next)
+    if (array->kind == KPAR_SYMBOL_SCRATCH && array->node->level == 0) return true;
+  return plan->raw;
+}
+
 // A scan runs its body twice, and throws away what the first run adds to other reducers.
 void kpar_gpu_find_bins(const kpar_plan *plan, kpar_gpu_layout *layout) {
   for (const kpar_reduction *reduction = plan->reductions; reduction; reduction = reduction->next_in_plan)
     if (reduction->scans) return;
-  if (plan->has_opaque) return;
+  if (plan->has_opaque || uses_shared_memory(plan)) return;
   KPAR_FOR_EACH_RESULT(reduction, plan)
   if (wants_bins(plan, reduction) && can_have_bins(plan, reduction)) place_bins(reduction, layout);
+  if (plan->policy >= KPAR_POLICY_TEAM) return; // a team may add too few terms to repay a view's bins
   for (const kpar_symbol *view = plan->arguments; view && layout->target_count < KPAR_GPU_MAX_BINS; view = view->next)
     if (may_be_scatter(plan, view)) layout->targets[layout->target_count++] = view;
   if (layout->target_count)

@@ -148,7 +148,7 @@ kpar_gpu_layout kpar_gpu_layout_of(const kpar_plan *plan) {
   kpar_gpu_layout layout = {.rounds = 1, .run = 1};
   if (plan->policy == KPAR_POLICY_RANGE) kpar_gpu_find_streams(plan, &layout);
   if (plan->policy == KPAR_POLICY_MDRANGE) layout.rounds = (int)kpar_min(kpar_gpu_copies_of_body(plan), 4);
-  if (plan->policy < KPAR_POLICY_TEAM) kpar_gpu_find_bins(plan, &layout);
+  kpar_gpu_find_bins(plan, &layout);
   return layout;
 }
 

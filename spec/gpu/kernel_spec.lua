@@ -125,6 +125,15 @@ describe("on a GPU", function()
       { reduce = kp.sum("h", "f64", 2000), "h[i * j % 2000] += j;" })
   end)
 
+  it("a histogram of integers takes terms from every level of a team", function()
+    agree(kp.parallel_reduce, kp.team { 70, team_size = 3, vector_length = 4 }, function() return {} end,
+      { reduce = { kp.sum("h", "i64", 200), kp.sum("w", "f64", 70) }, "h[league_rank] -= 5; w[league_rank] += 0.5;",
+        kp.team_thread_range("r", 5) { "h[199]++;",
+          kp.thread_vector_range("c", 9) { reduce = kp.sum("s", "i32"),
+            "h[league_rank + r * c] += 3000000000; s += c;" },
+          "h[s] += r;" } })
+  end)
+
   it("an array that is used in another way has no bins", function()
     agree(kp.parallel_reduce, kp.range { 300 }, function() return {} end,
       { reduce = kp.sum("h", "i32", 200), "h[i % 100]++; i32 *p = &h[i % 7]; p[100] += 2;" })

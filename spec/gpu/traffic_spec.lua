@@ -82,5 +82,7 @@ describe("on cudasim", function()
     uses(row_of(kp.parallel_reduce, kp.range { n }, args,
       { name = "bins", reduce = { kp.sum("h", "i32", 130), kp.sum("w", "f32", 130) },
         "const int k = (i + (int)x(i)) % 130; h[k]++; w[k] += y(i) * z(i); atomic_add(&g(k % 16), 1);" }), 12 * n, 0.9)
+    uses(row_of(kp.parallel_reduce, kp.team { 8 }, args, { name = "teams' bins", reduce = kp.sum("h", "i32", 130),
+      kp.team_thread_range("j", n // 8) "h[(j + (int)x(league_rank * 4096 + j)) % 130]++;" }), 4 * n, 0.9)
   end)
 end)

@@ -79,11 +79,23 @@ static bool minds_runs(const kpar_plan *plan, const kpar_symbol *view) {
   return false;
 }
 
+// Each of these calls a subroutine, and the compiler spills what it holds for other copies of the body.
+static int long_divisions(const kpar_c_node *node) {
+  int count = node->kind == KPAR_C_BINARY && (node->operation == '/' || node->operation == '%') &&
+              kpar_c_is_integer(node->type) && node->type->kind >= KPAR_C_LONG && !node->right->is_constant;
+  for (const kpar_c_node *child = node->children; child; child = child->next) count += long_divisions(child);
+  return count;
+}
+
 int kpar_gpu_copies_of_body(const kpar_plan *plan) {
   unsigned traits = plan->root.effects.traits;
   int64_t tokens = 0;
   for (const kpar_source *source = plan->sources; source; source = source->next) tokens += source->parsed.tokens.count;
   if (plan->root.has_loops || traits & (KPAR_TRAIT_LOOPS | KPAR_TRAIT_STATE) || tokens > LONG_BODY) return 1;
+  int divisions = 0;
+  for (const kpar_code *code = plan->codes; code; code = code->next)
+    divisions += long_divisions(code->source->parsed.root);
+  if (divisions > 2) return 1; // two are what splitting an index takes
   bool is_long = tokens > SHORT_BODY || traits & (KPAR_TRAIT_MATH | KPAR_TRAIT_ASSERTS | KPAR_TRAIT_PRINTS);
   KPAR_FOR_EACH_RESULT(reduction, plan)
   is_long |= reduction->length && !kpar_type_is_integer(reduction->fields[0].type);

@@ -50,6 +50,16 @@ describe("the PTX", function()
       { has(between, "ld.global"), has(between, "mul"), has(between, "mad"), has(between, "div") })
   end)
 
+  it("of a periodic stencil spills nothing around its divisions", function()
+    local views = { u = kp.view("f64", { 8, 8 }), v = kp.view("f64", { 8, 8 }), n = 8, rate = 0.5 }
+    local ptx = gpu.ptx(kp.source(kp.mdrange { 8, 8, space = "cudasim" }, views, [[
+      f64 around = u((i - 1 + n) % n, j) + u((i + 1) % n, j) + u(i, (j - 1 + n) % n) + u(i, (j + 1) % n);
+      v(i, j) = u(i, j) + rate * (around - 4 * u(i, j));
+    ]]), "sm_90")
+    if not ptx then return pending "needs NVRTC" end
+    assert.is_false(has_local_memory(ptx))
+  end)
+
   it("of a reduction and a scan over lanes has shuffles, and neither a barrier nor an atomic", function()
     for _, use in ipairs { "reduce", "scan" } do
       with_ptx(kp.team { 4, team_size = 8, vector_length = 16 }, {

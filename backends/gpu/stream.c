@@ -112,7 +112,7 @@ static int term_bytes(const kpar_plan *plan) {
 }
 
 void kpar_gpu_find_streams(const kpar_plan *plan, kpar_gpu_layout *layout) {
-  int copies = kpar_gpu_copies_of_body(plan), bytes = term_bytes(plan), widest = 0;
+  int copies = kpar_gpu_copies_of_body(plan), bytes = term_bytes(plan), widest = 1;
   bool has_work = plan->kind == KPAR_LAUNCH_SCAN;
   for (const kpar_symbol *view = plan->arguments; view; view = view->next) {
     if (view->kind != KPAR_SYMBOL_VIEW || !view->access_count) continue;

@@ -190,7 +190,7 @@ static void add_calculation(former *f, kpar_calculation_step *step) {
 }
 
 kpar_pass *kpar_passes_form(const kpar_replay_item *items, int count, bool fuses_all, kpar_arena *arena) {
-  former f = {arena, fuses_all};
+  former f = {.arena = arena, .fuses_all = fuses_all};
   open_pass(&f, NULL, NULL);
   kpar_pass *first = f.pass;
   for (int i = 0; i < count && !f.has_failed; i++) {

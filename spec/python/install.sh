@@ -7,6 +7,7 @@ folder=$(mktemp -d)
 trap 'wait; rm -rf "$folder"' EXIT
 cd "$folder"
 export PIP_QUIET=1 PIP_DISABLE_PIP_VERSION_CHECK=1
+unset PYTHONDONTWRITEBYTECODE # or each process of the tests would compile NumPy anew
 
 # pip_in ENVIRONMENT ARGS. The environments have no pip of their own, which would take seconds to add.
 pip_in() { python3 -m pip --python "$1/bin/python" "${@:2}"; }

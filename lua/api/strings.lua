@@ -58,7 +58,7 @@
 --- assert(trace == 5)
 --- ```
 ---
---- Strings and headers also see the functions and constants that a host has [defined](embedding.md#your-names-in-strings).
+--- Strings also see the functions and constants that a host has [defined](embedding.md#your-names-in-strings).
 ---
 --- `c64` and `c128` are C's `float complex` and `double complex`, with `I`, `CMPLX` and the functions of `complex.h`.
 --- `exp`, `log`, `sqrt`, `pow`, `abs`, `fabs` and the trigonometric and hyperbolic functions take them too, as does

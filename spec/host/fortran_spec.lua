@@ -8,7 +8,8 @@ describe("the Fortran module", function()
   local function compile(...)
     assert.same({ "", 0 }, { support.run({ "gfortran", "-std=f2018", "-Wall", "-Wextra", "-pedantic", "-Werror",
       "-Wno-maybe-uninitialized", -- said of the length of any unallocated string
-      "-fcheck=bounds,pointer", support.sanitized and "-fsanitize=address,undefined" or "-O1", ... }, { cwd = folder }) })
+      "-fcheck=bounds,pointer", support.sanitized and "-fsanitize=address,undefined" or "-O1", ... },
+      { cwd = folder }) })
   end
 
   local function link(source)

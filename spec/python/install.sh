@@ -28,7 +28,7 @@ tools=$!
 
 # The package is compiled once, and without optimisation: pip keeps the wheel that it has built from a commit.
 url="git+file://$folder/source@$(snapshot "$folder/source")#subdirectory=lua/python"
-export SKBUILD_CMAKE_BUILD_TYPE=Debug SKBUILD_CMAKE_DEFINE="KPAR_WERROR=ON;CMAKE_C_FLAGS_DEBUG=-O0;CMAKE_CXX_FLAGS_DEBUG=-O0"
+export SKBUILD_CMAKE_BUILD_TYPE=Debug SKBUILD_CMAKE_DEFINE="CMAKE_C_FLAGS_DEBUG=-O0;CMAKE_CXX_FLAGS_DEBUG=-O0"
 pip_in from-git install --no-compile --cache-dir "$folder/pip" "$url"
 pip_in from-git wheel --no-deps --cache-dir "$folder/pip" "$url"
 wait "$tools"

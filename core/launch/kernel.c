@@ -145,7 +145,8 @@ static bool serves(const kpar_variant *variant, const kpar_request *request, kpa
 kpar_variant *kpar_kernel_find(kpar_kernel *kernel, kpar_space *space, const kpar_request *request,
                                kpar_bindings *bindings, kpar_shape *shape) {
   kpar_variant **link = &kernel->variants;
-  while (*link && ((*link)->space != space || !serves(*link, request, bindings, shape))) link = &(*link)->next;
+  for (; *link && ((*link)->space != space || !serves(*link, request, bindings, shape)); link = &(*link)->next)
+    if (request->arguments.are_partial) return NULL;
   kpar_variant *variant = *link;
   if (!variant) return NULL;
   if (is_stale(variant)) {

@@ -53,6 +53,7 @@ struct kpar_arguments {
   void *owner;
   // Fills all of a field but its name. If `may_raise` it is quicker, but might not return when memory runs out.
   void (*read_field)(const kpar_arguments *self, const kpar_field_path *path, bool may_raise, kpar_argument *field);
+  bool are_partial; // only the names that the kernel's latest variant depends on were looked for
 };
 
 // All that compiled code knows of an argument. Two arguments with equal signatures can share it.
@@ -78,12 +79,16 @@ static inline int kpar_unit_dimension(const kpar_view *view) {
   return unit;
 }
 
-static inline kpar_signature kpar_argument_signature(const kpar_argument *argument) {
-  kpar_signature signature = {argument->kind | (uint64_t)argument->type << 8, {0, 0}};
-  if (argument->kind == KPAR_ARGUMENT_CONSTANT) memcpy(signature.constant, &argument->value, sizeof argument->value);
-  if (argument->kind != KPAR_ARGUMENT_VIEW) return signature;
+static inline uint64_t kpar_argument_form(const kpar_argument *argument) {
+  uint64_t form = argument->kind | (uint64_t)argument->type << 8;
+  if (argument->kind != KPAR_ARGUMENT_VIEW) return form;
   const kpar_view *view = argument->view;
-  signature.form |=
-      (uint64_t)view->rank << 16 | (uint64_t)(kpar_unit_dimension(view) + 1) << 24 | (uint64_t)view->readonly << 32;
+  return form | (uint64_t)view->rank << 16 | (uint64_t)(kpar_unit_dimension(view) + 1) << 24 |
+         (uint64_t)view->readonly << 32;
+}
+
+static inline kpar_signature kpar_argument_signature(const kpar_argument *argument) {
+  kpar_signature signature = {kpar_argument_form(argument), {0, 0}};
+  if (argument->kind == KPAR_ARGUMENT_CONSTANT) memcpy(signature.constant, &argument->value, sizeof argument->value);
   return signature;
 }

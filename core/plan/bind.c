@@ -2,6 +2,7 @@
 #include "core/plan/plan.h"
 
 static bool is_same_name(const char *a, const char *b) {
+  if (a == b) return true;
   while (*a && *a == *b) a++, b++; // names are too short to pay for a call
   return *a == *b;
 }
@@ -13,8 +14,9 @@ static const kpar_name *free_name(const kpar_plan *plan, const kpar_argument *ar
 }
 
 static inline bool suits(const kpar_name *name, const kpar_argument *argument) {
-  kpar_signature signature = kpar_argument_signature(argument);
-  return memcmp(&signature, &name->signature, sizeof signature) == 0;
+  return kpar_argument_form(argument) == name->signature.form &&
+         (argument->kind != KPAR_ARGUMENT_CONSTANT ||
+          memcmp(&argument->value, name->signature.constant, sizeof argument->value) == 0);
 }
 
 // Returns how many are there, or -1 if one is not as planned.

@@ -117,14 +117,17 @@ typedef struct {
   bool has_strong;   // such a one with a type of its own
   bool are_luas;     // all stand for Lua's numbers
   kpar_type widest;  // of those
+  int kinds[2];      // of the first two, as kpar_formula_scalar_type gives them
 } company;
 
-static company survey(lua_State *L, int count) {
+// The operands may be NULL.
+static company survey(lua_State *L, const kpar_operand *operands, int count) {
   company all = {.are_luas = true, .widest = KPAR_I64};
   uint64_t graph = kpar_lua_graph_id(L);
   for (int o = 1; o <= count; o++) {
-    kpar_cell_operand each = kpar_lua_cell_operand(L, o);
-    int kind = kpar_formula_scalar_type(L, o);
+    kpar_cell_operand each = operands ? operands[o - 1].scalar : kpar_lua_cell_operand(L, o);
+    int kind = kpar_formula_scalar_type(L, o, each);
+    if (o <= 2) all.kinds[o - 1] = kind;
     bool is_variable = (each.cell || each.formula) && !is_own_result(each, graph);
     all.has_variable |= is_variable;
     all.has_strong |= is_variable && kind < KPAR_WEAK;
@@ -148,7 +151,7 @@ int kpar_formula_derive(lua_State *L) {
   int count = lua_gettop(L) - 2;
   lua_rotate(L, 1, -2);
   const kpar_cell *home = kpar_lua_check(L, -1, KPAR_CLASS_CELL);
-  company all = survey(L, count);
+  company all = survey(L, NULL, count);
   all.has_strong = !home->is_weak;
   push_outcome(L, count, all, home->memory.view.type);
   return 1;
@@ -171,12 +174,11 @@ static kpar_type type_by_lua(kpar_operator operation, kpar_type widest) {
   return is_real && widest == KPAR_I64 ? KPAR_F64 : widest;
 }
 
-static kpar_type type_to_compare_in(lua_State *L, int count) {
+static kpar_type type_to_compare_in(const int *kinds, int count) {
   bool has_f32 = false, has_wider = false;
-  for (int o = 1; o <= count; o++) {
-    int kind = kpar_formula_scalar_type(L, o);
-    has_f32 |= kind == KPAR_F32;
-    has_wider |= kind < KPAR_WEAK && kind != KPAR_F32;
+  for (int o = 0; o < count; o++) {
+    has_f32 |= kinds[o] == KPAR_F32;
+    has_wider |= kinds[o] < KPAR_WEAK && kinds[o] != KPAR_F32;
   }
   return has_f32 && !has_wider ? KPAR_F32 : KPAR_F64;
 }
@@ -185,29 +187,28 @@ static bool choose(lua_State *L, lua_Integer key, int count, company all, kpar_c
   *c = (kpar_calculation){operator_of(L), .is_luas = all.are_luas};
   if (c->operation == KPAR_OPERATORS) return false;
   c->type = all.are_luas ? type_by_lua(c->operation, all.widest) : kpar_formula_result_type(L, key, count);
-  if (!all.are_luas && kpar_operator_tests(c->operation)) c->type = type_to_compare_in(L, count);
+  if (!all.are_luas && kpar_operator_tests(c->operation)) c->type = type_to_compare_in(all.kinds, count);
   if (!all.are_luas && c->operation == KPAR_OPERATOR_POWER && lua_tonumber(L, 2) == 0.5)
     c->operation = KPAR_OPERATOR_SQRT;
   for (int o = 0; o < count; o++) {
-    int kind = kpar_formula_scalar_type(L, 1 + o);
-    if (kind < 0) return false;
-    c->given[o] = (kpar_type)(kind % KPAR_WEAK);
+    if (all.kinds[o] < 0) return false;
+    c->given[o] = (kpar_type)(all.kinds[o] % KPAR_WEAK);
     if (kpar_type_is_complex(c->given[o]) && !kpar_type_is_complex(c->type)) return false;
   }
   kpar_type type = kpar_calculation_result(c);
   return kpar_calculation_exists(c) && (all.has_strong || type == kpar_type_in_lua(type));
 }
 
-bool kpar_formula_calculate(lua_State *L, lua_Integer key, int count) {
+bool kpar_formula_calculate(lua_State *L, lua_Integer key, const kpar_operand *given, int count) {
   kpar_calculation calculation;
   lua_settop(L, count);
-  company all = survey(L, count);
+  company all = survey(L, given, count);
   if (count > 2 || !choose(L, key, count, all, &calculation)) return false;
   lua_settop(L, count);
   kpar_type type = kpar_calculation_result(&calculation);
   for (int o = 0; o < count; o++) {
     lua_pushvalue(L, 1 + o);
-    kpar_lua_settle(L, -1, false);
+    if (given[o].scalar.formula) kpar_lua_settle(L, -1, false);
   }
   lua_Debug self;
   lua_getstack(L, 0, &self);

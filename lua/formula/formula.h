@@ -42,12 +42,12 @@ int kpar_formula_type_of(lua_State *L);
 kpar_operand kpar_formula_operand(lua_State *L, int index);
 // A type, plus KPAR_WEAK for one of Lua's own scalars or a cell like them; or -1 for what is no scalar.
 enum { KPAR_WEAK = 64 };
-int kpar_formula_scalar_type(lua_State *L, int index);
+int kpar_formula_scalar_type(lua_State *L, int index, kpar_cell_operand scalar);
 // For kpar_formula_apply's operands, whose kinds are in the key.
 kpar_type kpar_formula_result_type(lua_State *L, lua_Integer key, int count);
 
 // cell.c. The first is kpar_formula_apply for cells and numbers, and pushes nothing if that needs a launch.
-bool kpar_formula_calculate(lua_State *L, lua_Integer key, int count);
+bool kpar_formula_calculate(lua_State *L, lua_Integer key, const kpar_operand *given, int count);
 int kpar_formula_derive(lua_State *L);
 void kpar_formula_open_cells(lua_State *L);
 

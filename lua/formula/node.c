@@ -40,8 +40,8 @@ static int type_of(lua_State *L, int index, kpar_operand operand) {
   return (int)given.type + (kpar_lua_test(L, index, KPAR_CLASS_SCALAR) ? 0 : WEAK);
 }
 
-int kpar_formula_scalar_type(lua_State *L, int index) {
-  return type_of(L, index, (kpar_operand){.scalar = kpar_lua_cell_operand(L, index)});
+int kpar_formula_scalar_type(lua_State *L, int index, kpar_cell_operand scalar) {
+  return type_of(L, index, (kpar_operand){.scalar = scalar});
 }
 
 static bool is_cell(kpar_operand operand) { return operand.scalar.cell || operand.scalar.formula; }
@@ -184,7 +184,7 @@ int kpar_formula_apply(lua_State *L) {
   }
   if (has_array)
     push_node(L, push_operation(L, key, count), operands, count, true);
-  else if (!has_cell || !kpar_formula_calculate(L, key, count))
+  else if (!has_cell || !kpar_formula_calculate(L, key, operands, count))
     ask(L, "calculate", count);
   return 1;
 }

@@ -154,7 +154,22 @@ kpar_arguments kpar_lua_arguments(lua_State *L, const kpar_state *state, int tab
     lua_settop(L, key - 1);
     return evaluate(L, state, table, items);
   }
-  return (kpar_arguments){items, count, table, L, read_field};
+  return (kpar_arguments){items, count, table, L, read_field, false};
+}
+
+kpar_arguments kpar_lua_planned_arguments(lua_State *L, const kpar_state *state, int table, const kpar_plan *plan,
+                                          kpar_argument *items) {
+  int count = 0, top = lua_gettop(L), sought = 0;
+  for (const kpar_name *name = plan->names; name && count < KPAR_MAX_ARGUMENTS; name = name->next) {
+    if (!name->is_free) continue;
+    if (++sought % (LUA_MINSTACK / 4) == 0) lua_settop(L, top); // each leaves up to two values
+    if (lua_getfield(L, table, name->text) == LUA_TNIL) continue;
+    items[count].name = name->text;
+    items[count].key = name->key;
+    take_value(L, state, lua_gettop(L), &items[count++]);
+  }
+  lua_settop(L, top);
+  return (kpar_arguments){items, count, table, L, read_field, true};
 }
 
 static int push_scalar(lua_State *L, scalar value) {

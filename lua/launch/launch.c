@@ -89,10 +89,25 @@ static void read_arguments(lua_State *L, call *self) {
   self->request.arguments = kpar_lua_arguments(L, self->state, ARGUMENTS, self->items);
 }
 
+static kpar_variant *find(call *self, kpar_launch *launch) {
+  return kpar_kernel_find(&self->kernel->kernel, self->space, &self->request, &launch->bindings, &launch->shape);
+}
+
+// Most launches are like their kernel's last, and many share one table, of which each names a part.
+static kpar_variant *find_latest(lua_State *L, call *self, kpar_launch *launch) {
+  const kpar_variant *latest = self->kernel->kernel.variants;
+  if (!latest || self->recording) return NULL;
+  if (lua_getmetatable(L, ARGUMENTS)) return lua_pop(L, 1), NULL;
+  self->request.arguments = kpar_lua_planned_arguments(L, self->state, ARGUMENTS, latest->exact, self->items);
+  return find(self, launch);
+}
+
 static kpar_variant *get_variant(lua_State *L, call *self, kpar_launch *launch, kpar_error *error) {
-  read_arguments(L, self);
-  kpar_variant *variant =
-      kpar_kernel_find(&self->kernel->kernel, self->space, &self->request, &launch->bindings, &launch->shape);
+  kpar_variant *variant = find_latest(L, self, launch);
+  if (!variant) {
+    read_arguments(L, self);
+    variant = find(self, launch);
+  }
   if (self->by_identity && (!variant || variant->plan->assertions)) {
     // A message may have to name the line, so it is worth looking up.
     self->kernel = push_kernel(L, self, false);

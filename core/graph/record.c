@@ -162,9 +162,7 @@ static bool adopt(kpar_graph *graph, kpar_graph *inner, kpar_error *error) {
     return kpar_fail(error, "graphs may replay each other at most %d deep", KPAR_MAX_GRAPH_DEPTH);
   if (!kpar_graph_check(inner, error)) return false;
   graph->depth = (int)kpar_max(graph->depth, inner->depth + 1);
-  KPAR_FOR_EACH_IN(kpar_buffer *, buffer, inner->written) {
-    (*buffer)->writes++;
-  }
+  KPAR_FOR_EACH_IN(kpar_buffer *, buffer, inner->written) { (*buffer)->writes++; }
   if (inner->last_outer == graph->id) return true;
   if (!add_pointer(&graph->inner_graphs, inner, error)) return false;
   inner->references++;

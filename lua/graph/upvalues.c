@@ -122,7 +122,8 @@ void kpar_lua_check_upvalues(lua_State *L, int notes) {
       if (!are_same(L, old, -1) && (is_near || lua_type(L, old) != LUA_TNUMBER || is_float(L, -1)))
         kpar_lua_fail(L,
                       "the recorded function leaves '%s' changed, and no replay would change it again. Keep a number "
-                      "that changes in a cell (kp.cell), change a view with :assign, and record two steps to swap views",
+                      "that changes in a cell (kp.cell), change a view with :assign, and record two steps to swap "
+                      "views",
                       push_name(L, owner, lua_tostring(L, name), key));
     }
   }

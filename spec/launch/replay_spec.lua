@@ -99,7 +99,8 @@ describe("a graph", function()
   it("refuses to repeat on a condition that is computed once", function()
     local x = kp.view("f64", 1)
     local inner = kp.graph(function() x:fill(1) end)
-    support.refused(function() kp.graph(function() inner:repeat_while(kp.lt(x:sum(), 1), 9) end) end, "no replay changes")
+    local function loop() inner:repeat_while(kp.lt(x:sum(), 1), 9) end
+    support.refused(function() kp.graph(loop) end, "no replay changes")
   end)
 
   it("notices a float that a helper of its function changes, though not a count", function()
@@ -107,7 +108,8 @@ describe("a graph", function()
     local function advance() time = time + 0.25 end
     local function count() calls = calls + 1 end
     support.refused(function() kp.graph(function() advance() end) end, "'time'", "cell")
-    support.refused(function() kp.graph(function() settings.clock.now = 1.5 end) end, "'settings.clock.now'")
+    local function tick() settings.clock.now = settings.clock.now + 1 end
+    support.refused(function() kp.graph(tick) end, "'settings.clock.now'")
     kp.graph(function() count() end)
     same(1, calls)
   end)

@@ -8,6 +8,7 @@ local function pick(list) return list[random(#list)] end
 local function chance(percent) return random(100) <= percent end
 
 local STORES = 4
+local STRIDES = { { 1, 1 }, { 1, 1 }, { -1, -1 }, { 1, -1 }, { 2, 1 }, { 1, 2 }, { 2, 2 }, { -2, -3 }, { 1, 0 } }
 local header = "#define MIX(t) (1.7 * (t) + 0.1 - floor(1.7 * (t) + 0.1))"
 local kernels = {
   affine = { "y(a * i + b) = MIX(y(a * i + b) + c * x(d * i + e));" },
@@ -79,7 +80,7 @@ local function reduction(p, call)
 end
 
 function steps.affine(p)
-  local a, d = table.unpack(pick { { 1, 1 }, { 1, 1 }, { -1, -1 }, { 1, -1 }, { 2, 1 }, { 1, 2 }, { 2, 2 }, { -2, -3 }, { 1, 0 } })
+  local a, d = table.unpack(pick(STRIDES))
   local count = p.n // math.max(math.abs(a), math.abs(d))
   local function start(stride)
     local spare = math.min(p.n - 1 - (count - 1) * math.abs(stride), pick { 0, 1, p.n })
@@ -296,8 +297,8 @@ function random_graph.check(seed, options)
     kp.set_threads(1)
     local difference = find_difference(called, replayed)
     if difference then
-      error(("seed %d: %s after %d replays by %s on %d threads, of %s on %s\n%s"):format(seed, difference, rounds, p.way,
-        threads, table.concat(p.kinds, ", "), table.concat(p.shape, " x "), graph:explain()), 0)
+      error(("seed %d: %s after %d replays by %s on %d threads, of %s on %s\n%s"):format(seed, difference, rounds,
+        p.way, threads, table.concat(p.kinds, ", "), table.concat(p.shape, " x "), graph:explain()), 0)
     end
   end
 end

@@ -77,6 +77,7 @@ static const kpar_pass *advance(run *r, const kpar_pass *pass, int threads) {
   for (;;) {
     if (pass && (!end_pass(r, pass) || (!pass->next && !goes_on(r)))) return NULL;
     pass = pass && pass->next ? pass->next : r->replay->passes;
+    if (!pass) __builtin_unreachable(); // for the analyser: a replay has a pass, if only an empty one
     if (!begin_pass(r, pass)) return NULL;
     if (threads > 1 && !pass->is_tiny) return pass;
     kpar_pass_run(pass, &r->team, 0, 1);

@@ -5,6 +5,7 @@ import importlib.metadata
 import os
 import pathlib
 import re
+import subprocess
 
 import kparlua
 import numpy as np
@@ -45,6 +46,21 @@ def test_it_carries_its_libraries(python, tmp_path):
     """
     paths = set(re.findall(r"/\S*/lib(?:lua|sleef|png|fftw|zip|hdf5|kpar)\S*", python(code, KPAR_CC=str(compiler))))
     assert len(paths) >= 8 and {pathlib.Path(path).parent for path in paths} == {PACKAGE.resolve() / "lib"}
+
+
+@pytest.mark.parametrize("script", ["", "package.cpath = arg[0]:gsub('main.lua$', 'c/?.so')"])
+def test_c_modules_find_lua(python, tmp_path, script):
+    module = tmp_path / ("c/seven.so" if script else "seven.so")
+    module.parent.mkdir(exist_ok=True)
+    source = "void lua_pushinteger(void *, long long); int luaopen_seven(void *L) { lua_pushinteger(L, 7); return 1; }"
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", module, "-xc", "-"], input=source, text=True, check=True)
+    (tmp_path / "main.lua").write_text(script + " return (require 'seven')")
+    code = f"""
+        import ctypes
+        lua.run("require 'kpar.fft'")
+        print(hasattr(ctypes.CDLL(None), "lua_gettop"), lua.run_file({str(tmp_path / "main.lua")!r}))
+    """
+    assert python(code) == "False 7\n"
 
 
 def test_the_stub_matches_the_module():

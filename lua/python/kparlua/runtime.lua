@@ -96,6 +96,10 @@ local function exists(path)
   return file ~= nil
 end
 
+-- A C module expects Lua's functions to be global in the process. They could clash with another package's Lua, so they
+-- stay local until one is loaded.
+local function offer_symbols() assert(package.loadlib(modules .. "/libkpar-python.so", "*")) end
+
 ---@param folder string?
 ---@param name string
 ---@return function? loader
@@ -107,10 +111,18 @@ local function search(folder, name)
     if exists(path) then return assert(loadfile(path)), path end
   end
   local path = stem .. ".so"
-  if exists(path) then return assert(package.loadlib(path, "luaopen_" .. name:gsub("%.", "_"))), path end
+  if not exists(path) then return end
+  if folder ~= modules then offer_symbols() end
+  return assert(package.loadlib(path, "luaopen_" .. name:gsub("%.", "_"))), path
 end
 
 local script_folder ---@type string?
+
+-- Before Lua's two searchers of C modules, the second of which goes by the name's first part.
+table.insert(package.searchers, 3, function(name)
+  local root = name:match "[^.]*"
+  if package.searchpath(name, package.cpath) or package.searchpath(root, package.cpath) then offer_symbols() end
+end)
 
 -- An installed kparlua's modules go with another copy of the library, so they must not be found.
 table.insert(package.searchers, 2, function(name)

@@ -5,10 +5,20 @@
 
 enum { FREE_BYTES = 32 << 20 }; // of views that may be made between two collections, however small Lua's heap
 
+static int do_nothing(lua_State *L) { return (void)L, 0; }
+
+// Lua drops a finaliser that it has no memory to call, so the room for a call is made beforehand.
+static void reserve_call(lua_State *L) {
+  luaL_checkstack(L, 2 * LUA_MINSTACK, NULL);
+  lua_pushcfunction(L, do_nothing);
+  lua_call(L, 0, 0);
+}
+
 // A step would not do: in generational mode it frees no old object, and only Lua's own heap brings on a major
 // collection. A full one takes time in proportion to that heap, so the heap sets the pace.
 static void collect(lua_State *L) {
   kpar_lua_state(L)->view_debt = 0;
+  reserve_call(L);
   lua_gc(L, LUA_GCCOLLECT);
 }
 

@@ -28,4 +28,9 @@ local function job()
   assert(host.peek(address, 2) == 6 and keeper, "wrong answer")
 end
 
-return job, require "spec.support.faults.judge" (job), true
+local function judge(message, raised)
+  if raised then pcall(host.sync) end -- a wait for a GPU that failed meanwhile is reported by the next
+  require "spec.support.faults.judge" (job)(message, raised)
+end
+
+return job, judge, true

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-enum { LINE = 64, PAGE = 4096, KEPT_BYTES = 64 << 20 };
+enum { LINE = 64, PAGE = 4096, KEPT_BYTES = 64 << 20, MAX_MERGED_ITERATIONS = 1024 };
 
 static _Thread_local kpar_cpu_landing *asserting;
 
@@ -65,7 +65,9 @@ static bool goes_on(kpar_cpu_work *work) {
   return !atomic_load_explicit(&work->failure, memory_order_relaxed);
 }
 
-static void run_tiles(kpar_cpu_work *work, kpar_cpu_run *run, int64_t block, void *results, int thread) {
+// With `blocks` above 1, each is one tile of a range, and they run as one.
+static void run_tiles(kpar_cpu_work *work, kpar_cpu_run *run, int64_t block, int64_t blocks, void *results,
+                      int thread) {
   char *regions[KPAR_CPU_REGIONS];
   for (int r = 0; r < KPAR_CPU_REGIONS; r++)
     regions[r] = work->threads + (size_t)thread * work->thread_bytes + work->region_offset[r];
@@ -75,6 +77,8 @@ static void run_tiles(kpar_cpu_work *work, kpar_cpu_run *run, int64_t block, voi
   for (int64_t tile = first; tile < end && goes_on(work); tile++) {
     kpar_box box;
     kpar_tiling_box(&work->tiling, tile, &box);
+    if (blocks > 1)
+      box.hi[0] = box.lo[0] + kpar_min(blocks * work->tiling.tile[0], work->tiling.whole.hi[0] - box.lo[0]);
     kpar_cpu_call(work->caller, run, slots, &box, results, regions);
   }
 }
@@ -82,15 +86,23 @@ static void run_tiles(kpar_cpu_work *work, kpar_cpu_run *run, int64_t block, voi
 void kpar_cpu_run_block(kpar_cpu_work *work, kpar_cpu_run *run, int64_t block, void *results, int thread) {
   kpar_cpu_landing here;
   kpar_cpu_open_landing(&here, work);
-  if (!setjmp(here.escape)) run_tiles(work, run, block, results, thread);
+  if (!setjmp(here.escape)) run_tiles(work, run, block, 1, results, thread);
   kpar_cpu_close_landing(&here, work);
   if (work->version->schedule.strip && run == work->version->run) KPAR_CPU_FINISH_STREAMING();
 }
 
+// A body with a loop has small blocks, since it may be heavy. If it is not, calling it for each would cost the most.
+static int64_t blocks_in_a_call(const kpar_cpu_work *work) {
+  const kpar_tiling *tiling = &work->tiling;
+  bool may_merge = tiling->rank == 1 && tiling->tiles_in_block == 1 && tiling->tile[0] < MAX_MERGED_ITERATIONS &&
+                   work->plan->kind == KPAR_LAUNCH_FOR && !work->plan->numerics.fixes_order && !work->plan->check;
+  return may_merge ? MAX_MERGED_ITERATIONS / tiling->tile[0] : 1;
+}
+
 void kpar_cpu_reduce_blocks(kpar_cpu_work *work, int64_t first, int64_t end, int thread) {
-  for (int64_t block = first; block < end; block++) {
+  for (int64_t block = first, most = blocks_in_a_call(work); block < end; block += most) {
     if (work->program->start) work->program->start(kpar_cpu_partial(work, 1 + block));
-    run_tiles(work, work->version->run, block, kpar_cpu_partial(work, 1 + block), thread);
+    run_tiles(work, work->version->run, block, kpar_min(most, end - block), kpar_cpu_partial(work, 1 + block), thread);
   }
 }
 

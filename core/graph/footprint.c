@@ -156,6 +156,13 @@ void kpar_footprints_add_launch(kpar_text *footprints, const kpar_launch *launch
   for (int v = 0; v < launch->view_count; v++) add_whole(footprints, launch->views[v], KPAR_TOUCHED_AFTER, NULL);
 }
 
+int64_t kpar_footprint_count(const kpar_footprint *print) {
+  int64_t count = 1, most = (int64_t)(print->view.buffer->bytes / kpar_type_size(print->view.type));
+  for (int d = 0; d < print->view.rank; d++)
+    if (!multiply(&count, print->view.extent[d], most)) return most;
+  return count;
+}
+
 static bool share_memory(const kpar_buffer *a, const kpar_buffer *b) {
   return (uintptr_t)a->host < (uintptr_t)b->host + b->bytes && (uintptr_t)b->host < (uintptr_t)a->host + a->bytes;
 }

@@ -28,5 +28,8 @@ kpar_footprint kpar_footprint_of(const kpar_view *view, bool writes, kpar_touch 
 // Adds those of a prepared launch, whose results go `into` views, to an array.
 void kpar_footprints_add_launch(kpar_text *footprints, const kpar_launch *launch);
 
+// The elements of its box, but no more than its buffer has.
+int64_t kpar_footprint_count(const kpar_footprint *print);
+
 // Whether the order of the two may matter.
 bool kpar_footprints_conflict(const kpar_footprint *a, const kpar_footprint *b);

@@ -173,7 +173,7 @@ static void add_member(former *f, kpar_pass_member *member) {
     pass->is_skewed |= link->behind - link->ahead > link->earlier_step + link->later_step;
   }
   pass->traversals += is_new;
-  pass->iterations += kpar_min(member->count, INT32_MAX);
+  pass->iterations += kpar_min(member->weight, INT32_MAX);
   pass->is_heavy |= kpar_cpu_may_run_long(member->work.plan);
   pass->members[pass->count++] = member;
 }

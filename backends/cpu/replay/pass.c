@@ -121,7 +121,7 @@ static int64_t count_rounds(const kpar_pass *pass, const share *s, int threads) 
   bool has_links = false;
   for (int m = 0; m < pass->count; m++) {
     blocks = kpar_max(blocks, s->inner[m].end - s->inner[m].first);
-    iterations = kpar_max(iterations, pass->members[m]->count / threads);
+    iterations = kpar_max(iterations, pass->members[m]->weight / threads);
     has_links |= pass->members[m]->links != NULL;
   }
   if (!has_links && pass->traversals == pass->count) return 1;
@@ -170,7 +170,7 @@ static void cut_layers(kpar_pass_member *member, int64_t thickness, int64_t iter
   kpar_tiling *t = &member->work.tiling;
   const layers l = layers_of(member);
   int d = kpar_member_dimension(member);
-  int64_t across = member->count / (l.hi - l.lo);
+  int64_t across = member->weight / (l.hi - l.lo);
   while (thickness * across > iterations && thickness % (2 * min_thickness) == 0) thickness /= 2;
   if (!member->follows_leader && (t->rank > 1 || min_thickness == 1))
     thickness = kpar_min(thickness, kpar_max(1, iterations / across));

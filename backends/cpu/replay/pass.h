@@ -24,6 +24,7 @@ typedef struct {
   kpar_cpu_work work;
   const kpar_graph_node *node;
   int64_t count;
+  int64_t weight; // the same, but an iteration that takes a row of a view counts for each of its elements
   kpar_value *slots;
   void **results;
   struct kpar_cell_slot {

@@ -48,6 +48,15 @@ static void tile(kpar_pass_member *member, const kpar_job *job) {
   member->column_major = work->version->schedule.column_major;
 }
 
+static int64_t weight_of(const kpar_pass_member *member) {
+  const kpar_graph_node *node = member->node;
+  int64_t weight = member->count;
+  for (const kpar_footprint *print = node->footprints; print < node->footprints + node->footprint_count; print++)
+    if (print->step[kpar_member_dimension(member)] && kpar_cpu_may_run_long(member->work.plan))
+      weight = kpar_max(weight, kpar_footprint_count(print));
+  return weight;
+}
+
 static kpar_pass_member *make_member(kpar_replay *replay, const kpar_graph_node *node, kpar_error *error) {
   kpar_launch launch;
   kpar_launch_recall(&launch, node->launch);
@@ -67,6 +76,7 @@ static kpar_pass_member *make_member(kpar_replay *replay, const kpar_graph_node 
   if (!choose_version(replay, member, &launch.job, error)) return NULL;
   member->is_reused = false;
   tile(member, &launch.job);
+  member->weight = weight_of(member);
   kpar_cpu_lay_out_regions(work, launch.job.scratch);
   return member;
 }

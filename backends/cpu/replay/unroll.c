@@ -16,7 +16,7 @@ static int count_passes(const kpar_replay *replay) {
 static int64_t bytes_of(const kpar_graph_node *node) {
   int64_t bytes = 0;
   for (const kpar_footprint *print = node->footprints; print < node->footprints + node->footprint_count; print++)
-    bytes += kpar_view_count(&print->view) * (int64_t)kpar_type_size(print->view.type);
+    bytes += kpar_footprint_count(print) * (int64_t)kpar_type_size(print->view.type);
   return bytes;
 }
 

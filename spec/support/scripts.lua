@@ -30,6 +30,9 @@ local RUNS = {
   ["bench/sort.lua"] = "1000",
   ["bench/halo.lua"] = { "", dry = true },
   ["bench/gpu/cases.lua"] = { "", through = "scripts/bench/gpu/run.lua", program = "gpu_bench", space = "cudasim" },
+  ["bench/graphs.lua"] = { "", dry = true },
+  ["fortran/relax.lua"] = { "",
+    code = 'u = require "kpar".view("f64", { 5, 4 }, { layout = "left" }) dofile %q relax(1)' },
   ["embed/physics.lua"] = { "", code = 'dofile(%q)(require "kpar".view("f64", 3), require "kpar".view("f64", 3))' },
 }
 

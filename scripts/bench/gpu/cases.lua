@@ -281,6 +281,44 @@ function cases.launch(setting)
   return { run = run, work = 1, is_right = is_right }, { run = plain, work = 1, is_right = succeeds }
 end
 
+-- Conjugate gradients, far from converging. Its numbers are not whole, but a replay must give the bits of the calls.
+function cases.cg(setting)
+  local n, apply = setting.small and 600 or 1 << 18, kp.kernel {
+    "q(i) = 2 * p(i) - (i > 0 ? p(i - 1) : 0) - (i < extent(p, 0) - 1 ? p(i + 1) : 0);" }
+  local add, dot = kp.kernel { "y(i) = b * y(i) + a * x(i);" }, kp.kernel { "acc += x(i) * y(i);" }
+  local rhs, rr = make("f64", { n }, "i % 7"), kp.cell(0)
+  local x, r, p, q = zeros("f64", { n }), rhs:clone(), rhs:clone(), zeros("f64", { n })
+  local function iteration(old)
+    kp.parallel_for(n, { p = p, q = q }, apply)
+    local alpha = old / kp.parallel_reduce(n, { x = p, y = q }, dot)
+    kp.parallel_for(n, { y = x, x = p, a = alpha, b = 1.0 }, add)
+    kp.parallel_for(n, { y = r, x = q, a = -alpha, b = 1.0 }, add)
+    local new = kp.parallel_reduce(n, { x = r, y = r }, dot)
+    kp.parallel_for(n, { y = p, x = r, a = 1.0, b = new / old }, add)
+    return new
+  end
+  local graph = kp.graph(function() rr:set(iteration(rr)) end)
+  local function replays(times) assert(graph:repeat_while(rr:gt(0), times) == times, "CG has ended early") end
+  local function calls(times)
+    local old = rr:get()
+    for _ = 1, times do old = iteration(old) end
+    rr:set(old)
+  end
+  local function from_start(run)
+    return function()
+      x:fill(0)
+      kp.deep_copy(r, rhs)
+      kp.deep_copy(p, rhs)
+      rr:set(kp.parallel_reduce(n, { x = r, y = r }, dot))
+      run(7)
+    end
+  end
+  from_start(calls)()
+  local want = x:clone()
+  local function timed(run) return { run = run, work = 1, is_right = side(from_start(run), x, want, 0).is_right } end
+  return timed(replays), timed(calls)
+end
+
 -- A write on the host makes the next use on the GPU move the whole view.
 function cases.upload(setting)
   local n = setting.small and 200000 or 1 << 24

@@ -19,6 +19,7 @@ local BENCHMARKS = {
   { name = "gemm", baseline = "plain CUDA", unit = "GFLOP/s", times = 5, min = 0.95 },
   { name = "spmv", baseline = "plain CUDA", unit = "GB/s", times = 20, min = 0.95 },
   { name = "launch", baseline = "cuLaunchKernel", times = 10000, extra = 1e-6 },
+  { name = "cg", baseline = "the same launches", times = 200, min = 1.5 },
   { name = "upload", baseline = "pinned copy", unit = "GB/s", times = 3 },
   { name = "stream" },
 }

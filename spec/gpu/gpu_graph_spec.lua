@@ -140,8 +140,8 @@ describe("on a GPU", function()
     end
     local function spell(ran, value)
       if not ran then return (value:match "[^\n]*":gsub("^.-:%d+: ", "")) end
-      if type(value) == "userdata" then return ("%a %a"):format(value.re, value.im):gsub("%-nan", "nan") .. "" end
-      return (("%q"):format(value))
+      if type(value) == "userdata" then return ("%a %a"):format(value.re, value.im):gsub("%-nan", "nan") end
+      return ("%q"):format(value)
     end
     local x, y, tried = kp.view("f64", 1), kp.view("f64", 1), 0
     math.randomseed(1)
@@ -149,13 +149,13 @@ describe("on a GPU", function()
       local operation, a, b = math.random(#operations), draw(), draw()
       local function call(p, q) return operations[operation](p, table.unpack { operation > 4 and q or nil }) end
       local p, q, result = a(), b(), nil
-      -- A formula that takes a launch records one more step for it.
+      -- Arithmetic alone would stay on the host, so it is replayed beside a launch.
       local is_recorded, graph = pcall(kp.graph, function() result = call(p, q):eval() end)
       if is_recorded and graph:explain():find "^a graph of 0 launches[^\n]*\nkernel" then
         local outer = kp.graph(function() graph:run(); kp.parallel_for(1, { y = y, x = x, s = 1.0 }, SCALE) end)
-        assert.equal(spell(pcall(function() return call(a(), b()):get() end)),
-          spell(pcall(function() return outer:run() or result:get() end)),
-          ("operation %d of %s and %s"):format(operation, a(), b()))
+        local expected = spell(pcall(function() return call(a(), b()):get() end))
+        local found = spell(pcall(function() return outer:run() or result:get() end))
+        assert.equal(expected, found, ("operation %d of %s and %s"):format(operation, a(), b()))
         tried = tried + 1
       end
     end
@@ -186,9 +186,9 @@ describe("a graph's branches #cpu", function()
     for _ = 1, 4 do step() end
     print(graph:repeat_while(rounds:lt(4), 9), found() == expected(), graph:explain())]]
 
-  local function run(env, ...)
+  local function run(env)
     env.KPAR_SPACE = "cudasim"
-    local output, status = support.kparlua({ "-e", SCRIPT, ... }, { env = env })
+    local output, status = support.kparlua({ "-e", SCRIPT }, { env = env })
     assert.equal(0, status, output)
     return output
   end
@@ -200,8 +200,12 @@ describe("a graph's branches #cpu", function()
     end
   end)
 
-  it("give a wrong answer on the simulator if an edge is missing", function()
-    for seed = 1, 3 do contains(run { KPAR_SIM_SEED = seed, KPAR_TEST_REPLAY = "edge" }, "\tfalse") end
+  it("give a wrong answer on the simulator if an edge is missing, or if they share a workspace", function()
+    for seed = 1, 3 do
+      for _, mutant in ipairs { "edge", "crowded" } do
+        contains(run { KPAR_SIM_SEED = seed, KPAR_TEST_REPLAY = mutant }, "\tfalse")
+      end
+    end
   end)
 
 end)

@@ -103,7 +103,7 @@ describe("revoked memory", function()
     local steps = 0
     local graph = kp.graph(function()
       add("openmp", x, 1)
-      debug.getregistry()["kpar.recorder"].step("remesh", false, 0, function(_)
+      debug.getregistry()["kpar.recorder"].step("remesh", "computes", 0, function(_)
         steps = steps + 1
         if steps == 3 then take_back(address) end
       end, x)

@@ -110,8 +110,7 @@ static const char *why_not_fused(const former *f, const kpar_gpu_member *member,
   const kpar_footprint *print = conflict_with(f->after, member->node);
   const char *cause = why_alone(member);
   if (cause) return cause;
-  if (why_alone(leader) || kpar_replay_is_forced(f->replay->gpu->device.space.runtime, "apart"))
-    return "it follows a launch that runs alone";
+  if (why_alone(leader)) return "it follows a launch that runs alone";
   if (print) return *argument = print->name, "it needs a cell that follows from an earlier reduction";
   if (plan->policy != other->policy || plan->rank != other->rank || plan->column_major != other->column_major ||
       !have_same_slots(member, leader, KPAR_SLOT_LO) || !have_same_slots(member, leader, KPAR_SLOT_HI))
@@ -193,6 +192,7 @@ static kpar_gpu_member *make_launch(former *f, const kpar_graph_node *node) {
   int64_t bytes = g.blocks * (g.scratch_bytes + g.result_bytes);
   member->region = bytes > MAX_OWN_BYTES ? KPAR_GPU_SHARED : KPAR_GPU_OWN;
   member->workspace_at = reserve(f->replay, member->region, bytes);
+  if (kpar_replay_is_forced(f->replay->gpu->device.space.runtime, "crowded")) member->workspace_at = 0; // a mutant
   member->signals_at = reserve(f->replay, KPAR_GPU_SIGNALS, g.signal_bytes);
   return member;
 }

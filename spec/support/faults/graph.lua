@@ -21,7 +21,7 @@ local function record(kp)
     kp.deep_copy(x, y:fill(1))
     inner:run()
     inner:repeat_while(steps:lt(2), 5)
-    step("nothing", true, 1, nothing, steps)
+    step("nothing", "waits", 1, nothing, steps)
   end)
 end
 

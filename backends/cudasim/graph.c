@@ -132,8 +132,13 @@ void kpar_sim_graph_run(kpar_sim_stream *stream, kpar_cu_graph graph) {
     for (uint64_t skips = bits % 2 * (bits / 2 % CHOICES); skips > 0; skips--)
       link = (*link)->next_ready ? &(*link)->next_ready : &ready;
     kpar_cu_node node = *link;
-    if (!advance(stream, node, ready->next_ready)) continue;
+    bool has_ended = advance(stream, node, ready->next_ready);
     *link = node->next_ready;
+    if (!has_ended) {
+      node->next_ready = ready->next_ready; // a rival goes first
+      ready->next_ready = node;
+      continue;
+    }
     link = &ready;
     for (const edge *each = node->edges; each; each = each->next)
       if (--each->to->awaits == 0) each->to->next_ready = *link, *link = each->to, link = &each->to->next_ready;

@@ -5,6 +5,8 @@
 
 // A GPU's alignment, and the gap on each side that keeps a small overrun out of the next allocation.
 enum { MARGIN = 256 };
+// The pool cuts fewer. They have their room in advance, since a block would be left unusable if a cut failed.
+enum { MAX_PARTS = 1 << 17 };
 
 // How many allocations have their margin start at or before the address.
 static size_t rank(const kpar_sim_heap *heap, const void *address) {
@@ -36,8 +38,8 @@ bool kpar_sim_heap_is_pinned(const kpar_sim_heap *heap, const void *address) {
 }
 
 static bool make_room(kpar_sim_heap *heap) {
-  if (heap->count < heap->room) return true;
-  size_t room = 2 * heap->room + 16;
+  if (heap->count + MAX_PARTS < heap->room) return true;
+  size_t room = 2 * heap->count + MAX_PARTS + 16;
   kpar_sim_allocation *allocations = realloc(heap->allocations, room * sizeof *allocations);
   if (!allocations) return false;
   heap->allocations = allocations;
@@ -69,7 +71,7 @@ bool kpar_sim_heap_resize(kpar_sim_heap *heap, void *memory, size_t bytes) {
     return true;
   size_t offset = (uintptr_t)memory - (uintptr_t)whole->usable.start, rest = whole->bytes - offset;
   if (offset && offset < whole->usable.bytes + MARGIN) return true;
-  if (offset && !make_room(heap)) return false;
+  if (offset && heap->count == heap->room) return false;
   kpar_sim_allocation *found = around(heap, memory);
   if (offset) {
     found->bytes = offset;

@@ -35,7 +35,7 @@ static inline bool kpar_sim_range_holds(kpar_sim_range range, const void *addres
 // Only pinned memory is poisoned now, and the rest when it is resized.
 void *kpar_sim_heap_alloc(kpar_sim_heap *heap, size_t bytes, bool is_pinned);
 // Leaves only the first bytes of an allocation usable, and poisons them. An address past those of an allocation starts
-// a part of it, which counts as one itself. False if the host has no memory for that.
+// a part of it, which counts as one itself. False if there are too many.
 bool kpar_sim_heap_resize(kpar_sim_heap *heap, void *memory, size_t bytes);
 bool kpar_sim_heap_is_pinned(const kpar_sim_heap *heap, const void *address);
 bool kpar_sim_heap_free(kpar_sim_heap *heap, void *memory);

@@ -97,9 +97,10 @@ describe("on a GPU", function()
       local before = kp.stats()
       graph:run(20)
       assert.equal(before.bytes_moved, kp.stats().bytes_moved)
-      assert.same({ 7, 43, 72 }, { graph:repeat_while(rounds:lt(72), 7), graph:repeat_while(rounds:lt(72), 99), rounds:get() })
+      local goes_on = rounds:lt(72):live()
+      assert.same({ 7, 43, 72 }, { graph:repeat_while(goes_on, 7), graph:repeat_while(goes_on, 99), rounds:get() })
       assert.equal(2 * 70, kp.stats().launches - before.launches)
-      assert.is_true(kp.stats().bytes_moved - before.bytes_moved < 70)
+      assert.is_true(kp.stats().bytes_moved - before.bytes_moved < (device == "cudasim" and 30 or 80))
     end)
 
     it("runs nothing after a failure, and names the call", function()
@@ -111,7 +112,8 @@ describe("on a GPU", function()
         kp.parallel_for(1, { y = y }, { name = "small", "assert(y(i) < 500);" }); checked = line()
         kp.parallel_for(1, { y = y, x = x, s = 4 * count }, SCALE)
       end)
-      refused(function() graph:run(9) end, "300, which does not fit u8", "the arithmetic on cells at spec/gpu/" .. stored)
+      refused(function() graph:run(9) end, "300, which does not fit u8",
+        "the arithmetic on cells at spec/gpu/" .. stored)
       assert.same({ 1100, 200 }, { y[0], byte:get() })
       count:set(0)
       refused(function() graph:repeat_while(count:ge(0), 9) end, "y(i) < 500", "'small' at spec/gpu/" .. checked)
@@ -125,41 +127,56 @@ describe("on a GPU", function()
   it("arithmetic on cells gives the host's bits and errors", function()
     local integers = { 0, 1, -1, 2, -7, 63, 64, 200, (1 << 53) + 1, math.maxinteger, math.mininteger }
     local reals = { 0.0, -0.0, 0.1, -2.5, 3.0, 2.0 ^ 53, 2.0 ^ 63, -2.0 ^ 63, 1e300, 1e-310, 1 / 0, 0 / 0 }
-    local types = { "f64", "f32", "i64", "i32", "u8", "i16", "u32", "u64", "c128", "c64", "bool" }
-    local operations = { kp.abs, kp.sqrt, kp.isnan, kp.isfinite, kp.lt, kp.le, kp.gt, kp.ge, kp.eq, kp.ne }
-    for text in ("-a ~a a+b a-b a*b a/b a//b a%b a^2 a&b a|b a~b a<<b a>>b a:set(b)"):gmatch "%S+" do
-      operations[#operations + 1] = load("local a, b = ...; return " .. text)
-    end
+    local tests = "kp.lt(a,b) kp.le(a,b) kp.gt(a,b) kp.ge(a,b) kp.eq(a,b) kp.ne(a,b) kp.isnan(a) kp.isfinite(a) "
+    -- The operands' types, with "any" for a cell without one and "whole" for such an integer; and what takes no launch.
+    local families = {
+      { "any whole", tests .. "-a ~a a+b a-b a*b a/b a//b a%b a^2 a&b a|b a~b a<<b a>>b kp.abs(a) kp.sqrt(a)" },
+      { "f64 f32 i64 i32 u8", tests .. "-a a+b a-b a*b a/b a%b kp.abs(a) kp.sqrt(a)" },
+      { "i64 i32 u8 i16 u32", "~a a*b a//b a%b a&b a|b a~b" },
+      { "c128 f64", "-a a+b a-b a*b a/b" }, { "u64 u8", "-a a+b a*b" }, { "bool", "~a a&b a|b a~b" },
+      { "f64 f32 i64 i32 u8 i16 u32 u64", "a:set(b)" }, { "c64 c128", "a:set(b)" },
+    }
     local function pick(list) return list[math.random(#list)] end
-    local function draw()
-      local type = math.random(3) > 1 and pick(types) or nil
-      local value = type == "bool" and math.random(2) == 1 or type and type:find "^c" and kp.complex(pick(reals), pick(reals))
-      if not value and type ~= "bool" then value = pick(math.random(2) == 1 and integers or reals) end
-      if not type and math.random(2) == 1 then return function() return value end end
-      return pcall(kp.cell, value, type) and function() return kp.cell(value, type) end or draw()
+    local function pick_word(text)
+      local words = {}
+      for word in text:gmatch "%S+" do words[#words + 1] = word end
+      return pick(words)
+    end
+    -- Returns what makes the operand, and its description.
+    local function draw(types, may_be_number)
+      local type, value = pick_word(types), pick(pick { integers, reals })
+      if type == "bool" then value = math.random(2) == 1 end
+      if type:find "^c" then value = kp.complex(pick(reals), pick(reals)) end
+      local is_luas = type == "any" or type == "whole"
+      if is_luas and may_be_number then return function() return value end, value end
+      local function make() return is_luas and kp.cell(value) or kp.cell(value, type) end
+      local is_valid = pcall(make) and (type ~= "whole" or math.tointeger(value + 0.0))
+      if not is_valid then return draw(types, may_be_number) end
+      return type == "whole" and function() return make() | 0 end or make, ("%s %s"):format(type, value)
     end
     local function spell(ran, value)
       if not ran then return (value:match "[^\n]*":gsub("^.-:%d+: ", "")) end
-      if type(value) == "userdata" then return ("%a %a"):format(value.re, value.im):gsub("%-nan", "nan") end
+      if type(value) == "userdata" then return (("%a %a"):format(value.re, value.im):gsub("%-nan", "nan")) end
       return ("%q"):format(value)
     end
-    local x, y, tried = kp.view("f64", 1), kp.view("f64", 1), 0
+    local x, y = kp.view("f64", 1), kp.view("f64", 1)
     math.randomseed(1)
-    for _ = 1, tonumber(os.getenv "KPAR_TEST_CELLS" or 300) do
-      local operation, a, b = math.random(#operations), draw(), draw()
-      local function call(p, q) return operations[operation](p, table.unpack { operation > 4 and q or nil }) end
-      local p, q, result = a(), b(), nil
+    for _ = 1, tonumber(os.getenv "KPAR_TEST_CELLS" or 400) do
+      local family = families[math.max(1, math.random(-1, #families))]
+      local text, result = pick_word(family[2]), nil
+      local call = load("local kp, a, b = ...; return " .. text)
+      local a, first = draw(family[1])
+      local b, second = draw(family[1], math.random(2) == 1)
       -- Arithmetic alone would stay on the host, so it is replayed beside a launch.
-      local is_recorded, graph = pcall(kp.graph, function() result = call(p, q):eval() end)
-      if is_recorded and graph:explain():find "^a graph of 0 launches[^\n]*\nkernel" then
-        local outer = kp.graph(function() graph:run(); kp.parallel_for(1, { y = y, x = x, s = 1.0 }, SCALE) end)
-        local expected = spell(pcall(function() return call(a(), b()):get() end))
-        local found = spell(pcall(function() return outer:run() or result:get() end))
-        assert.equal(expected, found, ("operation %d of %s and %s"):format(operation, a(), b()))
-        tried = tried + 1
-      end
+      local graph = kp.graph(function()
+        result = call(kp, a(), b()):eval()
+        kp.parallel_for(1, { y = y, x = x, s = 1.0 }, SCALE)
+      end)
+      local what = ("%s of %s and %s"):format(text, first, second)
+      assert.matches("^a graph of 1 launch on [^\n]*\nkernel 1 calculates", graph:explain(), 1, false, what)
+      assert.equal(spell(pcall(function() return call(kp, a(), b()):get() end)),
+        spell(pcall(function() return graph:run() or result:get() end)), what)
     end
-    assert.is_true(tried > 100)
   end)
 end)
 

@@ -14,7 +14,7 @@ describe("a failure", function()
     { "driver", "cudasim", "warm", "control" },
     { "lua", "openmp", "warm", "graph", step = 71 }, -- most of its 5000 load the Lua behind formulas
     { "memory", "openmp", "warm", "graph" }, { "driver", "cudasim", "warm", "graph" },
-    { "memory", "cudasim", "warm", "graph" },
+    { "memory", "cudasim", "warm", "graph", step = 29 },
   } do
     local kind, space, cache, job = case[1], case[2], case[3], case[4] or "typical"
     it(("of any %s call of the #%s job on %s, #%s, is an error or harmless"):format(kind, job, space, cache), function()

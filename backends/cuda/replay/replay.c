@@ -115,13 +115,6 @@ static bool can_loop(const kpar_replay *replay, const kpar_repetition *repetitio
   return *tests ? !(*tests)->obstacle && !(*tests)->may_fail : !parts->length;
 }
 
-static bool ready_loop(kpar_replay *replay, kpar_replay *tests, const kpar_view *flag, kpar_error *error) {
-  void *address;
-  return (!tests || (allocate(tests, error) && acquire(tests, error))) &&
-         kpar_view_acquire(flag, space_of(replay), KPAR_READ, &address, error) &&
-         kpar_gpu_instantiate_loop(replay, tests, address, error);
-}
-
 static bool start(kpar_gpu *gpu, kpar_cu_executable executable, int64_t times, kpar_error *error) {
   if (!kpar_context_enter(gpu, error)) return false;
   kpar_cu_result result = KPAR_CUDA_SUCCESS;
@@ -193,7 +186,11 @@ static bool run(kpar_replay *replay, kpar_repetition *repetition, kpar_error *er
   if (!acquire(replay, error)) return false;
   kpar_replay *tests = NULL;
   if (can_loop(replay, repetition, &tests)) {
-    if (ready_loop(replay, tests, repetition->flag, error)) return run_batch(replay, repetition, true, error);
+    void *flag;
+    if ((tests && !(allocate(tests, error) && acquire(tests, error))) ||
+        !kpar_view_acquire(repetition->flag, space_of(replay), KPAR_READ, &flag, error))
+      return false;
+    if (kpar_gpu_instantiate_loop(replay, tests, flag, error)) return run_batch(replay, repetition, true, error);
     if (!(replay->cannot_loop = kpar_gpu_replay_gives_way(replay, error))) return false;
   }
   return kpar_gpu_instantiate(replay, error) && run_batch(replay, repetition, false, error);

@@ -36,6 +36,12 @@ bool kpar_graph_acquire_cells(const kpar_graph_node *node, void *addresses[3], k
   return kpar_view_acquire(&node->target, NULL, KPAR_WRITE, &addresses[2], error);
 }
 
+static bool holds_all_of(kpar_type type, kpar_type given) {
+  if (!kpar_type_is_integer(given)) return given == KPAR_BOOL;
+  return type == given || kpar_type_size(type) == 8 ||
+         (kpar_type_size(type) > kpar_type_size(given) && kpar_type_is_signed(type) >= kpar_type_is_signed(given));
+}
+
 // A cell is tried with 0, as a divisor, and is otherwise safe if its type is.
 bool kpar_graph_calculation_may_fail(const kpar_graph_node *node) {
   const kpar_calculation *c = &node->calculation;
@@ -43,8 +49,7 @@ bool kpar_graph_calculation_may_fail(const kpar_graph_node *node) {
   kpar_scalar zero = {0}, result;
   const void *operands[2];
   for (int o = 0; o < 2; o++) {
-    bool fits = c->given[o] == c->type || (kpar_type_size(c->type) == 8 && kpar_type_is_integer(c->given[o]));
-    if (node->cells[o].buffer && !fits) return true;
+    if (node->cells[o].buffer && !holds_all_of(c->type, c->given[o])) return true;
     operands[o] = node->cells[o].buffer ? &zero : &node->constants[o];
   }
   kpar_error ignored;

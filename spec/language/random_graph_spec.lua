@@ -26,7 +26,7 @@ describe("a random program gives the same bits replayed as called", function()
   } or {
     { "in the order that the replayer chooses", "3, 6" },
     { "one launch at a time", "3", "plain" },
-    { "with no kernels fused, and the host testing each condition", "3, 6", "apart flag" },
+    { "with the host testing each condition", "3, 6", "flag" },
   }) do
     it(case[1], function()
       local output, status = check_programs(case[2], { KPAR_TEST_REPLAY = case[3] })

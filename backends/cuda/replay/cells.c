@@ -12,27 +12,6 @@ const char *kpar_gpu_refuses_calculation(const kpar_graph_node *node) {
   return c->operation == KPAR_OPERATOR_POWER && !squares ? "a GPU rounds a power differently from the host" : NULL;
 }
 
-static bool holds_all_of(kpar_type type, kpar_type given) {
-  if (!kpar_type_is_integer(given)) return given == KPAR_BOOL;
-  return type == given || type == KPAR_BOOL || kpar_type_size(type) == 8 ||
-         (kpar_type_size(type) > kpar_type_size(given) && kpar_type_is_signed(type) >= kpar_type_is_signed(given));
-}
-
-// The constants are tried beside cells that hold 1.
-bool kpar_gpu_calculation_may_fail(const kpar_graph_node *node) {
-  kpar_calculation c = node->calculation;
-  if (kpar_operator_tests(c.operation) || kpar_type_is_float(c.type) || kpar_type_is_complex(c.type)) return false;
-  kpar_scalar one = {.i64 = 1}, result;
-  const void *operands[2];
-  for (int o = 0; o < 2; o++) {
-    if (node->cells[o].buffer && !holds_all_of(c.type, c.given[o])) return true;
-    operands[o] = node->cells[o].buffer ? &one : &node->constants[o];
-  }
-  kpar_error ignored;
-  bool divides = c.operation == KPAR_OPERATOR_FLOOR_DIVIDE || c.operation == KPAR_OPERATOR_MODULO;
-  return (divides && c.is_luas && node->cells[1].buffer) || !kpar_calculate(&c, operands, &result, &ignored);
-}
-
 void kpar_gpu_write_step(const kpar_graph_node *node, kpar_value *slots) {
   static const char operations[] = "_~+-*/q%p&|^<>lLgGeEnfas=";
   _Static_assert(sizeof operations == KPAR_OPERATORS + 1, "each operator has a letter");

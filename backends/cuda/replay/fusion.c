@@ -170,7 +170,7 @@ static void add_calculation(former *f, const kpar_graph_node *node) {
   if (!member || !open_kernel(f, kernel, true)) return;
   kpar_gpu_write_step(node, member->slots);
   join(*kernel, member);
-  if (kpar_gpu_calculation_may_fail(node)) (*kernel)->barrier = "it may fail", f->replay->may_fail = true;
+  if (kpar_graph_calculation_may_fail(node)) (*kernel)->barrier = "it may fail", f->replay->may_fail = true;
 }
 
 static size_t reserve(kpar_replay *replay, int region, int64_t bytes) {

@@ -173,9 +173,10 @@ static void explain_kernel(const kpar_gpu_kernel *kernel, kpar_text *text) {
   for (int m = 0; m < kernel->count; m++) {
     kpar_text_puts(text, "  ");
     kpar_graph_node_describe(kernel->members[m]->node, text);
-    kpar_text_printf(text, ", of %" PRId64 " iterations", kpar_kept_count(kernel->members[m]->node->launch));
+    int64_t count = kpar_kept_count(kernel->members[m]->node->launch);
+    kpar_text_printf(text, ", of %" PRId64 " iteration%s", count, count == 1 ? "" : "s");
     if (m == 0 && kernel->cause) kpar_text_printf(text, ", is not fused with the launch before: %s", kernel->cause);
-    if (m == 0 && kernel->argument) kpar_text_printf(text, " ('%s')", kernel->argument);
+    if (m == 0) kpar_graph_node_name_argument(kernel->members[m]->node, kernel->argument, text);
     kpar_text_puts(text, "\n");
   }
 }

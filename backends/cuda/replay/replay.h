@@ -78,7 +78,6 @@ bool kpar_gpu_form_kernels(kpar_replay *replay);
 
 // cells.c
 const char *kpar_gpu_refuses_calculation(const kpar_graph_node *node);
-bool kpar_gpu_calculation_may_fail(const kpar_graph_node *node);
 // Writes a step's slots, all but the addresses of its cells, whose slots the second gives: 2 is the target.
 void kpar_gpu_write_step(const kpar_graph_node *node, kpar_value *slots);
 int kpar_gpu_slot_of_cell(int operand);

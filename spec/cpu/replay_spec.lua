@@ -27,6 +27,17 @@ describe("a replay on a CPU", function()
     support.contains(explain(2000), "a pass of 1 launch", "at no bounded distance")
   end)
 
+  it("moves a launch to the next pass if it shares views with that alone", function()
+    local x, p, r = kp.view("f64", 4000), kp.view("f64", 4000):fill(1), kp.view("f64", 4000):fill(2)
+    local graph = kp.graph(function()
+      x:assign(x + p)
+      p:assign(p + (r * r):sum())
+    end)
+    assert.matches("a pass of 1 launch:.*a pass of 2 launches.*\n.*\n.*needs the result", graph:explain())
+    graph:run(2)
+    assert.same({ 16002, 32001 }, { x:min(), p:max() })
+  end)
+
   it("shares passes with the replays that follow it, and counts its own launches", function()
     support.contains(run([[
       local x = kp.view("f64", 1 << 19)

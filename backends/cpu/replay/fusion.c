@@ -134,13 +134,73 @@ static void open_pass(former *f, const char *cause, const char *argument) {
   f->delayed_count = 0;
 }
 
+static const char *link_to_pass(former *f, kpar_pass_member *member, const char **argument) {
+  member->links = NULL;
+  member->edges_need = 0;
+  member->low_edge = INT64_MIN;
+  member->high_edge = INT64_MAX;
+  const char *cause = NULL;
+  for (int m = 0; m < f->pass->count && !cause; m++) cause = link_members(f, m, member, argument);
+  return cause;
+}
+
+// For a member that is known to fit.
+static void append(former *f, kpar_pass_member *member) {
+  link_to_pass(f, member, &(const char *){NULL});
+  f->pass->members[f->pass->count++] = member;
+}
+
 static const char *try_to_join(former *f, kpar_pass_member *member, const char **argument) {
   if (f->pass->count == KPAR_MAX_MEMBERS) return "follows a pass that is full";
   const kpar_footprint *print = conflict_with_delayed(f, member->node);
   if (print) return *argument = print->name, "needs a cell that follows from an earlier reduction";
-  const char *cause = NULL;
-  for (int m = 0; m < f->pass->count && !cause; m++) cause = link_members(f, m, member, argument);
-  return cause;
+  return link_to_pass(f, member, argument);
+}
+
+static bool share_views(const kpar_graph_node *a, const kpar_graph_node *b) {
+  for (const kpar_footprint *own = a->footprints; own < a->footprints + a->footprint_count; own++)
+    for (const kpar_footprint *other = b->footprints; other < b->footprints + b->footprint_count; other++)
+      if (own->when == KPAR_TOUCHED_DURING && own->view.buffer == other->view.buffer) return true;
+  return false;
+}
+
+static bool belongs_with(const former *f, kpar_pass_member *member, kpar_pass_member *next) {
+  if (member->work.plan->root.reductions || !share_views(member->node, next->node) ||
+      conflict_with_delayed(f, member->node))
+    return false;
+  for (int m = 0; m < f->pass->count; m++) {
+    const kpar_graph_node *other = f->pass->members[m]->node;
+    if (f->pass->members[m] != member && (share_views(member->node, other) || kpar_graph_conflict(member->node, other)))
+      return false;
+  }
+  former trial = {.arena = f->arena, .fuses_all = f->fuses_all, .pass = &(kpar_pass){.members = {member}, .count = 1}};
+  return !link_to_pass(&trial, next, &(const char *){NULL});
+}
+
+// Takes out a member that shares nothing with its pass, but does with the launch that starts the next, as x += a * p
+// does in conjugate gradients. Returns NULL if there is none.
+static kpar_pass_member *take_stray(former *f, kpar_pass_member *next) {
+  const kpar_pass old = *f->pass;
+  int stray = old.count > 1 ? old.count - 1 : -1;
+  while (stray >= 0 && !belongs_with(f, old.members[stray], next)) stray--;
+  if (stray < 0) return NULL;
+  f->pass->count = stray;
+  for (int m = stray + 1; m < old.count; m++) append(f, old.members[m]);
+  return old.members[stray];
+}
+
+static void add_member(former *f, kpar_pass_member *member) {
+  const char *argument = NULL, *cause = try_to_join(f, member, &argument);
+  if (!cause) {
+    f->pass->members[f->pass->count++] = member;
+    return;
+  }
+  kpar_pass_member *stray = take_stray(f, member);
+  open_pass(f, cause, argument);
+  if (f->has_failed) return;
+  if (stray) append(f, stray);
+  f->pass->blamed = f->pass->count;
+  append(f, member);
 }
 
 static bool have_one_range(const kpar_pass_member *a, const kpar_pass_member *b) {
@@ -150,32 +210,19 @@ static bool have_one_range(const kpar_pass_member *a, const kpar_pass_member *b)
          !memcmp(first->hi, second->hi, bytes);
 }
 
-static void unlink_member(kpar_pass_member *member) {
-  member->links = NULL;
-  member->edges_need = 0;
-  member->low_edge = INT64_MIN;
-  member->high_edge = INT64_MAX;
-}
-
-static void add_member(former *f, kpar_pass_member *member) {
-  unlink_member(member);
-  const char *argument = NULL, *cause = try_to_join(f, member, &argument);
-  if (cause) {
-    unlink_member(member);
-    open_pass(f, cause, argument);
+static void summarise(kpar_pass *pass) {
+  for (int n = 0; n < pass->count; n++) {
+    const kpar_pass_member *member = pass->members[n];
+    bool is_new = !member->links;
+    for (int m = 0; m < n; m++) is_new &= !have_one_range(pass->members[m], member);
+    for (const kpar_link *link = member->links; link; link = link->next) {
+      pass->members[link->earlier]->is_reused = true;
+      pass->is_skewed |= link->behind - link->ahead > link->earlier_step + link->later_step;
+    }
+    pass->traversals += is_new;
+    pass->iterations += kpar_min(member->weight, INT32_MAX);
+    pass->is_heavy |= kpar_cpu_may_run_long(member->work.plan);
   }
-  if (f->has_failed) return;
-  kpar_pass *pass = f->pass;
-  bool is_new = !member->links;
-  for (int m = 0; m < pass->count; m++) is_new &= !have_one_range(pass->members[m], member);
-  for (const kpar_link *link = member->links; link; link = link->next) {
-    pass->members[link->earlier]->is_reused = true;
-    pass->is_skewed |= link->behind - link->ahead > link->earlier_step + link->later_step;
-  }
-  pass->traversals += is_new;
-  pass->iterations += kpar_min(member->weight, INT32_MAX);
-  pass->is_heavy |= kpar_cpu_may_run_long(member->work.plan);
-  pass->members[pass->count++] = member;
 }
 
 static void add_calculation(former *f, kpar_calculation_step *step) {
@@ -200,5 +247,6 @@ kpar_pass *kpar_passes_form(const kpar_replay_item *items, int count, bool fuses
       add_calculation(&f, items[i].calculation);
   }
   if (!f.has_failed && f.pass->count) open_pass(&f, NULL, NULL);
+  for (kpar_pass *pass = first; pass; pass = pass->next) summarise(pass);
   return f.has_failed ? NULL : first;
 }

@@ -183,8 +183,9 @@ static void explain_pass(const kpar_pass *pass, kpar_text *text) {
     kpar_graph_node_describe(pass->members[m]->node, text);
     kpar_text_printf(text, ", of %" PRId64 " iteration%s", pass->members[m]->count,
                      pass->members[m]->count == 1 ? "" : "s");
-    if (m == 0 && pass->cause) kpar_text_printf(text, ", is not fused with the pass before: it %s", pass->cause);
-    if (m == 0) kpar_graph_node_name_argument(pass->members[m]->node, pass->argument, text);
+    if (m == pass->blamed && pass->cause)
+      kpar_text_printf(text, ", is not fused with the pass before: it %s", pass->cause);
+    if (m == pass->blamed) kpar_graph_node_name_argument(pass->members[m]->node, pass->argument, text);
     kpar_text_puts(text, "\n");
   }
 }

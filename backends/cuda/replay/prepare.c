@@ -127,18 +127,17 @@ static bool find_edges(kpar_replay *replay, kpar_error *error) {
   return found;
 }
 
-// Whoever makes a pack, or checks the kernels, must hear of it.
 bool kpar_gpu_replay_gives_way(const kpar_replay *replay, const kpar_error *error) {
   const kpar_runtime *runtime = replay->gpu->device.space.runtime;
-  char *const *settings = runtime->settings;
-  if (runtime->interrupted || settings[KPAR_SETTING_PACK_INTO] || settings[KPAR_SETTING_GPU_ARCHS] ||
-      settings[KPAR_SETTING_TEST_REPLAY])
-    return false;
+  if (runtime->interrupted || runtime->settings[KPAR_SETTING_TEST_REPLAY]) return false;
   kpar_runtime_log(runtime, "a graph is replayed in a slower way: %s", error->message);
   return true;
 }
 
+// Whoever makes a pack, or checks the kernels, must hear of it.
 bool kpar_gpu_replay_fall_back(kpar_replay *replay, const kpar_error *error) {
+  char *const *settings = replay->gpu->device.space.runtime->settings;
+  if (settings[KPAR_SETTING_PACK_INTO] || settings[KPAR_SETTING_GPU_ARCHS]) return false;
   size_t length = strcspn(error->message, "\n");
   if (kpar_gpu_replay_gives_way(replay, error)) replay->obstacle = kpar_arena_alloc(&replay->arena, length + 1);
   return replay->obstacle && memcpy(replay->obstacle, error->message, length);

@@ -87,9 +87,9 @@ kpar_replay *kpar_gpu_replay_prepare(kpar_space *space, kpar_graph_segment segme
 void kpar_gpu_replay_explain(const kpar_replay *replay, kpar_text *text);
 void kpar_gpu_replay_release(kpar_replay *replay);
 kpar_gpu_function *kpar_gpu_loop_function(kpar_replay *replay, kpar_error *error);
-// After a failure that running the nodes one by one would avoid: whether that is what to do.
+// After a failure that a slower way would avoid: whether to take that way. The second runs the nodes one by one.
 bool kpar_gpu_replay_gives_way(const kpar_replay *replay, const kpar_error *error);
-bool kpar_gpu_replay_fall_back(kpar_replay *replay, const kpar_error *error); // the same, and makes it the obstacle
+bool kpar_gpu_replay_fall_back(kpar_replay *replay, const kpar_error *error);
 
 // graph.c. These make `once` and `loop` from the slots as they are. `tests` may be NULL.
 bool kpar_gpu_instantiate(kpar_replay *replay, kpar_error *error);

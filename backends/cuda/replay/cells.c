@@ -19,7 +19,7 @@ void kpar_gpu_write_step(const kpar_graph_node *node, kpar_value *slots) {
   const kpar_type types[] = {c->type, c->given[0], c->given[1]};
   char *codes = (char *)&slots[CODES];
   codes[0] = operations[c->operation];
-  codes[1] = (char)(!!node->cells[0].buffer | !!node->cells[1].buffer << 1 | c->is_luas << 2);
+  codes[1] = (char)((node->cells[0].buffer ? 1 : 0) | (node->cells[1].buffer ? 2 : 0) | c->is_luas << 2);
   for (int t = 0; t < 3; t++)
     codes[2 + 2 * t] = *kpar_type_name(types[t]), codes[3 + 2 * t] = (char)kpar_type_size(types[t]);
   slots[NODE].pointer = (void *)node;

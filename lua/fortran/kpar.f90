@@ -58,7 +58,7 @@ module kpar
     type(c_ptr) function c_kpar_wrap(L, array, release, context) bind(C, name="kpar_wrap")
       import
       type(c_ptr), value :: L, context
-      type(kpar_array), intent(in) :: array
+      type(kpar_array), intent(in), target :: array
       type(c_funptr), value :: release
     end function
     type(c_ptr) function c_kpar_get(L, index, flags, array) bind(C, name="kpar_get")
@@ -436,6 +436,7 @@ contains
     if (.not. allocated(problem)) call kpar_set_global(L, name, problem)
   end subroutine
 
+  ! One for each type: Fortran has no templates, and a CLASS(*) pointer would refuse the pointers of other types.
   subroutine share_i8(L, name, array, problem, readonly)
     type(c_ptr), intent(in) :: L
     character(*), intent(in) :: name
@@ -557,9 +558,10 @@ contains
     if (.not. present(space)) call take(c_kpar_set_stream(L, stream=stream), problem)
   end subroutine
 
+  ! Without TARGET, gfortran's optimiser assumes that the address in `array` is not kept, and misses what scripts write.
   subroutine kpar_wrap(L, array, release, context, problem)
     type(c_ptr), intent(in) :: L, context
-    type(kpar_array), intent(in) :: array
+    type(kpar_array), intent(in), target :: array
     type(c_funptr), value :: release
     character(:), allocatable, intent(out) :: problem
     call take(c_kpar_wrap(L, array, release, context), problem)

@@ -22,6 +22,23 @@ contains
     real(c_double), intent(in) :: energy
     pressure = density*energy
   end function
+
+  ! An optimiser knows all that happens to a local array, unless it sees that its address has been kept.
+  real(c_double) function wrapped_local(L)
+    type(c_ptr), intent(in) :: L
+    real(c_double), target :: local(2)
+    integer(c_int64_t), target :: extent(1)
+    character(4, c_char), target :: type
+    character(:), allocatable :: problem
+    extent = 2
+    type = "f64"//c_null_char
+    call kpar_wrap(L, kpar_array(c_loc(local), c_loc(type), 1, c_loc(extent)), c_null_funptr, c_null_ptr, problem)
+    call kpar_set_global(L, "x", problem)
+    local = 1
+    call kpar_run(L, "x[0] = x[1] + 1", problem)
+    call kpar_revoke(L, problem=problem)
+    wrapped_local = local(1)
+  end function
 end module
 
 program fortran
@@ -37,6 +54,7 @@ program fortran
   call try_types()
   call try_layouts()
   call try_descriptions()
+  call expect(nint(wrapped_local(L)) == 2)
   call try_definitions()
   call try_control()
   call kpar_close(L)

@@ -87,10 +87,12 @@ static void reach_macros(kpar_c_parser *p, const kpar_c_token *use) {
 static kpar_c_entity *look_up(kpar_c_parser *p, const kpar_c_token *token) {
   kpar_c_entity *declared = token->name->entity;
   // In `f64 x = x(i)` the second x is still the host's.
-  if (declared && !declared->is_global && (token[1].mark != '(' || can_be_called(declared))) return declared;
+  bool is_local = declared && !declared->is_global && (token[1].mark != '(' || can_be_called(declared));
+  if (is_local && !declared->is_external) return declared;
   kpar_c_entity *global = declared;
   while (global && !global->is_global) global = global->hidden;
-  kpar_c_entity *hosts = p->unit->host->resolve(p->unit, token, global);
+  if (is_local && global && !global->is_external) return declared;
+  kpar_c_entity *hosts = p->unit->host->resolve(p->unit, token, is_local ? declared : global);
   return hosts && hosts->is_hosts ? hosts : declared;
 }
 

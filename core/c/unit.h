@@ -179,7 +179,8 @@ typedef struct {
   bool (*hides_macro)(kpar_c_unit *unit, const kpar_c_name *name);
   // Whether the compiler starts with such a macro. If so `text` is what it stands for, or stays NULL if not known.
   kpar_c_definedness (*predefined)(kpar_c_unit *unit, const kpar_c_name *name, const char **text);
-  // What a name that no block declares means, or NULL. `global` is its declaration at file scope, or NULL.
+  // What a name that no block declares means, or NULL. `global` is its declaration at file scope, or NULL. It is also
+  // asked about a block's prototype or extern declaration, which is then `global`.
   kpar_c_entity *(*resolve)(kpar_c_unit *unit, const kpar_c_token *token, kpar_c_entity *global);
   // What `table.field` means, or NULL if there is no such field.
   kpar_c_entity *(*resolve_field)(kpar_c_unit *unit, const kpar_c_entity *table, const kpar_c_token *field);

@@ -136,19 +136,21 @@ static bool names_table(kpar_planner *planner, kpar_name *name, const kpar_c_tok
   return given && given->kind == KPAR_ARGUMENT_TABLE && !kpar_name_is_reserved(name->text);
 }
 
-// A host's own header may well declare what the host has defined.
-static bool declares_hosts(kpar_planner *planner, const kpar_c_entity *global) {
-  if (!global || !global->is_external) return false;
-  kpar_name *name = kpar_name_for(planner, global->name->text);
+// A header or a string may well declare what the host has defined. In a block that also hides a name of the script's.
+static bool declares_hosts(kpar_planner *planner, const kpar_c_entity *declared) {
+  if (!declared || !declared->is_external) return false;
+  kpar_name *name = kpar_name_for(planner, declared->name->text);
   kpar_look_up_definition(planner, name);
-  return name->is_declared_hosts = name->hosts_number || name->hosts_type;
+  if (!name->hosts_number && !name->hosts_type) return false;
+  if (!declared->is_global && (name->symbol || kpar_given(planner, name))) return false;
+  return name->is_declared_hosts = true;
 }
 
 // The header's own names come first in the header, and after the script's in a string.
 static kpar_c_entity *resolve(kpar_c_unit *unit, const kpar_c_token *token, kpar_c_entity *global) {
   kpar_planner *planner = planner_of(unit);
   if (declares_hosts(planner, global)) global = NULL;
-  if (global && planner->in_header) return global;
+  if (global && (planner->in_header || !global->is_global)) return global;
   kpar_name *name = kpar_name_for(planner, token->name->text);
   if (names_table(planner, name, token, global != NULL)) return table_entity(planner, name);
   kpar_symbol *symbol = kpar_lookup(planner, name, planner->at_file_scope);

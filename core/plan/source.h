@@ -23,7 +23,7 @@ typedef struct kpar_name {
   bool is_macro;                           // the C defines it so
   bool is_local_anywhere;                  // some string declares it for itself
   bool may_be_hosts;                       // the plan depends on the host's definition of it, or on the absence of one
-  bool is_declared_hosts;                  // some text took the header's bare declaration of it for that definition
+  bool is_declared_hosts;                  // some text took a bare declaration of it for that definition
   const kpar_constant *hosts_number;       // that definition, if it is a number
   const kpar_c_type *hosts_type;           // or else of a function or a pointer
   void *hosts_address;

@@ -77,6 +77,15 @@ describe("a host's function", function()
     assert.equal(-2, value { header = "static " .. early, "acc += helper();" })
   end)
 
+  it("is also what a declaration within a string or a helper means", function()
+    define("double significand(double)", host.thrice) -- the C library's would be linked in silence
+    define("const int signgam", pack("i", 4))
+    local declared = "double significand(double); extern int signgam;"
+    assert.equal(12 + 3, value { header = "f64 helper(void) { " .. declared .. " return significand(1); }",
+      declared .. "acc += significand(signgam) + helper();" })
+    assert.equal(7, value { header = "int signgam = 7;", "extern int signgam; acc += signgam;" })
+  end)
+
   it("is replaced or removed at once, and a new address needs no compiler", function()
     local kernel = kp.kernel "acc += scale(10);"
     assert.equal(20, value(kernel))

@@ -234,6 +234,10 @@ bool kpar_host_sync_exports(kpar_host *host, const void *data, kpar_access acces
       KPAR_LIST_ADD(host->alone, each);
     }
   }
+  // It may have been written just before it was deleted. If a script's results are newer, it was not.
+  kpar_error ignored;
+  for (const kpar_export *each = access == KPAR_WRITE ? host->deleted : NULL; each; each = each->next)
+    if (!data || holds(each, data)) sync_export(each, KPAR_WRITE, &ignored);
   pthread_mutex_unlock(&host->lock);
   return succeeded;
 }

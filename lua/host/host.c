@@ -29,8 +29,8 @@ static int run_work(lua_State *L) {
   host_call *call = lua_touserdata(L, 2);
   lua_settop(L, 1);
   if (!open_host(call->state, &call->error)) return 0;
-  kpar_host_sweep(call->state->host);
   call->succeeded = call->work(L, call->state->host, call->arguments, &call->error);
+  kpar_host_sweep(call->state->host); // afterwards, so that kpar_modified still finds a tensor that was just deleted
   return lua_gettop(L) - 1;
 }
 

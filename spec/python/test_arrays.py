@@ -71,6 +71,17 @@ def test_each_call_syncs(anywhere):
     assert given[1] == made[1] == 3
 
 
+def test_a_write_counts_though_python_then_drops_the_array(anywhere):
+    made = anywhere.run("made = kp.view('f64', 2) return made")
+    step = f"local function add(...) {ADD} end add(made) "
+    anywhere.run(step + "twice = made * 2")
+    made += 10
+    del made
+    with pytest.raises(kparlua.Error, match="stale"):
+        anywhere["twice"]
+    assert anywhere.run(step + "return made[1]") == 12
+
+
 def test_callbacks_sync(anywhere):
     x = np.zeros(2)
 

@@ -11,7 +11,7 @@ import pytest
 WAIT = "kp.parallel_for(1, { x = ... }, 'volatile f64 *p = &x(0); p[0] = 1; while (!p[1]) {}')"
 
 PRESS = """
-signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
 
     def press(x, times=1, thread=None):
         def wait_and_press():

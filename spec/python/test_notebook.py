@@ -20,6 +20,8 @@ CELLS = {
     "misspelt": "%%kpar z\nlocal z = 1",
     "endless": "%%kpar\nkp.parallel_for(1, { x = x }, 'for (;;) *(volatile f64 *)&x(0) = 7;')",
     "after": "%%kpar\nreturn x[0]",
+    "cleared": "n = None",
+    "none": "%%kpar n\nn == nil",
 }
 
 
@@ -46,3 +48,5 @@ threading.Thread(target=press, daemon=True).start()"""
     assert "'z'" in outputs["misspelt"][0].evalue
     assert outputs["endless"][0].ename == "KeyboardInterrupt"
     assert outputs["after"][0].data["text/plain"] == "7.0"
+    assert outputs["none"][0].data["text/plain"] == "True"
+    assert outputs["error"][0].traceback[-1].endswith(":2: in main chunk")

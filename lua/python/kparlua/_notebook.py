@@ -40,7 +40,7 @@ class Notebook:
         variables = self._shell.user_ns
         try:
             given = {name: variables[name] for name in names if name in variables}
-            changes, *results = self._lua["run"](cell, names, given)
+            changes, *results = self._lua["run"](cell, names, given, list(given))
             variables.update((change["name"], change.get("value")) for change in changes)
             for name in names:
                 if name not in variables:

@@ -48,9 +48,9 @@ end
 
 return {
   -- All comes back from one call, since Python's turn between two would make formulas stale.
-  run = function(text, names, given)
+  run = function(text, names, given, given_names)
     pictures = {}
-    for name, value in pairs(given) do _ENV[name] = value end
+    for _, name in ipairs(given_names) do _ENV[name] = given[name] end -- a None is not in `given`
     local results = table.pack(evaluate(text))
     return changes(names, given), table.unpack(results, 1, math.max(results.n, 1))
   end,

@@ -36,7 +36,8 @@ native.explain_with(function(problem)
       if not message:find "^[^\n]-:%d+: " then
         message = ("%s:%d: %s"):format(info.short_src, info.currentline, message)
       end
-      local calls = traceback(nil, level):gsub("\n\t%[C%]: in %?$", ""):gsub("\n\t%(%.%.%.tail calls%.%.%.%)$", "")
+      local calls = traceback(nil, level):gsub("\n\t%[C%]: in %?$", ""):gsub("\n\t%?: in function <%?:%d+>$", "")
+      calls = calls:gsub("\n\t%(%.%.%.tail calls%.%.%.%)$", "")
       return { message, quote(info, message) .. calls }
     end
   end

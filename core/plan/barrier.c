@@ -91,13 +91,23 @@ static void order_expressions(const analysis *in, kpar_step *step, pending *open
   kpar_effects_join(&open->by_leader, &reads);
 }
 
+// Whether an iteration can meet what the one before it left, before it comes to a barrier of its own.
+static bool overtakes(const analysis *in, const kpar_step *loop, const kpar_effects *left) {
+  kpar_effects early = loop->kind == KPAR_STEP_WHILE ? loop->code->effects : (kpar_effects){0};
+  for (const kpar_step *step = loop->body; step && !step->barrier_before && step->kind != KPAR_STEP_BARRIER;
+       step = step->next)
+    kpar_effects_join(&early, &step->effects);
+  early = on_memory(in, &early);
+  return conflict(left, &early);
+}
+
 // The body may run again, or not at all. A kp.seq waits only between its iterations, so the last is left uncovered.
 static void order_repeated(const analysis *in, kpar_step *step, pending *open) {
   pending after = *open;
   order_block(in, step->body, &after);
   kpar_effects left = all_of(&after), body = on_memory(in, &step->effects);
-  step->barrier_after_body = conflict(&left, &body);
-  if (step->barrier_after_body) imply_barrier(&after);
+  if (conflict(&left, &body)) imply_barrier(&after);
+  step->barrier_after_body = overtakes(in, step, &left);
   if (!step->barrier_after_body || step->kind == KPAR_STEP_SEQ) join(open, &after);
   if (step->kind == KPAR_STEP_WHILE) kpar_locations_join(&open->by_leader.reads, &step->code->effects.reads);
 }

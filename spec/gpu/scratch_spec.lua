@@ -163,6 +163,15 @@ describe("on a GPU", function()
     end
   end)
 
+  it("the rounds of a loop whose body begins with a barrier have none between them", function()
+    local each = kp.team_vector_range("i", 64)
+    local row = count(teams(1, 64), { out = kp.view("i32", 64) }, { kp.scratch("two", "i32", { 2, 64 }),
+      each "two(0, i) = i;",
+      kp.seq("k", 5) { each "out(i) += two(k % 2, 63 - i);", each "two(1 - k % 2, i) = i * k;" },
+      each "out(i) += two(1, 63 - i);" })
+    assert.equal(2 * 5 + 2, row.barriers)
+  end)
+
   it("a thread's reads of neighbours count as one load only if they are sure to be aligned", function()
     local function is_wide(use)
       local body = { kp.scratch("s", "f32", 512), kp.per_thread("i64 t = 4 * team_rank; " .. use) }

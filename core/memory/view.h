@@ -83,6 +83,8 @@ static inline bool kpar_view_acquire(const kpar_view *view, kpar_space *space, k
 bool kpar_view_fill(const kpar_view *view, kpar_scalar value, kpar_error *error);
 // The views must agree in type and shape, and may overlap.
 bool kpar_view_copy(const kpar_view *to, const kpar_view *from, kpar_error *error);
+// The device on which a kernel could make a copy that would otherwise go through the host; or NULL.
+kpar_space *kpar_view_strided_device(const kpar_view *to, const kpar_view *from);
 // A new contiguous view with the same elements and layout.
 bool kpar_view_clone(kpar_view *view, const kpar_view *source, kpar_error *error);
 // Copies the view's elements, and nothing between them, from one image of its buffer on the host to another.

@@ -118,8 +118,19 @@ static bool same_order(const kpar_view *to, const kpar_view *from) {
   return true;
 }
 
+static bool is_block(const kpar_view *to, const kpar_view *from) {
+  return kpar_view_is_contiguous(to) && same_order(to, from);
+}
+
+kpar_space *kpar_view_strided_device(const kpar_view *to, const kpar_view *from) {
+  kpar_space *device = receiver(to, from);
+  for (int d = 0; d < to->rank; d++)
+    if (to->extent[d] == 0 || (to->extent[d] > 1 && to->stride[d] == 0)) return NULL;
+  return device == kpar_buffer_device(from->buffer) && !is_block(to, from) ? device : NULL;
+}
+
 static bool copy_apart(const kpar_view *to, const kpar_view *from, kpar_error *error) {
-  bool block = kpar_view_is_contiguous(to) && same_order(to, from);
+  bool block = is_block(to, from);
   kpar_space *to_device = block ? receiver(to, from) : NULL, *from_device = block ? sender(from, to_device) : NULL;
   void *target, *source;
   if (!kpar_view_acquire(from, from_device, KPAR_READ, &source, error)) return false;

@@ -1,4 +1,5 @@
 -- What a graph records for the calls that launch nothing when they are called. As launches they can be fused.
+-- Fills and copies of views with gaps on a GPU are made so too.
 local kp = require "kpar"
 local native = require "lua.formula.native"
 local types = require "lua.formula.types"

@@ -59,6 +59,10 @@ void kpar_lua_record_call(lua_State *L, const char *name, int count) {
   lua_replace(L, -2);
   lua_pushstring(L, name);
   lua_rotate(L, -count - 2, 2);
+  if (!recording) {
+    lua_call(L, count + 1, 1);
+    return;
+  }
   bool was_uncounted = recording->is_uncounted;
   recording->is_uncounted = true;
   int status = lua_pcall(L, count + 1, 1, 0);

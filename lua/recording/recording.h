@@ -50,7 +50,8 @@ kpar_graph_node kpar_lua_graph_node(lua_State *L, lua_Debug *caller);
 void kpar_lua_anchor(lua_State *L, int index);
 // Has replays fail once the script frees this view, unless the graph made it. It must be a Lua object's.
 void kpar_lua_watch_view(lua_State *L, const kpar_view *view);
-// Calls a function of lua/formula/record.lua with the values on top of the stack, and leaves one result.
+// Calls a function of lua/formula/record.lua with the values on top of the stack, and leaves one result. Its
+// launches run at once if no graph is being recorded.
 void kpar_lua_record_call(lua_State *L, const char *name, int count);
 
 // step.c. Records a call that the host makes in each replay, and pops it. The stack ends with the function and its

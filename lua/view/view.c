@@ -192,8 +192,16 @@ static int readonly(lua_State *L) {
   return 1;
 }
 
-static bool start_clone(lua_State *L, kpar_view *view, const kpar_view *source, kpar_error *error) {
-  if (!kpar_lua_recording(L)) return kpar_view_clone(view, source, error);
+// A kernel keeps elements with gaps between them on their GPU. But a pack may lack it, and it would change the NaNs of
+// 16-bit floats.
+static bool needs_launch(lua_State *L, const kpar_view *to, const kpar_view *from) {
+  const kpar_space *device = kpar_view_strided_device(to, from);
+  return device && device == kpar_lua_runtime(L)->current && !device->runtime->settings[KPAR_SETTING_PACK] &&
+         to->type != KPAR_F16 && to->type != KPAR_BF16;
+}
+
+static bool start_clone(bool by_launch, kpar_view *view, const kpar_view *source, kpar_error *error) {
+  if (!by_launch) return kpar_view_clone(view, source, error);
   return kpar_view_create(view, source->buffer->quota, source->type, source->rank, source->extent, source->layout,
                           error);
 }
@@ -202,9 +210,11 @@ int kpar_lua_view_clone(lua_State *L) {
   kpar_error error;
   kpar_view *view = kpar_lua_push_derived(L);
   kpar_lua_charge(L, kpar_view_bytes(kpar_lua_check_view(L, 1)));
-  for (int tries = 0; !start_clone(L, view, kpar_lua_check_view(L, 1), &error); tries++)
+  const kpar_view *source = kpar_lua_check_view(L, 1);
+  bool by_launch = kpar_lua_recording(L) || needs_launch(L, source, source);
+  for (int tries = 0; !start_clone(by_launch, view, kpar_lua_check_view(L, 1), &error); tries++)
     kpar_lua_recover(L, tries, &error);
-  if (!kpar_lua_recording(L)) return 1;
+  if (!by_launch) return 1;
   lua_pushvalue(L, -1);
   lua_pushvalue(L, 1);
   kpar_lua_record_call(L, "copy", 2);
@@ -213,7 +223,7 @@ int kpar_lua_view_clone(lua_State *L) {
 }
 
 // Returns the view, the first of two arguments.
-static int record_instead(lua_State *L, const char *name) {
+static int launch_instead(lua_State *L, const char *name) {
   lua_settop(L, 2);
   lua_pushvalue(L, 1);
   lua_insert(L, 1);
@@ -225,8 +235,9 @@ static int record_instead(lua_State *L, const char *name) {
 static int deep_copy(lua_State *L) {
   kpar_error error;
   check_writable(L, 1);
-  if (kpar_lua_recording(L)) return record_instead(L, "copy"), 0;
-  kpar_lua_check_view(L, 2); // first, since evaluating a formula may run finalisers
+  if (kpar_lua_recording(L)) return launch_instead(L, "copy"), 0;
+  const kpar_view *from = kpar_lua_check_view(L, 2); // first, since evaluating a formula may run finalisers
+  if (needs_launch(L, check_writable(L, 1), from)) return launch_instead(L, "copy"), 0;
   for (int tries = 0; !kpar_view_copy(check_writable(L, 1), kpar_lua_check_view(L, 2), &error); tries++)
     kpar_lua_recover(L, tries, &error);
   return 0;
@@ -235,10 +246,12 @@ static int deep_copy(lua_State *L) {
 static int fill(lua_State *L) {
   kpar_error error;
   check_writable(L, 1);
-  if (kpar_lua_recording(L)) return record_instead(L, "fill");
+  if (kpar_lua_recording(L)) return launch_instead(L, "fill");
   kpar_lua_read_cell(L, 2);
   const kpar_view *view = kpar_lua_check_view(L, 1);
-  if (!kpar_view_fill(view, kpar_lua_value(L, 2, view->type, "the value"), &error)) kpar_lua_raise(L, &error);
+  kpar_scalar value = kpar_lua_value(L, 2, view->type, "the value");
+  if (needs_launch(L, view, view)) return launch_instead(L, "fill");
+  if (!kpar_view_fill(view, value, &error)) kpar_lua_raise(L, &error);
   lua_settop(L, 1);
   return 1;
 }

@@ -113,8 +113,9 @@ static bool maps_a_kernel(void) {
 
 static void one_after_another(void) {
   live(1);
+  live(2); // once glibc has unmapped a large block, it takes the next from the heap, which it then keeps
   long kilobytes = mapped_kilobytes();
-  for (int id = 2; id <= STATES; id++) live(id);
+  for (int id = 3; id <= STATES; id++) live(id);
   printf("grew by %ld MiB\n", (mapped_kilobytes() - kilobytes) / 1024);
 }
 

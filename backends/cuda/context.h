@@ -38,6 +38,11 @@ void kpar_context_wait(kpar_gpu *gpu);
 // Enters and waits, before freeing what a launch may still use.
 bool kpar_context_enter_idle(kpar_gpu *gpu);
 
+// It rises when a kernel is abandoned, perhaps with its signals set. A real GPU runs nothing after that.
+static inline uint64_t kpar_context_faults(const kpar_gpu *gpu) {
+  return gpu->simulator ? gpu->simulator->count_faults(gpu->context) : 0;
+}
+
 // After a call that needs memory of the driver's own: whether it found none, and the pool has now given some back.
 bool kpar_context_makes_room(kpar_gpu *gpu, kpar_cu_result result);
 

@@ -32,6 +32,7 @@ typedef struct {
   bool (*attach)(kpar_cu_context context, kpar_runtime *runtime, kpar_error *error);
   // In the stream's order, poisons an allocation and leaves only its first bytes usable, as the pool hands it on.
   void (*resize)(kpar_cu_context context, kpar_cu_stream stream, kpar_cu_address memory, size_t bytes);
+  uint64_t (*count_faults)(kpar_cu_context context); // see kpar_context_faults
   void (*describe)(kpar_cu_context context, kpar_text *text);
   // The driver's own release names only a device, which does not tell simulated contexts apart.
   void (*destroy)(kpar_cu_context context);

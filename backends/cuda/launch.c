@@ -22,14 +22,14 @@ typedef struct {
 // What a kernel needs to itself while it runs. It leaves the signals zero, unless a fault stops it.
 typedef struct {
   region plain, signals;
-  uint64_t faults; // the launcher's, when the signals were last cleared
+  uint64_t faults; // the context's, when the signals were last cleared
 } workspace;
 
 typedef struct kpar_launcher {
   workspace workspace;                      // launches run in order, so one serves them all
   kpar_scalar *results, *results_on_device; // mapped
   void *record;
-  uint64_t launches, faults;
+  uint64_t launches;
   bool may_fail, has_failed; // the record is yet to be read; `failure` is yet to be reported
   kpar_error failure;
 } launcher;
@@ -54,10 +54,7 @@ bool kpar_gpu_fence(kpar_space *space, kpar_error *error) {
     *error = state->failure;
     return false;
   }
-  if (state && state->may_fail) return read_record(device, error);
-  if (kpar_device_synchronize(device, error)) return true;
-  if (state) state->faults++;
-  return false;
+  return state && state->may_fail ? read_record(device, error) : kpar_device_synchronize(device, error);
 }
 
 void kpar_gpu_settle(kpar_device *device) {
@@ -106,8 +103,8 @@ static bool reserve(kpar_device *device, region *room, size_t bytes, kpar_error 
 }
 
 static bool ready_signals(kpar_device *device, workspace *room, size_t bytes, kpar_error *error) {
-  uint64_t faults = device->launcher->faults;
-  if (!bytes || (bytes <= room->signals.bytes && room->faults == faults && !kpar_gpu_of(device)->failed)) return true;
+  uint64_t faults = kpar_context_faults(kpar_gpu_of(device));
+  if (!bytes || (bytes <= room->signals.bytes && room->faults == faults)) return true;
   room->faults = faults - 1; // until they are clear
   if (!reserve(device, &room->signals, bytes, error) ||
       !kpar_device_memory.fill(&device->space, room->signals.memory, KPAR_U8, (kpar_value){0}, room->signals.bytes,

@@ -6,6 +6,7 @@ kpar_space *kpar_sim_open(kpar_runtime *runtime, int index, kpar_error *error) {
   static const kpar_simulator simulator = {.driver = &kpar_sim_driver,
                                            .attach = kpar_sim_attach,
                                            .resize = kpar_sim_resize,
+                                           .count_faults = kpar_sim_count_faults,
                                            .describe = kpar_sim_describe,
                                            .destroy = kpar_sim_destroy,
                                            .compile = kpar_sim_compile};

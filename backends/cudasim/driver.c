@@ -28,7 +28,7 @@ struct CUmod_st {
 struct CUctx_st {
   kpar_cu_context below; // on the thread's stack of contexts
   kpar_runtime *runtime;
-  uint64_t seed;
+  uint64_t seed, past_faults;
   kpar_sim_heap heap;
   kpar_sim_stream stream;
 };
@@ -189,10 +189,20 @@ void kpar_sim_resize(kpar_cu_context context, kpar_cu_stream stream, kpar_cu_add
   kpar_sim_stream_submit(&context->stream, stream, &work);
 }
 
+uint64_t kpar_sim_count_faults(kpar_cu_context context) { return context->past_faults + context->stream.failed; }
+
+// The launches that were queued behind a fault are dropped first.
+static void forget_fault(void) {
+  kpar_sim_stream_drain(&current->stream);
+  current->stream.failed = false;
+  current->past_faults++;
+}
+
 // An interruption that has ended a queued launch may since have been raised by another call, and is raised only once.
 static void forget_spent_interruption(void) {
-  if (current->stream.failed && !current->runtime->interrupted)
-    current->stream.failed = strcmp(current->stream.failure.message, "interrupted") != 0;
+  const kpar_sim_stream *stream = &current->stream;
+  if (stream->failed && !current->runtime->interrupted && strcmp(stream->failure.message, "interrupted") == 0)
+    forget_fault();
 }
 
 static kpar_cu_result submit(kpar_cu_stream stream, kpar_sim_work work) {
@@ -330,9 +340,9 @@ static kpar_cu_result stream_context(kpar_cu_stream stream, kpar_cu_context *con
 static kpar_cu_result synchronize(kpar_cu_stream stream) {
   forget_spent_interruption();
   if (stream == current->stream.handle) kpar_sim_stream_drain(&current->stream);
-  bool failed = current->stream.failed;
-  current->stream.failed = false;
-  return failed ? KPAR_CUDA_ERROR_LAUNCH_FAILED : KPAR_CUDA_SUCCESS;
+  if (!current->stream.failed) return KPAR_CUDA_SUCCESS;
+  forget_fault();
+  return KPAR_CUDA_ERROR_LAUNCH_FAILED;
 }
 
 static kpar_cu_result context_synchronize(void) {

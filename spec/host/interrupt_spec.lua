@@ -36,16 +36,22 @@ describe("kpar_interrupt", function()
     assert.matches("interrupted\n$", host("thread", "soon() while true do kp.parallel_reduce(1, {}, 'acc += 1;') end"))
   end)
 
-  it("is raised once, though it has also ended a launch in a GPU's queue", function()
-    assert.equal("2.0\n", host("thread", [[
-      local x = kp.view("f64", 1 << 14)
-      local function add() kp.parallel_for(#x, { x = x }, "x(i) += 1;") end
-      add()
-      soon()
-      pcall(function() while true do add() end end)
-      x:fill(1)
-      add()
-      return x[9] ]], { KPAR_SPACE = "cudasim" }))
+  it("is raised once, though it has also ended a launch in a GPU's queue, and spoils no later reduction", function()
+    assert.equal("went on\n", host("thread", [[
+      local x, sum = kp.view("f64", 1 << 16), kp.cell(0)
+      local function add() kp.parallel_reduce(#x, { x = x }, "acc += x(i);", { into = sum }) end
+      local graph = kp.graph(add)
+      for k, step in ipairs { add, function() graph:run() end } do
+        step()
+        for round = 1, 4 do
+          soon()
+          pcall(function() while true do step() end end)
+          x:fill(10 * k + round)
+          step()
+          assert(sum:get() == #x * (10 * k + round), sum:get() / #x)
+        end
+      end
+      return "went on"]], { KPAR_SPACE = "cudasim" }))
   end)
 
   it("ends a replay, however it repeats, and the next one runs", function()

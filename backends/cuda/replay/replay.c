@@ -74,7 +74,6 @@ static bool allocate(kpar_replay *replay, kpar_error *error) {
   return true;
 }
 
-// A simulator may have abandoned a kernel, with its signals set, and reported that to another caller.
 static bool acquire(kpar_replay *replay, kpar_error *error) {
   KPAR_FOR_EACH_KERNEL(kernel, replay)
   for (int m = 0; m < kernel->count; m++)
@@ -82,7 +81,9 @@ static bool acquire(kpar_replay *replay, kpar_error *error) {
       return kpar_graph_node_blame(kernel->members[m]->node, error), false;
   if (replay->has_moved) kpar_gpu_forget_executables(replay);
   replay->has_moved = false;
-  if (replay->is_clear && !replay->gpu->simulator) return true;
+  uint64_t faults = kpar_context_faults(replay->gpu);
+  if (replay->is_clear && replay->faults == faults) return true;
+  replay->faults = faults;
   return replay->is_clear = kpar_device_memory.fill(space_of(replay), replay->regions[KPAR_GPU_SIGNALS].memory, KPAR_U8,
                                                     (kpar_value){0}, replay->regions[KPAR_GPU_SIGNALS].bytes, error);
 }

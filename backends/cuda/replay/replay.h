@@ -59,9 +59,10 @@ struct kpar_replay {
     char *memory;
     size_t bytes;
   } regions[KPAR_GPU_REGIONS];
-  bool is_clear;  // the signals are known to be zero
-  bool has_moved; // some slots have changed since the executables were made
-  int64_t batch;  // the replays between two looks for an interruption
+  bool is_clear;   // the signals are known to be zero, unless the context has had a fault since
+  uint64_t faults; // the context's, when they were last cleared
+  bool has_moved;  // some slots have changed since the executables were made
+  int64_t batch;   // the replays between two looks for an interruption
 
   kpar_cu_executable once, loop;
   // The loop also has the kernels of a condition, if that has any. Each of the two is then the other's partner.

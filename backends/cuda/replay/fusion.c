@@ -40,6 +40,7 @@ static const char *why_alone(const kpar_gpu_member *member) {
   if (plan->numerics.fuses) return "its fma could swallow the rounding of a store";
   KPAR_FOR_EACH_RESULT(reduction, plan)
   if (reduction->length) return "it reduces an array";
+  if (member->region == KPAR_GPU_SHARED) return "its workspace is large";
   return leaves_macros(plan) ? "it leaves macros to the compiler" : NULL;
 }
 

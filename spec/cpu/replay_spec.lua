@@ -38,6 +38,17 @@ describe("a replay on a CPU", function()
     assert.same({ 16002, 32001 }, { x:min(), p:max() })
   end)
 
+  it("names the launch that began a pass, though it has moved on", function()
+    local x, p, r = kp.view("f64", 4000), kp.view("f64", 4000), kp.view("f64", 4000)
+    local line = debug.getinfo(1, "l").currentline
+    local graph = kp.graph(function()
+      p:assign(p + (x * x):sum())
+      p:assign(p + (r * r):sum())
+    end)
+    assert.matches(("iterations\n  %%([^\n]*:%d, which has moved[^\n]*needs the result"):format(line + 2),
+      graph:explain())
+  end)
+
   it("shares passes with the replays that follow it, and counts its own launches", function()
     support.contains(run([[
       local x = kp.view("f64", 1 << 19)

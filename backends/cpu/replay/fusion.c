@@ -192,6 +192,7 @@ static kpar_pass_member *take_stray(former *f, kpar_pass_member *next) {
 static void add_member(former *f, kpar_pass_member *member) {
   const char *argument = NULL, *cause = try_to_join(f, member, &argument);
   if (!cause) {
+    if (!f->pass->count) f->pass->blamed = member;
     f->pass->members[f->pass->count++] = member;
     return;
   }
@@ -199,7 +200,7 @@ static void add_member(former *f, kpar_pass_member *member) {
   open_pass(f, cause, argument);
   if (f->has_failed) return;
   if (stray) append(f, stray);
-  f->pass->blamed = f->pass->count;
+  f->pass->blamed = member;
   append(f, member);
 }
 

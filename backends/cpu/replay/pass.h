@@ -63,9 +63,9 @@ typedef struct kpar_pass {
   bool is_tiny;  // one thread runs it, while the others wait for the next
   bool is_skewed;
   bool is_forced; // for the specs: it has small blocks, and threads however little it does
-  // Why one of its launches is not in the pass before, and the argument at fault or NULL.
+  // Why the launch that began it is not in the pass before, and the argument at fault or NULL.
   const char *cause, *argument;
-  int blamed;
+  const kpar_pass_member *blamed; // that launch, which may since have moved to the next pass
 } kpar_pass;
 
 // The blocks from `first` up to `end`.

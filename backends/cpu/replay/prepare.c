@@ -172,7 +172,13 @@ bool kpar_replay_acquire(kpar_replay *replay, kpar_error *error) {
   return true;
 }
 
+static void explain_cause(const kpar_pass *pass, kpar_text *text) {
+  kpar_text_printf(text, ", is not fused with the pass before: it %s", pass->cause);
+  kpar_graph_node_name_argument(pass->blamed->node, pass->argument, text);
+}
+
 static void explain_pass(const kpar_pass *pass, kpar_text *text) {
+  bool owes_cause = pass->cause;
   if (pass->count == 1)
     kpar_text_puts(text, "a pass of 1 launch:\n");
   else
@@ -183,11 +189,15 @@ static void explain_pass(const kpar_pass *pass, kpar_text *text) {
     kpar_graph_node_describe(pass->members[m]->node, text);
     kpar_text_printf(text, ", of %" PRId64 " iteration%s", pass->members[m]->count,
                      pass->members[m]->count == 1 ? "" : "s");
-    if (m == pass->blamed && pass->cause)
-      kpar_text_printf(text, ", is not fused with the pass before: it %s", pass->cause);
-    if (m == pass->blamed) kpar_graph_node_name_argument(pass->members[m]->node, pass->argument, text);
+    if (owes_cause && pass->members[m] == pass->blamed) explain_cause(pass, text), owes_cause = false;
     kpar_text_puts(text, "\n");
   }
+  if (!owes_cause) return;
+  kpar_text_puts(text, "  (");
+  kpar_graph_node_describe(pass->blamed->node, text);
+  kpar_text_puts(text, ", which has moved to the next pass");
+  explain_cause(pass, text);
+  kpar_text_puts(text, ")\n");
 }
 
 void kpar_replay_explain(const kpar_replay *replay, kpar_text *text) {

@@ -12,5 +12,5 @@ void kpar_sim_resize(kpar_cu_context context, kpar_cu_stream stream, kpar_cu_add
 uint64_t kpar_sim_count_faults(kpar_cu_context context);
 void kpar_sim_describe(kpar_cu_context context, kpar_text *text);
 void kpar_sim_destroy(kpar_cu_context context);
-kpar_module *kpar_sim_compile(kpar_runtime *runtime, const char *source, bool fast_math, kpar_text *log,
+kpar_module *kpar_sim_compile(kpar_runtime *runtime, const char *text, bool fast_math, kpar_text *log,
                               kpar_error *error);

@@ -1,9 +1,9 @@
 // Gives a generated file the sections of the preludes that it names, and those that they name in turn.
 //
 // A section is an unindented line with what continues it, or all from an #if to its #endif. It provides the macros that
-// it defines, the kp_ names that stand outside its braces, but for uses of a template, and the names of a typedef. One
-// that provides nothing is always kept. Lines of comment are dropped, but one that ends a line stays, and so can name
-// what a macro pastes.
+// it defines, the kp_ names that stand outside its braces, but for templates in a function's signature, and the names
+// of a typedef. One that provides nothing is always kept. Lines of comment are dropped, but one that ends a line stays,
+// and so can name what a macro pastes.
 #include "core/emit/emit.h"
 
 extern const char kpar_prelude_types[], kpar_prelude_common[], kpar_prelude_numbers[];
@@ -65,11 +65,12 @@ static void read_directive(index_of_names *index, const char *line) {
 }
 
 static void read_declarations(index_of_names *index, const char *line, const char *end) {
-  bool is_typedef = starts_with(line, "typedef ");
+  bool is_typedef = starts_with(line, "typedef "), is_function = false;
   for (const char *at = line; at < end && !(at[0] == '/' && at[1] == '/');) {
     size_t length = word_length(at);
     index->braces += (*at == '{') - (*at == '}');
-    bool is_use = at[length] == '<' && !(at - line >= 7 && starts_with(at - 7, "struct "));
+    is_function |= starts_with(at, "KP_INLINE");
+    bool is_use = is_function && at[length] == '<';
     if (length && !index->braces && !is_use && (starts_with(at, "kp_") || (is_typedef && strchr(",;", at[length]))))
       provide(index, at);
     at += length ? length : 1;

@@ -16,7 +16,7 @@ static const kpar_name *free_name(const kpar_plan *plan, const kpar_argument *ar
 static inline bool suits(const kpar_name *name, const kpar_argument *argument) {
   return kpar_argument_form(argument) == name->signature.form &&
          (argument->kind != KPAR_ARGUMENT_CONSTANT ||
-          memcmp(&argument->value, name->signature.constant, sizeof argument->value) == 0);
+          memcmp(argument->value.words, name->signature.constant, sizeof name->signature.constant) == 0);
 }
 
 // Returns how many are there, or -1 if one is not as planned.

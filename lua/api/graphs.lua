@@ -105,8 +105,8 @@ local graph = {}
 
 ---Records what `f` does. A call that would return a number returns a cell that stands for it. Lua's own values and
 ---control flow are fixed as recorded, so it is an error for `f` to leave an upvalue changed, or a field of a table that
----is one, other than from `nil`. So is a call that cannot be recorded, such as reading an element. After an error nothing
----has run.
+---is one, other than from `nil`. So is a call that cannot be recorded, such as reading an element. After an error
+---nothing has run.
 ---@param f function
 ---@return kpar.Graph
 function kp.graph(f) end

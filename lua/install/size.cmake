@@ -34,3 +34,5 @@ endif()
 
 # So that the linker can drop what only the runner and the specs use.
 target_compile_options(kpar_objects PRIVATE -ffunction-sections -fdata-sections)
+# A small launch makes a hundred calls into Lua.
+target_compile_options(kpar_objects PRIVATE -fno-plt)

@@ -24,12 +24,14 @@ static kpar_locations in_memory(const analysis *in, kpar_locations set) {
 }
 
 static kpar_effects on_memory(const analysis *in, const kpar_effects *effects) {
-  return (kpar_effects){in_memory(in, effects->reads), in_memory(in, effects->writes), 0};
+  return (kpar_effects){in_memory(in, effects->reads), in_memory(in, effects->writes),
+                        effects->traits & KPAR_TRAIT_PRINTS};
 }
 
+// Output has an order too.
 static bool conflict(const kpar_effects *a, const kpar_effects *b) {
   return kpar_locations_meet(&a->writes, &b->writes) || kpar_locations_meet(&a->writes, &b->reads) ||
-         kpar_locations_meet(&a->reads, &b->writes);
+         kpar_locations_meet(&a->reads, &b->writes) || a->traits & b->traits & KPAR_TRAIT_PRINTS;
 }
 
 static void join(pending *open, const pending *other) {

@@ -257,14 +257,15 @@ describe("an assertion", function()
 end)
 
 describe("printf", function()
-  it("prints once for each time that its string is reached", function()
+  it("prints once for each time that its string is reached, in the order of the statements", function()
     local output = support.kparlua { "-e", [[
       kp.parallel_for(kp.team { 1, team_size = 8, vector_length = 4 }, {}, {
         'printf("team %d %.1f %s\\n", (int)league_rank, 2.5, "100%");',
         kp.team_thread_range("i", 2) 'printf("thread\\n");',
+        'printf("end\\n");',
       })
     ]] }
-    same("team 0 2.5 100%\nthread\nthread\n", output)
+    same("team 0 2.5 100%\nthread\nthread\nend\n", output)
   end)
 end)
 

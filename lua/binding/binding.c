@@ -75,15 +75,14 @@ static void spend_interruption(lua_State *L) {
   if (state && state->runtime) state->runtime->interrupted = false;
 }
 
-// pcall(kp.view, ...) has no line, and those of kp.sort mean nothing to a script.
-static bool is_scripts(const lua_Debug *caller) {
-  return caller->currentline > 0 && strcmp(caller->source, "=kp.sort") != 0;
+bool kpar_lua_is_script(const lua_Debug *frame) {
+  return frame->currentline > 0 && strcmp(frame->source, "=kp.sort") != 0;
 }
 
 void kpar_lua_raise(lua_State *L, const kpar_error *error) {
   lua_Debug caller;
   int level = 1;
-  while (lua_getstack(L, level, &caller) && lua_getinfo(L, "Sl", &caller) && !is_scripts(&caller)) level++;
+  while (lua_getstack(L, level, &caller) && lua_getinfo(L, "Sl", &caller) && !kpar_lua_is_script(&caller)) level++;
   luaL_checkstack(L, 2, NULL);
   if (strstr(error->message, "interrupted")) spend_interruption(L);
   if (!error->located) luaL_where(L, level);

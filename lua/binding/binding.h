@@ -61,6 +61,8 @@ kpar_class kpar_lua_class_of(lua_State *L, const kpar_state *state, int index);
 void *kpar_lua_test(lua_State *L, int index, kpar_class kind);
 void *kpar_lua_check(lua_State *L, int index, kpar_class kind);
 
+// Whether a frame, read with "Sl", is a script's. C and the library's own Lua have no lines, but for kp.sort's.
+bool kpar_lua_is_script(const lua_Debug *frame);
 // Both raise a Lua error at the calling script's line; the format is printf's.
 _Noreturn void kpar_lua_raise(lua_State *L, const kpar_error *error);
 KPAR_PRINTF(2, 3) _Noreturn void kpar_lua_fail(lua_State *L, const char *format, ...);

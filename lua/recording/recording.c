@@ -17,16 +17,11 @@ void kpar_lua_read_cell(lua_State *L, int index) {
   if (lua_type(L, index) == LUA_TUSERDATA && luaL_callmeta(L, index, "__value")) lua_replace(L, index);
 }
 
-// Lua written in the library has no lines, or a chunk name of its own.
-static bool is_script(const lua_Debug *frame) {
-  return frame->currentline > 0 && strcmp(frame->source, "=kp.sort") != 0;
-}
-
 kpar_graph_node kpar_lua_graph_node(lua_State *L, lua_Debug *caller) {
   kpar_graph_node node = {.site = {.file = "?"}};
   for (int level = 1; lua_getstack(L, level, caller) && lua_getinfo(L, "Sl", caller); level++) {
-    node.is_generated |= !is_script(caller) && *caller->what != 'C';
-    if (!is_script(caller)) continue;
+    node.is_generated |= !kpar_lua_is_script(caller) && *caller->what != 'C';
+    if (!kpar_lua_is_script(caller)) continue;
     node.site =
         (kpar_site){.file = *caller->source == '@' ? caller->source + 1 : caller->short_src, caller->currentline};
     break;

@@ -37,8 +37,7 @@ static void read_cells(kpar_emitter *out, kpar_kept_launch *kept) {
   kpar_launch launch;
   kpar_launch_recall(&launch, kept);
   for (const kpar_symbol *symbol = out->plan->arguments; symbol; symbol = symbol->next) {
-    const kpar_view *cell =
-        symbol->kind == KPAR_SYMBOL_SCALAR ? kpar_bound(&launch.bindings, symbol->name)->cell : NULL;
+    const kpar_view *cell = kpar_bound_cell(&launch.bindings, symbol);
     for (int word = cell ? kpar_type_slots(cell->type) : 0; word-- > 0;)
       kpar_emit_line(out, "KP_SLOT(%d).kp_u64 = ((const u%d *)KP_SLOT(%d).kp_pointer)[%d];", symbol->slot + word,
                      8 * (int)kpar_min(8, (int64_t)kpar_type_size(cell->type)), symbol->slot, word);

@@ -180,6 +180,9 @@ bool kpar_c_any(const kpar_c_node *node, bool (*test)(const kpar_c_node *, const
 bool kpar_c_names(const kpar_c_node *node, const void *entity);
 
 static inline bool kpar_c_is_expression(const kpar_c_node *node) { return node->kind <= KPAR_C_BLOCK_VALUE; }
+static inline bool kpar_c_is_loop(const kpar_c_node *node) {
+  return node->kind >= KPAR_C_FOR && node->kind <= KPAR_C_DO;
+}
 
 // Whether its value is the integer that the kernel will compute.
 static inline bool kpar_c_is_sure_integer(const kpar_c_node *node) {

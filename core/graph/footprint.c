@@ -148,8 +148,8 @@ static void add_whole(kpar_text *footprints, const kpar_view *view, kpar_touch w
 void kpar_footprints_add_launch(kpar_text *footprints, const kpar_launch *launch) {
   for (const kpar_symbol *symbol = launch->job.plan->arguments; symbol; symbol = symbol->next) {
     const kpar_argument *given = kpar_bound(&launch->bindings, symbol->name);
-    if (symbol->kind == KPAR_SYMBOL_SCALAR && given->cell)
-      add_whole(footprints, given->cell, KPAR_TOUCHED_BEFORE, symbol->name->text);
+    const kpar_view *cell = kpar_bound_cell(&launch->bindings, symbol);
+    if (cell) add_whole(footprints, cell, KPAR_TOUCHED_BEFORE, symbol->name->text);
     if (symbol->kind == KPAR_SYMBOL_VIEW && symbol->is_accessed && launch->job.count && kpar_view_count(given->view))
       add_accesses(footprints, launch, symbol);
   }

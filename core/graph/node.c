@@ -1,5 +1,7 @@
 #include "core/graph/graph.h"
 
+#include <inttypes.h>
+
 const kpar_footprint *kpar_graph_conflict(const kpar_graph_node *earlier, const kpar_graph_node *later) {
   for (int l = 0; l < later->footprint_count; l++)
     for (int e = 0; e < earlier->footprint_count; e++)
@@ -12,6 +14,13 @@ void kpar_graph_node_describe(const kpar_graph_node *node, kpar_text *text) {
   kpar_text_puts(text, kinds[node->kind]);
   if (node->name) kpar_text_printf(text, " '%s'", node->name);
   kpar_text_printf(text, " at %s:%d", node->site.file, node->site.line);
+}
+
+void kpar_graph_list_launch(const kpar_graph_node *node, kpar_text *text) {
+  int64_t count = kpar_kept_count(node->launch);
+  kpar_text_puts(text, "  ");
+  kpar_graph_node_describe(node, text);
+  kpar_text_printf(text, ", of %" PRId64 " iteration%s", count, count == 1 ? "" : "s");
 }
 
 void kpar_graph_node_name_argument(const kpar_graph_node *node, const char *argument, kpar_text *text) {

@@ -79,5 +79,7 @@ bool kpar_graph_calculation_may_fail(const kpar_graph_node *node);
 void kpar_graph_node_blame(const kpar_graph_node *node, kpar_error *error);
 // As in "the launch 'axpy' at cg.lua:12".
 void kpar_graph_node_describe(const kpar_graph_node *node, kpar_text *text);
+// Starts a launch's line in an explanation: the same, indented, and then ", of 9 iterations".
+void kpar_graph_list_launch(const kpar_graph_node *node, kpar_text *text);
 // Adds " ('x')", if there is an argument and the script has named it.
 void kpar_graph_node_name_argument(const kpar_graph_node *node, const char *argument, kpar_text *text);

@@ -18,9 +18,7 @@ typedef struct {
 } reading;
 
 int kpar_launch_index(const kpar_plan *plan, const kpar_symbol *symbol) {
-  for (int d = 0; plan->policy != KPAR_POLICY_GRID && d < plan->root.rank; d++)
-    if (plan->root.index[d] == symbol) return d;
-  return -1;
+  return plan->policy == KPAR_POLICY_GRID ? -1 : kpar_root_index(plan, symbol);
 }
 
 bool kpar_scalar_value(const kpar_launch *launch, const kpar_symbol *symbol, int64_t *value) {

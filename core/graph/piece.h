@@ -14,7 +14,7 @@ typedef struct {
 int kpar_subscript_pieces(const kpar_launch *launch, const kpar_c_node *subscript, int d,
                           kpar_piece pieces[KPAR_MAX_PIECES]);
 
-// Which of the launch's indices the symbol is, or -1.
+// Which dimension of the launch's policy the symbol runs over, or -1, as for every index of a grid.
 int kpar_launch_index(const kpar_plan *plan, const kpar_symbol *symbol);
 // Whether it is a scalar whose value is known, as a cell's is not until the launch runs.
 bool kpar_scalar_value(const kpar_launch *launch, const kpar_symbol *symbol, int64_t *value);

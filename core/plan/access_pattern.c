@@ -2,18 +2,11 @@
 // be sure.
 #include "core/plan/planner.h"
 
-// Which of the launch's own indices a subscript is, or -1.
-static int launch_index(const kpar_plan *plan, const kpar_affine *subscript) {
-  for (int d = 0; d < plan->root.rank; d++)
-    if (kpar_affine_index(subscript) == plan->root.index[d]) return d;
-  return -1;
-}
-
 static void note_store(const kpar_plan *plan, const kpar_code *code, const kpar_access_record *access,
                        kpar_symbol *view) {
   if (view->access_count != 1 || access->reads || access->is_conditional) return;
   for (int d = 0; d < view->rank; d++)
-    if ((view->stored_at[d] = (int8_t)launch_index(plan, &access->indices[d])) < 0) return;
+    if ((view->stored_at[d] = (int8_t)kpar_root_index(plan, kpar_affine_index(&access->indices[d]))) < 0) return;
   view->store = code;
 }
 

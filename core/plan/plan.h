@@ -355,6 +355,18 @@ static inline const kpar_argument *kpar_bound(const kpar_bindings *bindings, con
   return bindings->given[name->binding];
 }
 
+// The cell that a symbol is read from when the launch runs, or NULL.
+static inline const kpar_view *kpar_bound_cell(const kpar_bindings *bindings, const kpar_symbol *symbol) {
+  return symbol->kind == KPAR_SYMBOL_SCALAR ? kpar_bound(bindings, symbol->name)->cell : NULL;
+}
+
+// Which of the launch's own indices the symbol is, or -1.
+static inline int kpar_root_index(const kpar_plan *plan, const kpar_symbol *symbol) {
+  for (int d = 0; d < plan->root.rank; d++)
+    if (plan->root.index[d] == symbol) return d;
+  return -1;
+}
+
 static inline bool kpar_locations_have(const kpar_locations *set, int location) {
   return set->bits[location / 64] >> location % 64 & 1;
 }

@@ -72,8 +72,7 @@ static bool enlist(survey *s, const kpar_node_list **list, const kpar_c_node *no
 // The nodes of a tree once its loops are unrolled, or more than the limit if one cannot be.
 static int64_t unrolled_size(const kpar_c_node *node) {
   const kpar_c_entity *counter;
-  bool is_loop = node->kind == KPAR_C_FOR || node->kind == KPAR_C_WHILE || node->kind == KPAR_C_DO;
-  int64_t size = 1, trips = is_loop ? kpar_c_count_trips(node, &counter) : 1;
+  int64_t size = 1, trips = kpar_c_is_loop(node) ? kpar_c_count_trips(node, &counter) : 1;
   for (const kpar_c_node *child = node->children; child; child = child->next) size += unrolled_size(child);
   return trips < 0 || trips > MAX_UNROLLED ? MAX_UNROLLED + 1 : kpar_min(size * trips, MAX_UNROLLED + 1);
 }

@@ -52,7 +52,7 @@ static bool add_to_edge(const former *f, int earlier, slab a, kpar_pass_member *
   if (b.step) {
     int64_t from = a.step * a.first, to = a.step * (a.end - 1);
     b.first = kpar_max(b.first, kpar_divide_down(a.lo + kpar_min(from, to) - b.hi, b.step) + 1);
-    b.end = kpar_min(b.end, -kpar_divide_down(b.lo - a.hi - kpar_max(from, to), b.step));
+    b.end = kpar_min(b.end, kpar_divide_up(a.hi + kpar_max(from, to) - b.lo, b.step));
   }
   if (b.first >= b.end) return true;
   int outer = kpar_member_dimension(later);

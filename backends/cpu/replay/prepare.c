@@ -1,18 +1,12 @@
 // Makes a segment's launches the members of passes, and keeps them up to date.
 #include "backends/cpu/replay/replay.h"
 
-#include <inttypes.h>
 #include <stddef.h>
 #include <stdlib.h>
 
 enum { BLOCK_ITERATIONS = 2048, FORCED_BLOCK_ITERATIONS = 4, LINE = 64 };
 
 static const atomic_bool never;
-
-static const kpar_argument *cell_of(const kpar_launch *launch, const kpar_symbol *symbol) {
-  const kpar_argument *given = symbol->kind == KPAR_SYMBOL_SCALAR ? kpar_bound(&launch->bindings, symbol->name) : NULL;
-  return given && given->cell ? given : NULL;
-}
 
 static bool choose_version(kpar_replay *replay, kpar_pass_member *member, const kpar_job *job, kpar_error *error) {
   kpar_cpu_work *work = &member->work;
@@ -32,7 +26,7 @@ static kpar_pass_member *allocate_member(kpar_arena *arena, const kpar_launch *l
   kpar_pass_member *member = allocate_aligned(arena, sizeof *member);
   if (!member) return NULL;
   for (const kpar_symbol *each = plan->arguments; each; each = each->next)
-    member->cell_count += !!cell_of(launch, each);
+    member->cell_count += !!kpar_bound_cell(&launch->bindings, each);
   member->slots = allocate_aligned(arena, (size_t)kpar_round_up(plan->slot_count, LINE / 8) * sizeof(kpar_value));
   member->results = (void **)kpar_arena_alloc(arena, (size_t)plan->result_count * sizeof(void *));
   member->cells = kpar_arena_alloc(arena, (size_t)member->cell_count * sizeof *member->cells);
@@ -144,10 +138,10 @@ static bool acquire_member(kpar_replay *replay, kpar_pass_member *member, kpar_e
   memcpy((void *)member->results, (void *)launch.job.results, (size_t)work->plan->result_count * sizeof(void *));
   struct kpar_cell_slot *slot = member->cells;
   for (const kpar_symbol *each = work->plan->arguments; each && member->cell_count; each = each->next) {
-    const kpar_argument *given = cell_of(&launch, each);
-    if (given)
-      *slot++ = (struct kpar_cell_slot){member->slots + each->slot, given->cell->buffer->host + given->cell->offset,
-                                        kpar_type_size(given->type)};
+    const kpar_view *cell = kpar_bound_cell(&launch.bindings, each);
+    if (cell)
+      *slot++ = (struct kpar_cell_slot){member->slots + each->slot, cell->buffer->host + cell->offset,
+                                        kpar_type_size(cell->type)};
   }
   if (!kpar_segment_holds(work->code, (uintptr_t)work->version->run) || work->version != member->guarded)
     work->code = kpar_cpu_code_of(work->program, NULL, work->version->run);
@@ -185,10 +179,7 @@ static void explain_pass(const kpar_pass *pass, kpar_text *text) {
     kpar_text_printf(text, "a pass of %d launches, fused %s:\n", pass->count,
                      pass->is_skewed ? "and skewed" : "by blocks");
   for (int m = 0; m < pass->count; m++) {
-    kpar_text_puts(text, "  ");
-    kpar_graph_node_describe(pass->members[m]->node, text);
-    kpar_text_printf(text, ", of %" PRId64 " iteration%s", pass->members[m]->count,
-                     pass->members[m]->count == 1 ? "" : "s");
+    kpar_graph_list_launch(pass->members[m]->node, text);
     if (owes_cause && pass->members[m] == pass->blamed) explain_cause(pass, text), owes_cause = false;
     kpar_text_puts(text, "\n");
   }

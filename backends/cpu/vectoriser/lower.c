@@ -234,7 +234,7 @@ static void lower(lowering *in, const kpar_c_node *node) {
     lower_expression(in, node->left);
   else if (!(in->c_loops ? kpar_is_lowered_in_loop : kpar_is_lowered)(in->v, node))
     add_inside(in, (kpar_lane_item){.kind = KPAR_ITEM_STATEMENT, .node = node});
-  else if (kpar_is_c_loop(node))
+  else if (kpar_c_is_loop(node))
     lower_loop(in, node);
   else if (node->kind == KPAR_C_IF)
     (kpar_variation_of(in->v, node->condition) == KPAR_UNIFORM ? lower_uniform_if : lower_varying_if)(in, node);

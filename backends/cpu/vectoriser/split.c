@@ -193,11 +193,11 @@ static void consider_narrowing(kpar_vectoriser *v, const kpar_c_node *node, cons
 static bool is_guarded(const kpar_vectoriser *v, const kpar_c_node *parent, const kpar_c_node *child) {
   if (parent->kind == KPAR_C_BINARY)
     return (parent->operation == KPAR_C_AND || parent->operation == KPAR_C_OR) && child == parent->right;
-  if (kpar_is_c_loop(parent) &&
+  if (kpar_c_is_loop(parent) &&
       (kpar_has_jump(parent, KPAR_C_BREAK, parent) || kpar_has_jump(parent, KPAR_C_CONTINUE, parent)))
     return true;
   if (!parent->condition || (parent->kind >= KPAR_C_LABEL && parent->kind <= KPAR_C_RETURN)) return false;
-  if (kpar_is_c_loop(parent))
+  if (kpar_c_is_loop(parent))
     return kpar_is_lowered(v, parent) && kpar_variation_of(v, parent->condition) != KPAR_UNIFORM;
   return child != parent->condition && kpar_variation_of(v, parent->condition) != KPAR_UNIFORM;
 }
@@ -206,7 +206,7 @@ void kpar_find_splits(kpar_vectoriser *v, const kpar_c_node *node, kpar_context 
   if (node->kind == KPAR_C_SIZEOF || node->kind == KPAR_C_TYPEOF || node->kind == KPAR_C_ADDRESS ||
       node->kind == KPAR_C_GENERIC)
     return;
-  if (kpar_is_c_loop(node)) at.loop = node, at.is_repeated |= kpar_is_lowered(v, node);
+  if (kpar_c_is_loop(node)) at.loop = node, at.is_repeated |= kpar_is_lowered(v, node);
   bool may_have_left = false;
   for (const kpar_c_node *child = node->children; child; child = child->next) {
     kpar_context inner = at;

@@ -100,7 +100,7 @@ static int64_t unrolled_size(const kpar_c_node *node) {
   const kpar_c_entity *counter;
   int64_t size = node->last - node->first + 1;
   bool runs_once = node->kind == KPAR_C_DO && node->condition->is_constant && !node->condition->value.integer;
-  int64_t trips = kpar_is_c_loop(node) && !runs_once ? kpar_c_count_trips(node, &counter) : 1;
+  int64_t trips = kpar_c_is_loop(node) && !runs_once ? kpar_c_count_trips(node, &counter) : 1;
   if (trips < 0 || trips > MAX_UNROLLED_TRIPS) return MAX_UNROLLED_TOKENS + 1;
   for (const kpar_c_node *child = node->children; child && !kpar_c_is_expression(node); child = child->next)
     if (child->kind >= KPAR_C_BLOCK) size += unrolled_size(child) - (child->last - child->first + 1);
@@ -119,7 +119,7 @@ bool kpar_is_short_loop(const kpar_c_node *node) {
 }
 
 bool kpar_is_lowered(const kpar_vectoriser *v, const kpar_c_node *statement) {
-  if (kpar_is_c_loop(statement)) return !stays_in_lanes(v, statement);
+  if (kpar_c_is_loop(statement)) return !stays_in_lanes(v, statement);
   if (statement->kind != KPAR_C_BLOCK && statement->kind != KPAR_C_IF) return false;
   for (const kpar_c_node *child = statement->children; child; child = child->next)
     if (kpar_is_lowered(v, child)) return true;
@@ -226,7 +226,7 @@ static void visit(kpar_vectoriser *v, const kpar_c_node *node, place at);
 
 static void visit_within(kpar_vectoriser *v, const kpar_c_node *node, place at, bool is_uniform) {
   at.is_lowered = false;
-  if (kpar_is_c_loop(node)) at.loop = node;
+  if (kpar_c_is_loop(node)) at.loop = node;
   v->has_unrolled |= node->kind == KPAR_C_FOR && v->unrolls;
   if (node->kind == KPAR_C_ASSIGNMENT || node->kind == KPAR_C_INCREMENT) note_assignment(v, node, at, is_uniform);
   for (const kpar_c_node *child = node->children; child; child = child->next)
@@ -297,7 +297,7 @@ static void visit(kpar_vectoriser *v, const kpar_c_node *node, place at) {
              (node->kind != KPAR_C_BLOCK || !at.loop || node != at.loop->body)) {
     if (node->kind == KPAR_C_DIRECTIVE) kpar_note_obstacle(v, node->first, "it has a pragma");
     visit_within(v, node, at, false);
-  } else if (kpar_is_c_loop(node)) {
+  } else if (kpar_c_is_loop(node)) {
     visit_loop(v, node, at);
   } else {
     if (node->condition) visit_within(v, node->condition, at, false);

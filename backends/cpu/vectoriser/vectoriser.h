@@ -194,9 +194,6 @@ static inline void kpar_note_obstacle(kpar_vectoriser *v, const kpar_c_token *at
   v->obstacle_at = at;
 }
 
-static inline bool kpar_is_c_loop(const kpar_c_node *node) {
-  return node->kind >= KPAR_C_FOR && node->kind <= KPAR_C_DO;
-}
 static inline bool kpar_is_load(const kpar_split *split) { return split->kind >= KPAR_SPLIT_UNIFORM_LOAD; }
 static inline bool kpar_is_index_type(const kpar_c_type *type) {
   return kpar_c_is_signed(type) && kpar_c_size_of(type) >= 4;

@@ -3,7 +3,6 @@
 
 #include "core/base/hash.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 extern const char kpar_prelude_cuda_cells[], kpar_prelude_cuda_loop[];
@@ -170,10 +169,7 @@ static void explain_kernel(const kpar_gpu_kernel *kernel, kpar_text *text) {
   if (kernel->calculates) return;
   kpar_text_printf(text, kernel->count == 1 ? " has %d launch:\n" : " has %d launches, fused:\n", kernel->count);
   for (int m = 0; m < kernel->count; m++) {
-    kpar_text_puts(text, "  ");
-    kpar_graph_node_describe(kernel->members[m]->node, text);
-    int64_t count = kpar_kept_count(kernel->members[m]->node->launch);
-    kpar_text_printf(text, ", of %" PRId64 " iteration%s", count, count == 1 ? "" : "s");
+    kpar_graph_list_launch(kernel->members[m]->node, text);
     if (m == 0 && kernel->cause) kpar_text_printf(text, ", is not fused with the launch before: %s", kernel->cause);
     if (m == 0) kpar_graph_node_name_argument(kernel->members[m]->node, kernel->argument, text);
     kpar_text_puts(text, "\n");

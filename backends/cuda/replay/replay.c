@@ -48,9 +48,9 @@ static bool acquire_launch(kpar_replay *replay, kpar_gpu_member *member, kpar_er
   kpar_launch_recall(&launch, member->node->launch);
   const kpar_plan *plan = launch.job.plan;
   for (const kpar_symbol *symbol = plan->arguments; symbol; symbol = symbol->next) {
-    const kpar_argument *given = kpar_bound(&launch.bindings, symbol->name);
     bool is_view = symbol->kind == KPAR_SYMBOL_VIEW && symbol->is_accessed;
-    const kpar_view *view = is_view ? given->view : symbol->kind == KPAR_SYMBOL_SCALAR ? given->cell : NULL;
+    const kpar_view *view =
+        is_view ? kpar_bound(&launch.bindings, symbol->name)->view : kpar_bound_cell(&launch.bindings, symbol);
     if (view && !point_at_view(replay, member->slots + symbol->slot, view, is_view && symbol->is_written, error))
       return false;
   }

@@ -8,9 +8,7 @@ local function explained(body, space)
     local x, y, z = kp.view("f64", 99), kp.view("f64", 99), kp.view("f64", 99)
     io.write(kp.explain(9, { x = x, y = y, z = z, again = x, n = 4 }, %s))
     assert(kp.stats().compiles == 0)]]):format(body))
-  local output, status = support.kparlua({ script }, { env = jit.environment { KPAR_SPACE = space } })
-  assert.equal(0, status, output)
-  return output
+  return support.succeeded(support.kparlua({ script }, { env = jit.environment { KPAR_SPACE = space } }))
 end
 
 describe("kp.explain", function()

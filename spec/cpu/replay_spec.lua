@@ -3,9 +3,7 @@ local support = require "spec.support"
 
 local function run(script, env)
   env.KPAR_SPACE = "openmp"
-  local output, status = support.kparlua({ "-e", script }, { env = env })
-  assert.equal(0, status, output)
-  return output
+  return support.succeeded(support.kparlua({ "-e", script }, { env = env }))
 end
 
 describe("a replay on a CPU", function()

@@ -3,10 +3,8 @@ local support = require "spec.support"
 
 -- Under "plain" every launch forks and takes its copies, however small. Under "naive" all atomics are real.
 local function run(version, script, threads)
-  local output, status = support.kparlua({ "-e", script }, { timeout = 100,
-    env = { KPAR_TEST_VERSION = version, KPAR_SPACE = "openmp", OMP_NUM_THREADS = tostring(threads or 3) } })
-  assert.equal(0, status, output)
-  return output
+  return support.succeeded(support.kparlua({ "-e", script }, { timeout = 100,
+    env = { KPAR_TEST_VERSION = version, KPAR_SPACE = "openmp", OMP_NUM_THREADS = tostring(threads or 3) } }))
 end
 
 local function agrees(script)

@@ -26,10 +26,8 @@ local script = [[
 
 local function failures(edit)
   local compiler = jit.program(("sed %s | c++ \"$@\""):format(support.quote("/^struct kp_params/,$ " .. edit)))
-  local output, status = support.kparlua({ "-e", script },
-    { env = jit.environment { KPAR_SPACE = "cudasim", KPAR_CXX = compiler, KPAR_GPU_ARCHS = false } })
-  assert.equal(0, status, output)
-  return output
+  return support.succeeded(support.kparlua({ "-e", script },
+    { env = jit.environment { KPAR_SPACE = "cudasim", KPAR_CXX = compiler, KPAR_GPU_ARCHS = false } }))
 end
 
 describe("on cudasim", function()

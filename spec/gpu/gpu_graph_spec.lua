@@ -205,9 +205,7 @@ describe("a graph's branches #cpu", function()
 
   local function run(env)
     env.KPAR_SPACE = "cudasim"
-    local output, status = support.kparlua({ "-e", SCRIPT }, { env = env })
-    assert.equal(0, status, output)
-    return output
+    return support.succeeded(support.kparlua({ "-e", SCRIPT }, { env = env }))
   end
 
   it("run in any order, and their blocks mingle, with or without a conditional node", function()

@@ -15,9 +15,7 @@ local SCRIPT = [[
   return kp.view("f64", 1):fill(total / #x)]]
 
 local function host(mode, space, env)
-  local output, status = support.run({ support.build .. "/embed_host", mode, space, SCRIPT }, { env = env })
-  assert.equal(0, status, output)
-  return output
+  return support.succeeded(support.run({ support.build .. "/embed_host", mode, space, SCRIPT }, { env = env }))
 end
 
 describe("the library", function()

@@ -3,9 +3,7 @@ local jit = require "spec.support.jit"
 local support = require "spec.support"
 
 local function host(mode, code, env)
-  local output, status = support.run({ support.build .. "/interrupt_host", mode, code }, { env = env, timeout = 60 })
-  assert.equal(0, status, output)
-  return output
+  return support.succeeded(support.run({ support.build .. "/interrupt_host", mode, code }, { env = env, timeout = 60 }))
 end
 
 -- Prints how a launch that never ends did so, and then the result of one that does.

@@ -7,9 +7,7 @@ local function run(space, env, code)
   env.LD_LIBRARY_PATH = ("%s/mock_cuda:%s/mock_cufft"):format(support.build, support.build)
   local prologue = ("package.cpath = %q .. package.cpath; local host = require 'embed_api'; "):format(
     support.build .. "/?.so;")
-  local output, status = support.kparlua({ "--space", space, "-e", prologue .. code }, { env = env })
-  assert.equal(0, status, output)
-  return output
+  return support.succeeded(support.kparlua({ "--space", space, "-e", prologue .. code }, { env = env }))
 end
 
 describe("the host's stream", function()

@@ -29,9 +29,7 @@ describe("a pack made at one size", function()
   local warm = jit.environment { KPAR_SPACE = "openmp", KPAR_TUNE = "0" }
 
   local function run(env, ...)
-    local output, status = support.kparlua({ ... }, { env = env })
-    assert.equal(0, status, output)
-    return output
+    return support.succeeded(support.kparlua({ ... }, { env = env }))
   end
 
   -- Returns the script, and an environment with only the pack.

@@ -101,6 +101,12 @@ function support.kparlua(arguments, options)
   return support.run({ support.kparlua_path, table.unpack(arguments) }, options)
 end
 
+-- Takes the results of `run`, asserts that the command succeeded, and returns its output.
+function support.succeeded(output, status)
+  luassert.equal(0, status, output)
+  return output
+end
+
 -- Asserts that the text holds each of the plain strings, and returns it.
 function support.contains(text, ...)
   for _, words in ipairs { ... } do luassert.matches(words, text, 1, true) end

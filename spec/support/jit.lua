@@ -39,10 +39,8 @@ end
 
 -- Runs a line of shell in which $1 is kparlua and $2 is `script`, and asserts that it succeeds.
 function jit.shell(line, env, script)
-  local output, status = support.run({ "sh", "-ec", line, "sh", support.kparlua_path, script or jit.script(1) },
-    { env = env, cwd = support.temp_dir() })
-  luassert.equal(0, status, output)
-  return output
+  return support.succeeded(support.run({ "sh", "-ec", line, "sh", support.kparlua_path, script or jit.script(1) },
+    { env = env, cwd = support.temp_dir() }))
 end
 
 -- Writes an executable shell script, and returns its path.
